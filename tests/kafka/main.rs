@@ -1,0 +1,6 @@
+//! The kreplay binary against real Apache Kafka, judged by librdkafka. A module for each area.
+//!
+//! A test or module that needs a feature which old brokers lack has `since_kafka_3` or `since_kafka_4` in its name.
+//! `scripts/test` filters those out on older versions, so they never count as passed there.
+
+mod rig;
