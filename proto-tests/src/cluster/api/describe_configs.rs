@@ -1,0 +1,46 @@
+//! DescribeConfigs, for topics.
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
+use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
+
+use super::Call;
+use crate::cluster::State;
+
+const TOPIC_RESOURCE: i8 = 2;
+
+pub(super) fn answer(call: &Call, request: &DescribeConfigsRequest) -> DescribeConfigsResponse {
+    let state = call.cluster.state();
+    let results = request.resources.iter().map(|resource| {
+        let result = DescribeConfigsResult::default()
+            .with_resource_type(resource.resource_type)
+            .with_resource_name(resource.resource_name.clone())
+            .with_error_message(None);
+        match call.refusal().and_then(|()| describe(&state, resource)) {
+            Ok(configs) => result.with_configs(configs),
+            Err(error) => result.with_error_code(error.code()),
+        }
+    });
+    DescribeConfigsResponse::default().with_throttle_time_ms(call.throttle_ms()).with_results(results.collect())
+}
+
+fn describe(
+    state: &State,
+    resource: &DescribeConfigsResource,
+) -> Result<Vec<DescribeConfigsResourceResult>, ResponseError> {
+    if resource.resource_type != TOPIC_RESOURCE {
+        return Err(ResponseError::ClusterAuthorizationFailed);
+    }
+    let topic = state.topics.get(resource.resource_name.as_str()).ok_or(ResponseError::UnknownTopicOrPartition)?;
+    if !topic.config.may_describe_configs {
+        return Err(ResponseError::TopicAuthorizationFailed);
+    }
+    let keys = resource.configuration_keys.as_deref().unwrap_or_default();
+    let entries = topic.config.entries().into_iter();
+    let wanted = entries.filter(|(name, _)| keys.is_empty() || keys.iter().any(|key| key.as_str() == *name));
+    let describe = |(name, value): (&'static str, String)| {
+        DescribeConfigsResourceResult::default().with_name(name.into()).with_value(Some(value.into()))
+    };
+    Ok(wanted.map(describe).collect())
+}
