@@ -2,5 +2,6 @@
 //!
 //! A test or module that needs a feature which old brokers lack has `since_kafka_3` or `since_kafka_4` in its name.
 //! `scripts/test` filters those out on older versions, so they never count as passed there.
+//! One that starts a cluster of its own has `own_cluster` in its name, which `scripts/test --short` leaves out.
 
 mod rig;

@@ -17,6 +17,7 @@ fn the_judge_reads_back_exactly_what_it_wrote() {
         kafka.producer(&[("compression.type", codec)]).send(&topic, &written);
         assert_eq!(kafka.read(&topic), written, "{codec}");
         assert_eq!(kafka.watermarks(&topic), [(0, 0), (0, 3)]);
+        assert_eq!(kafka.batches(&topic, 1).last().unwrap().codec, codec);
     }
 }
 

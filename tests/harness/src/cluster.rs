@@ -165,11 +165,13 @@ impl Kafka {
         Running::start(command, b"").wait().exits(0);
     }
 
-    fn launched(&self) -> &Launched {
+    pub(crate) fn launched(&self) -> &Launched {
         match &self.servers {
             Servers::Java(launched) => launched,
             #[cfg(feature = "docker")]
-            Servers::Docker(_) => panic!("this test controls its brokers, which takes Java: install JDK 17 or later"),
+            Servers::Docker(_) => {
+                panic!("this test reaches into its brokers, which takes Java: install JDK 17 or later")
+            }
         }
     }
 }

@@ -27,6 +27,10 @@ impl Launched {
         list.unwrap_or_else(|_| panic!("the cluster has no listener {listener}")).trim().to_owned()
     }
 
+    pub(crate) fn data_dir(&self, broker: i32) -> PathBuf {
+        self.dir.join(format!("data-{broker}"))
+    }
+
     /// Runs `kill` or `restart`.
     pub(crate) fn control(&self, verb: &str, broker: i32) {
         succeed(self.on_cluster(verb).arg(broker.to_string()));

@@ -28,6 +28,7 @@ mod produce;
 mod read;
 mod record;
 mod runner;
+mod segments;
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -37,6 +38,7 @@ pub use rdkafka;
 pub use read::Isolation;
 pub use record::{Record, assert_replayed};
 pub use runner::{Kreplay, Outcome, Running};
+pub use segments::Batch;
 
 /// How long any one step may take. It only turns a hang into a failure, so it is generous.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -1,0 +1,40 @@
+//! What no client shows: the batches as the broker stored them.
+
+use crate::{CODECS, Kafka};
+
+/// The header of a stored record batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Batch {
+    /// Its first offset.
+    pub base_offset: i64,
+    /// Its size.
+    pub bytes: usize,
+    /// One of [`CODECS`].
+    pub codec: &'static str,
+    /// -1 unless its producer was idempotent.
+    pub producer_id: i64,
+    /// How many records it holds.
+    pub records: i32,
+}
+
+impl Kafka {
+    /// The batches in a partition's segment files on broker 0. The partition must be at rest.
+    pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
+        let dir = self.launched().data_dir(0).join(format!("{topic}-{partition}"));
+        let mut segments: Vec<_> = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();
+        segments.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
+        segments.sort();
+
+        let log: Vec<u8> = segments.iter().map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>().concat();
+        let mut rest = &log[..];
+        let mut batches = Vec::new();
+        while !rest.is_empty() {
+            let long = |at: usize| i64::from_be_bytes(rest[at..at + 8].try_into().unwrap());
+            let int = |at: usize| i32::from_be_bytes(rest[at..at + 4].try_into().unwrap());
+            let (bytes, codec) = (12 + int(8) as usize, CODECS[usize::from(rest[22] & 7)]);
+            batches.push(Batch { base_offset: long(0), bytes, codec, producer_id: long(43), records: int(57) });
+            rest = &rest[bytes..];
+        }
+        batches
+    }
+}
