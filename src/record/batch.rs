@@ -1,0 +1,164 @@
+//! Finding batches in fetched bytes, and reading their headers.
+
+use std::ops::Range;
+
+use super::{Codecs, Compression, MAX_BATCH_BYTES, Records, Unreadable};
+
+pub const BATCH_HEADER_BYTES: usize = 61;
+/// The base offset and the length, which the length does not count.
+pub(super) const PREFIX_BYTES: usize = 12;
+pub(super) const CHECKSUM_AT: usize = 17;
+/// The checksum covers everything from the attributes on.
+pub(super) const ATTRIBUTES_AT: usize = 21;
+const MAGIC_AT: usize = 16;
+
+const LOG_APPEND_TIME: u8 = 1 << 3;
+const TRANSACTIONAL: u8 = 1 << 4;
+const CONTROL: u8 = 1 << 5;
+
+/// An idempotent producer, and the sequence number of a batch's first record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Producer {
+    pub id: i64,
+    pub epoch: i16,
+    pub sequence: i32,
+}
+
+impl Producer {
+    pub const NONE: Self = Self { id: -1, epoch: -1, sequence: -1 };
+
+    /// Sequence numbers wrap from `i32::MAX` to 0, not to a negative number.
+    pub fn after(self, records: usize) -> Self {
+        if self.id < 0 {
+            return self;
+        }
+        Self { sequence: self.sequence.wrapping_add(records as i32) & i32::MAX, ..self }
+    }
+}
+
+/// What lies at the front of fetched bytes.
+pub enum Framed<'a> {
+    Whole(Batch<'a>),
+    /// Brokers cut the last batch of a fetch at any byte. `bytes` is what it needs, as far as that shows.
+    Cut {
+        bytes: usize,
+    },
+}
+
+pub fn frame(bytes: &[u8]) -> Result<Framed<'_>, Unreadable> {
+    let Some(&magic) = bytes.get(MAGIC_AT) else {
+        return Ok(Framed::Cut { bytes: BATCH_HEADER_BYTES });
+    };
+    match magic {
+        2 => {}
+        0 | 1 => return Err(Unreadable::OldFormat { magic }),
+        _ => return Err(Unreadable::Corrupt("unknown message format")),
+    }
+    let length = PREFIX_BYTES + u32::from_be_bytes(field(bytes, 8)) as usize;
+    if length < BATCH_HEADER_BYTES {
+        return Err(Unreadable::Corrupt("shorter than its header"));
+    }
+    if length > MAX_BATCH_BYTES {
+        return Err(Unreadable::TooLarge);
+    }
+    let Some(bytes) = bytes.get(..length) else {
+        return Ok(Framed::Cut { bytes: length });
+    };
+    let batch = Batch { bytes };
+    let fits = (0..i64::MAX - (1 << 32)).contains(&batch.base_offset()) && batch.last_offset_delta() >= 0;
+    if fits { Ok(Framed::Whole(batch)) } else { Err(Unreadable::Corrupt("impossible offsets")) }
+}
+
+fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    std::array::from_fn(|index| bytes[at + index])
+}
+
+/// One whole batch. Its checksum is tested by [`Batch::check`].
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    bytes: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn base_offset(&self) -> i64 {
+        i64::from_be_bytes(field(self.bytes, 0))
+    }
+
+    fn last_offset_delta(&self) -> i32 {
+        i32::from_be_bytes(field(self.bytes, 23))
+    }
+
+    /// Compaction removes records but keeps this span, so it, not the last record, says where to read on.
+    pub fn offsets(&self) -> Range<i64> {
+        self.base_offset()..self.base_offset() + i64::from(self.last_offset_delta()) + 1
+    }
+
+    fn attributes(&self) -> u8 {
+        self.bytes[ATTRIBUTES_AT + 1]
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.attributes() & TRANSACTIONAL != 0
+    }
+
+    pub fn is_control(&self) -> bool {
+        self.attributes() & CONTROL != 0
+    }
+
+    pub fn compression(&self) -> Result<Compression, Unreadable> {
+        Compression::from_id(self.attributes() & 7).ok_or(Unreadable::Corrupt("unknown compression codec"))
+    }
+
+    pub fn producer(&self) -> Producer {
+        Producer {
+            id: i64::from_be_bytes(field(self.bytes, 43)),
+            epoch: i16::from_be_bytes(field(self.bytes, 51)),
+            sequence: i32::from_be_bytes(field(self.bytes, 53)),
+        }
+    }
+
+    pub fn check(&self) -> Result<(), Unreadable> {
+        let stored = u32::from_be_bytes(field(self.bytes, CHECKSUM_AT));
+        if crc32c::crc32c(&self.bytes[ATTRIBUTES_AT..]) == stored {
+            Ok(())
+        } else {
+            Err(Unreadable::Corrupt("wrong checksum"))
+        }
+    }
+
+    pub fn records<'b>(&self, partition: i32, codecs: &'b mut Codecs) -> Result<Records<'b>, Unreadable>
+    where
+        'a: 'b,
+    {
+        let count = u32::from_be_bytes(field(self.bytes, 57));
+        // The cleaner leaves empty batches that still name a codec.
+        let compression = if count == 0 { Compression::None } else { self.compression()? };
+        let body = if count == 0 { &[][..] } else { &self.bytes[BATCH_HEADER_BYTES..] };
+        Ok(Records {
+            rest: codecs.decompress(compression, body)?,
+            left: count,
+            partition,
+            base_offset: self.base_offset(),
+            free_deltas: 0..i64::from(self.last_offset_delta()) + 1,
+            base_timestamp: i64::from_be_bytes(field(self.bytes, 27)),
+            // Each record still holds its producer's time then, and only the batch has the broker's.
+            append_time: (self.attributes() & LOG_APPEND_TIME != 0).then(|| i64::from_be_bytes(field(self.bytes, 35))),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sequences_wrap_to_zero() {
+        let producer = Producer { id: 7, epoch: 0, sequence: i32::MAX - 1 };
+        assert_eq!([1, 2, 5].map(|records| producer.after(records).sequence), [i32::MAX, 0, 3]);
+        assert_eq!(Producer::NONE.after(5), Producer::NONE);
+    }
+}

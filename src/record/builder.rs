@@ -1,0 +1,210 @@
+//! Writing batches: from new records, or by splicing records that were read.
+
+use bytes::{BufMut, Bytes};
+
+use super::batch::{ATTRIBUTES_AT, CHECKSUM_AT, PREFIX_BYTES};
+use super::{BATCH_HEADER_BYTES, Codecs, Compression, Header, Producer, Record, Records, Unreadable, varint};
+use crate::buffer::BufferPool;
+
+/// The most that a record's length, attributes, deltas and header count can take.
+const FRAMING_BYTES: usize = 5 + 1 + 10 + 5 + 5;
+
+/// Encoded headers to append to spliced records. Those that every record shares are encoded once.
+#[derive(Clone, Default)]
+pub struct ExtraHeaders {
+    encoded: Vec<u8>,
+    count: usize,
+}
+
+impl ExtraHeaders {
+    pub fn push(&mut self, name: &[u8], value: &[u8]) {
+        varint::write_bytes(&mut self.encoded, Some(name));
+        varint::write_bytes(&mut self.encoded, Some(value));
+        self.count += 1;
+    }
+
+    /// Where the next header will go, for [`Self::truncate`].
+    pub fn mark(&self) -> (usize, usize) {
+        (self.encoded.len(), self.count)
+    }
+
+    pub fn truncate(&mut self, (bytes, count): (usize, usize)) {
+        self.encoded.truncate(bytes);
+        self.count = count;
+    }
+
+    pub fn size(&self) -> usize {
+        self.encoded.len()
+    }
+}
+
+/// The uncompressed records of a batch in the making.
+#[derive(Default)]
+pub struct BatchBuilder {
+    records: Vec<u8>,
+    count: usize,
+    base_timestamp: i64,
+    max_timestamp: i64,
+}
+
+impl BatchBuilder {
+    pub fn in_buffer(buffer: Vec<u8>) -> Self {
+        debug_assert!(buffer.is_empty());
+        Self { records: buffer, ..Self::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The size of the batch, uncompressed.
+    pub fn size(&self) -> usize {
+        BATCH_HEADER_BYTES + self.records.len()
+    }
+
+    /// The most that splicing `record` can add to [`Self::size`].
+    #[inline]
+    pub fn spliced_size(record: &Record<'_>, extra: &ExtraHeaders) -> usize {
+        FRAMING_BYTES + record.encoded_key_and_value.len() + record.encoded_headers.len() + extra.size()
+    }
+
+    /// Copies `record`'s bytes with a new timestamp, without the headers that `drops` names, and with `extra` ones.
+    #[inline]
+    pub fn splice(&mut self, record: &Record<'_>, timestamp: i64, drops: impl Fn(&[u8]) -> bool, extra: &ExtraHeaders) {
+        if record.header_count > 0 && record.headers().any(|(name, _)| drops(name)) {
+            let kept = record.headers().filter(|(name, _)| !drops(name));
+            return self.encode(timestamp, record.key(), record.value(), kept.collect::<Vec<_>>().into_iter(), extra);
+        }
+        let header_count = (record.header_count + extra.count) as i64;
+        let headers_size = varint::size(header_count) + record.encoded_headers.len() + extra.size();
+        self.begin_record(timestamp, record.encoded_key_and_value.len() + headers_size);
+        self.records.extend_from_slice(record.encoded_key_and_value);
+        varint::write(&mut self.records, header_count);
+        if record.header_count > 0 {
+            self.records.extend_from_slice(record.encoded_headers);
+        }
+        self.records.extend_from_slice(&extra.encoded);
+    }
+
+    pub fn push(&mut self, timestamp: i64, key: Option<&[u8]>, value: Option<&[u8]>, headers: &[Header<'_>]) {
+        self.encode(timestamp, key, value, headers.iter().copied(), &ExtraHeaders::default());
+    }
+
+    fn encode<'h>(
+        &mut self,
+        timestamp: i64,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: impl ExactSizeIterator<Item = Header<'h>> + Clone,
+        extra: &ExtraHeaders,
+    ) {
+        let header_count = (headers.len() + extra.count) as i64;
+        let header_fields = headers.flat_map(|(name, value)| [Some(name), value]);
+        let fields_size: usize = header_fields.clone().chain([key, value]).map(varint::bytes_size).sum();
+        self.begin_record(timestamp, fields_size + varint::size(header_count) + extra.size());
+        varint::write_bytes(&mut self.records, key);
+        varint::write_bytes(&mut self.records, value);
+        varint::write(&mut self.records, header_count);
+        header_fields.for_each(|field| varint::write_bytes(&mut self.records, field));
+        self.records.extend_from_slice(&extra.encoded);
+    }
+
+    /// Writes all that precedes the key. `rest` is the size of all that follows.
+    #[inline(always)]
+    fn begin_record(&mut self, timestamp: i64, rest: usize) {
+        if self.count == 0 {
+            (self.base_timestamp, self.max_timestamp) = (timestamp, timestamp);
+        }
+        self.max_timestamp = self.max_timestamp.max(timestamp);
+        let (timestamp_delta, offset_delta) = (timestamp.wrapping_sub(self.base_timestamp), self.count as i64);
+        let length = 1 + varint::size(timestamp_delta) + varint::size(offset_delta) + rest;
+        varint::write(&mut self.records, length as i64);
+        self.records.push(0);
+        varint::write(&mut self.records, timestamp_delta);
+        varint::write(&mut self.records, offset_delta);
+        self.count += 1;
+    }
+
+    /// The records so far, as a reader of the batch would see them.
+    pub fn records(&self) -> Records<'_> {
+        unpacked(&self.records, self.count, self.base_timestamp)
+    }
+
+    /// Compresses the records into a batch, and starts the next one.
+    pub fn seal(&mut self, compression: Compression, codecs: &mut Codecs, pool: &BufferPool) -> SealedBatch {
+        assert!(self.count > 0, "brokers refuse an empty batch");
+        let body = if compression == Compression::None && self.records.len() > self.records.capacity() / 2 {
+            let next = pool.take(self.records.capacity());
+            pool.share(std::mem::replace(&mut self.records, next))
+        } else {
+            pool.copy(codecs.compress(compression, &self.records))
+        };
+        self.records.clear();
+        let count = std::mem::take(&mut self.count);
+        SealedBatch { body, compression, count, base_timestamp: self.base_timestamp, max_timestamp: self.max_timestamp }
+    }
+
+    pub fn into_buffer(self) -> Vec<u8> {
+        self.records
+    }
+}
+
+fn unpacked(rest: &[u8], count: usize, base_timestamp: i64) -> Records<'_> {
+    let (left, free_deltas) = (count as u32, 0..count as i64);
+    Records { rest, left, partition: -1, base_offset: 0, free_deltas, base_timestamp, append_time: None }
+}
+
+/// A compressed batch that lacks only its header, which is written last because it holds the sequence number.
+#[derive(Clone)]
+pub struct SealedBatch {
+    pub body: Bytes,
+    pub count: usize,
+    pub max_timestamp: i64,
+    compression: Compression,
+    base_timestamp: i64,
+}
+
+impl SealedBatch {
+    /// What a broker compares with `max.message.bytes`.
+    pub fn size(&self) -> usize {
+        BATCH_HEADER_BYTES + self.body.len()
+    }
+
+    pub fn header(&self, producer: Producer) -> [u8; BATCH_HEADER_BYTES] {
+        let mut header = [0; BATCH_HEADER_BYTES];
+        let mut out = &mut header[..];
+        out.put_i64(0); // base offset
+        out.put_i32((self.size() - PREFIX_BYTES) as i32);
+        out.put_i32(-1); // leader epoch
+        out.put_u8(2); // magic
+        out.put_u32(0); // checksum
+        out.put_i16(self.compression.id().into());
+        out.put_i32(self.count as i32 - 1);
+        out.put_i64(self.base_timestamp);
+        out.put_i64(self.max_timestamp);
+        out.put_i64(producer.id);
+        out.put_i16(producer.epoch);
+        out.put_i32(producer.sequence);
+        out.put_i32(self.count as i32);
+        let checksum = crc32c::crc32c_append(crc32c::crc32c(&header[ATTRIBUTES_AT..]), &self.body);
+        header[CHECKSUM_AT..ATTRIBUTES_AT].copy_from_slice(&checksum.to_be_bytes());
+        header
+    }
+
+    /// A batch of the records whose index `keeps` accepts, if there are any.
+    pub fn subset(
+        &self,
+        mut keeps: impl FnMut(usize) -> bool,
+        codecs: &mut Codecs,
+        pool: &BufferPool,
+    ) -> Result<Option<Self>, Unreadable> {
+        let mut records = unpacked(codecs.decompress(self.compression, &self.body)?, self.count, self.base_timestamp);
+        let mut kept = BatchBuilder::default();
+        while let Some(record) = records.next_record()? {
+            if keeps(record.offset as usize) {
+                kept.splice(&record, record.timestamp, |_| false, &ExtraHeaders::default());
+            }
+        }
+        Ok((kept.count > 0).then(|| kept.seal(self.compression, codecs, pool)))
+    }
+}

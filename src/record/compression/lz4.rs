@@ -1,0 +1,88 @@
+//! The LZ4 frame, walked by hand: a frame decoder for each batch costs many times what a small batch does.
+
+use lz4_flex::block::{
+    CompressTable, compress_into_with_table, decompress_into, decompress_into_with_dict, get_maximum_output_size,
+};
+
+use super::{Scratch, Unreadable};
+
+const MAGIC: [u8; 4] = 0x184D_2204_u32.to_le_bytes();
+/// Version 1 and independent blocks, which Kafka insists on; blocks up to 64 KiB; the checksum of those two bytes.
+const DESCRIPTOR: [u8; 3] = [0x60, 0x40, 0x82];
+/// Just short of 64 KiB, where the encoder's table of 16-bit positions still serves.
+const BLOCK_BYTES: usize = u16::MAX as usize - 1;
+const STORED: u32 = 1 << 31;
+const INVALID: Unreadable = Unreadable::Corrupt("invalid lz4 data");
+
+const INDEPENDENT_BLOCKS: u8 = 1 << 5;
+const BLOCK_CHECKSUMS: u8 = 1 << 4;
+const CONTENT_SIZE: u8 = 1 << 3;
+const DICTIONARY: u8 = 1;
+
+/// The frame's own checksums are passed over: the batch's CRC has covered these bytes.
+pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
+    let Some(&[flags, sizes, ref rest @ ..]) = input.strip_prefix(&MAGIC) else {
+        return Err(INVALID);
+    };
+    let size_id = sizes >> 4;
+    if flags >> 6 != 1 || flags & DICTIONARY != 0 || !(4..=7).contains(&size_id) {
+        return Err(INVALID);
+    }
+    let most_block_bytes = 1usize << (8 + 2 * size_id);
+    let mut rest = rest.get(if flags & CONTENT_SIZE == 0 { 1 } else { 9 }..).ok_or(INVALID)?;
+    let mut length = 0;
+    loop {
+        let (word, after) = rest.split_first_chunk().ok_or(INVALID)?;
+        let word = u32::from_le_bytes(*word);
+        if word == 0 {
+            return Ok(length);
+        }
+        let (block, after) = after.split_at_checked((word & !STORED) as usize).ok_or(INVALID)?;
+        rest = after.get(if flags & BLOCK_CHECKSUMS == 0 { 0 } else { 4 }..).ok_or(INVALID)?;
+        if word & STORED != 0 {
+            out.checked_room(length, block.len())?;
+            length = out.put(length, block);
+            continue;
+        }
+        // Some producers declare 4 MiB blocks for every batch, so start from what is likely.
+        let likely = most_block_bytes.min(block.len() * 8);
+        let linked = flags & INDEPENDENT_BLOCKS == 0;
+        length += decompress_block(block, out, length, likely, linked)
+            .or_else(|_| decompress_block(block, out, length, most_block_bytes, linked))?;
+    }
+}
+
+fn decompress_block(
+    block: &[u8],
+    out: &mut Scratch,
+    at: usize,
+    room: usize,
+    linked: bool,
+) -> Result<usize, Unreadable> {
+    out.checked_room(at, room)?;
+    let (earlier, room) = out.0.split_at_mut(at);
+    let size = if linked { decompress_into_with_dict(block, room, earlier) } else { decompress_into(block, room) };
+    size.map_err(|_| INVALID)
+}
+
+#[derive(Default)]
+pub struct State(CompressTable);
+
+impl State {
+    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
+        let mut length = out.put(0, &MAGIC);
+        length = out.put(length, &DESCRIPTOR);
+        for block in input.chunks(BLOCK_BYTES) {
+            let room = out.room(length + 4, get_maximum_output_size(block.len()));
+            let size = compress_into_with_table(block, room, &mut self.0).expect("there is room for the worst case");
+            if size < block.len() {
+                length = out.put(length, &(size as u32).to_le_bytes()) + size;
+            } else {
+                length = out.put(length, &(block.len() as u32 | STORED).to_le_bytes());
+                length = out.put(length, block);
+            }
+        }
+        length = out.put(length, &[0; 4]);
+        &out.0[..length]
+    }
+}

@@ -1,0 +1,105 @@
+//! Kafka's four codecs, both ways, on state and buffers that outlive a batch.
+
+mod gzip;
+mod lz4;
+mod snappy;
+mod zstd;
+
+use super::Unreadable;
+
+/// The largest batch that is read, stored or unpacked. It is what stops a decompression bomb.
+pub const MAX_BATCH_BYTES: usize = 128 << 20;
+
+/// Scratch space beyond this is released after use, so that one huge batch does not set the footprint for good.
+const KEPT_SCRATCH_BYTES: usize = 16 << 20;
+
+/// How a batch's records are compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// Not at all.
+    None,
+    /// gzip.
+    Gzip,
+    /// Snappy, in the framing of Kafka's Java client.
+    Snappy,
+    /// LZ4.
+    Lz4,
+    /// Zstandard.
+    Zstd,
+}
+
+impl Compression {
+    pub(super) fn from_id(id: u8) -> Option<Self> {
+        [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd].get(usize::from(id)).copied()
+    }
+
+    pub(super) fn id(self) -> u8 {
+        self as u8
+    }
+}
+
+/// One thread's codec state. Setting it up anew would cost more than a small batch does.
+#[derive(Default)]
+pub struct Codecs {
+    scratch: Scratch,
+    gzip: gzip::State,
+    lz4: lz4::State,
+    snappy: snappy::State,
+    zstd: zstd::State,
+}
+
+impl Codecs {
+    pub fn decompress<'a>(&'a mut self, compression: Compression, input: &'a [u8]) -> Result<&'a [u8], Unreadable> {
+        let out = &mut self.scratch;
+        let length = match compression {
+            Compression::None => return Ok(input),
+            Compression::Gzip => gzip::decompress(input, out),
+            Compression::Snappy => snappy::decompress(input, out),
+            Compression::Lz4 => lz4::decompress(input, out),
+            Compression::Zstd => self.zstd.decompress(input, out),
+        }?;
+        Ok(&self.scratch.0[..length])
+    }
+
+    pub fn compress<'a>(&'a mut self, compression: Compression, input: &'a [u8]) -> &'a [u8] {
+        match compression {
+            Compression::None => input,
+            Compression::Gzip => self.gzip.compress(input, &mut self.scratch),
+            Compression::Snappy => self.snappy.compress(input, &mut self.scratch),
+            Compression::Lz4 => self.lz4.compress(input, &mut self.scratch),
+            Compression::Zstd => self.zstd.compress(input),
+        }
+    }
+
+    pub fn is_bloated(&self) -> bool {
+        self.scratch.0.len() > KEPT_SCRATCH_BYTES
+    }
+}
+
+/// Output space that stays initialised, so that it is zeroed once and not for each batch.
+#[derive(Default)]
+struct Scratch(Vec<u8>);
+
+impl Scratch {
+    /// Everything from `at` on, which is at least `bytes`.
+    fn room(&mut self, at: usize, bytes: usize) -> &mut [u8] {
+        if self.0.len() < at + bytes {
+            self.0.resize(at + bytes, 0);
+        }
+        &mut self.0[at..]
+    }
+
+    /// [`Self::room`] for a size that the input claims.
+    fn checked_room(&mut self, at: usize, bytes: usize) -> Result<&mut [u8], Unreadable> {
+        if at.saturating_add(bytes) > MAX_BATCH_BYTES {
+            return Err(Unreadable::TooLarge);
+        }
+        Ok(self.room(at, bytes))
+    }
+
+    fn put(&mut self, at: usize, bytes: &[u8]) -> usize {
+        self.room(at, bytes.len())[..bytes.len()].copy_from_slice(bytes);
+        at + bytes.len()
+    }
+}

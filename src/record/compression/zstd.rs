@@ -1,0 +1,42 @@
+use structured_zstd::decoding::FrameDecoder;
+use structured_zstd::decoding::errors::FrameDecoderError;
+use structured_zstd::encoding::{CompressionLevel, FrameCompressor};
+
+use super::{MAX_BATCH_BYTES, Scratch, Unreadable};
+
+/// On records, level 1 is twice as fast as the usual 3 and compresses no worse.
+const LEVEL: CompressionLevel = CompressionLevel::Level(1);
+
+#[derive(Default)]
+pub struct State {
+    decoder: Option<Box<FrameDecoder>>,
+    encoder: Option<Box<FrameCompressor>>,
+    compressed: Vec<u8>,
+}
+
+impl State {
+    /// Java's frames do not declare their size, so the room is a guess that grows until the records fit.
+    pub fn decompress(&mut self, input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
+        let decoder = self.decoder.get_or_insert_default();
+        let mut bytes = (input.len() * 6 + 1024).max(out.0.len());
+        loop {
+            match decoder.decode_all(input, out.checked_room(0, bytes.min(MAX_BATCH_BYTES))?) {
+                Ok(length) => return Ok(length),
+                Err(FrameDecoderError::TargetTooSmall) if bytes < MAX_BATCH_BYTES => bytes *= 2,
+                Err(FrameDecoderError::TargetTooSmall) => return Err(Unreadable::TooLarge),
+                Err(_) => return Err(Unreadable::Corrupt("invalid zstd data")),
+            }
+        }
+    }
+
+    pub fn compress(&mut self, input: &[u8]) -> &[u8] {
+        let encoder = self.encoder.get_or_insert_with(|| {
+            let mut encoder = FrameCompressor::new(LEVEL);
+            // The batch's CRC covers the same ground.
+            encoder.set_content_checksum(false);
+            Box::new(encoder)
+        });
+        encoder.compress_independent_frame_into(input, &mut self.compressed);
+        &self.compressed
+    }
+}

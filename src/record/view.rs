@@ -1,0 +1,115 @@
+//! Records, borrowed from an unpacked batch.
+
+use std::ops::Range;
+
+use super::{Unreadable, varint};
+
+/// One record of a topic, borrowed from the batch that it was read in.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    pub(crate) partition: i32,
+    pub(crate) offset: i64,
+    /// In epoch milliseconds; -1 where the record has none.
+    pub(crate) timestamp: i64,
+    key: Option<&'a [u8]>,
+    value: Option<&'a [u8]>,
+    pub(super) encoded_key_and_value: &'a [u8],
+    pub(super) header_count: usize,
+    /// Known to hold exactly `header_count` well-formed headers.
+    pub(super) encoded_headers: &'a [u8],
+}
+
+/// A header's name and its value, which may be null. Kafka promises neither to be text.
+pub type Header<'a> = (&'a [u8], Option<&'a [u8]>);
+
+impl<'a> Record<'a> {
+    /// The partition that holds the record.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The record's offset in its partition.
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    /// The time that a consumer sees, in epoch milliseconds, if the record has one.
+    pub fn timestamp(&self) -> Option<i64> {
+        (self.timestamp >= 0).then_some(self.timestamp)
+    }
+
+    /// The key. A null key is `None`, which differs from an empty one.
+    pub fn key(&self) -> Option<&'a [u8]> {
+        self.key
+    }
+
+    /// The value. A tombstone's is `None`.
+    pub fn value(&self) -> Option<&'a [u8]> {
+        self.value
+    }
+
+    /// The headers as `(name, value)`, in order. Names may repeat.
+    pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + Clone + use<'a> {
+        let mut rest = self.encoded_headers;
+        std::iter::from_fn(move || read_header(&mut rest))
+    }
+}
+
+#[inline(always)]
+fn read_header<'a>(bytes: &mut &'a [u8]) -> Option<Header<'a>> {
+    if bytes.is_empty() {
+        return None;
+    }
+    Some((varint::read_bytes(bytes)??, varint::read_bytes(bytes)?))
+}
+
+/// The records of one batch.
+pub struct Records<'a> {
+    pub(super) rest: &'a [u8],
+    pub(super) left: u32,
+    pub(super) partition: i32,
+    pub(super) base_offset: i64,
+    /// Offsets must rise and stay inside the batch, or an offset could be counted twice.
+    pub(super) free_deltas: Range<i64>,
+    pub(super) base_timestamp: i64,
+    pub(super) append_time: Option<i64>,
+}
+
+impl<'a> Records<'a> {
+    #[inline(always)]
+    pub fn next_record(&mut self) -> Result<Option<Record<'a>>, Unreadable> {
+        if self.left == 0 {
+            return if self.rest.is_empty() { Ok(None) } else { Err(Unreadable::Corrupt("bytes after its records")) };
+        }
+        self.left -= 1;
+        self.parse().map(Some).ok_or(Unreadable::Corrupt("a malformed record"))
+    }
+
+    #[inline(always)]
+    fn parse(&mut self) -> Option<Record<'a>> {
+        let (_attributes, mut body) = varint::read_bytes(&mut self.rest)??.split_first()?;
+        let timestamp_delta = varint::read(&mut body)?;
+        let offset_delta = varint::read(&mut body).filter(|delta| self.free_deltas.contains(delta))?;
+        self.free_deltas.start = offset_delta + 1;
+
+        let from_key = body;
+        let (key, value) = (varint::read_bytes(&mut body)?, varint::read_bytes(&mut body)?);
+        let encoded_key_and_value = &from_key[..from_key.len() - body.len()];
+
+        let header_count = usize::try_from(varint::read(&mut body)?).ok()?;
+        let encoded_headers = body;
+        for _ in 0..header_count {
+            read_header(&mut body)?;
+        }
+        body.is_empty().then_some(Record {
+            partition: self.partition,
+            offset: self.base_offset + offset_delta,
+            timestamp: self.append_time.unwrap_or(self.base_timestamp.wrapping_add(timestamp_delta)),
+            key,
+            value,
+            encoded_key_and_value,
+            header_count,
+            encoded_headers,
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! The refusals that a caller may decide to go past, and what is only worth a warning.
+
+use std::collections::BTreeSet;
+
+use crate::{Error, Result};
+
+/// A safety check that may be overruled. Each is named after the code of its refusal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Risk {
+    /// Replaying a topic into itself.
+    SameTopic,
+    /// A time window that holds no record.
+    Empty,
+    /// A destination whose retention would delete the records within the hour.
+    Expiry,
+    /// A compacted destination in which old values would replace newer ones.
+    Compacted,
+    /// An id list that is empty or matches nothing.
+    Unmatched,
+    /// An id in a skip list that matches several records.
+    RepeatedIds,
+    /// A destination that cannot be read, so that an earlier run of the job cannot be seen.
+    Duplicates,
+    /// Writing a record behind a later one that the job has written.
+    Reorder,
+    /// Going on when retention removes part of the range.
+    Gaps,
+    /// Committing offsets for a group that does not exist.
+    NewGroup,
+    /// Moving a group's commit forward over unread records, to the end of the log.
+    Skip,
+}
+
+impl Risk {
+    pub(crate) const ALL: &[Self] = &[
+        Self::SameTopic,
+        Self::Empty,
+        Self::Expiry,
+        Self::Compacted,
+        Self::Unmatched,
+        Self::RepeatedIds,
+        Self::Duplicates,
+        Self::Reorder,
+        Self::Gaps,
+        Self::NewGroup,
+        Self::Skip,
+    ];
+
+    pub(crate) fn code(self) -> &'static str {
+        match self {
+            Self::SameTopic => "same-topic",
+            Self::Empty => "empty",
+            Self::Expiry => "expiry",
+            Self::Compacted => "compacted",
+            Self::Unmatched => "unmatched",
+            Self::RepeatedIds => "repeated-ids",
+            Self::Duplicates => "duplicates",
+            Self::Reorder => "reorder",
+            Self::Gaps => "gaps",
+            Self::NewGroup => "new-group",
+            Self::Skip => "skip",
+        }
+    }
+}
+
+/// Something that the operator should know, and that does not stop the work.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A short, stable name for it.
+    pub code: &'static str,
+    /// The facts, for a person.
+    pub message: String,
+}
+
+impl Warning {
+    pub(crate) fn new(code: &'static str, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Allowed(pub BTreeSet<Risk>);
+
+impl Allowed {
+    pub fn has(&self, risk: Risk) -> bool {
+        self.0.contains(&risk)
+    }
+
+    /// The refusal, or the same facts as a warning if the risk was allowed.
+    pub fn check(&self, risk: Risk, message: String, way_out: &str) -> Result<Warning> {
+        if self.has(risk) {
+            Ok(Warning::new(risk.code(), message))
+        } else {
+            Err(Error::refused(risk.code(), message).with_hint(way_out))
+        }
+    }
+}

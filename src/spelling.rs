@@ -1,0 +1,21 @@
+//! The real name that a mistyped one was probably meant to be.
+
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let close_enough = (typed.chars().count() / 3).clamp(1, 4);
+    let distances = names.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
+    distances.filter(|(distance, _)| *distance <= close_enough).min().map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::nearest;
+
+    #[test]
+    fn offers_a_close_name_and_no_distant_one() {
+        let names = ["orders", "orders-replay", "payments"];
+        assert_eq!(nearest("Odrers", names), Some("orders"));
+        assert_eq!(nearest("orders_replay", names), Some("orders-replay"));
+        assert_eq!(nearest("invoices", names), None);
+    }
+}
