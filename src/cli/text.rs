@@ -1,0 +1,104 @@
+//! Keeps other people's bytes from acting on a terminal or a shell.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+/// Control characters, and those that reorder or break the text around them.
+fn is_active(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one line, with nothing in it that a terminal would act on.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for letter in text.chars() {
+        if is_active(letter) { out.extend(letter.escape_default()) } else { out.push(letter) }
+    }
+    out.into()
+}
+
+/// Bytes from a topic, in quotes, so that null, empty and `"null"` all look different.
+pub fn quoted(bytes: Option<&[u8]>) -> String {
+    let Some(bytes) = bytes else { return "null".into() };
+    let mut out = String::from('"');
+    for chunk in bytes.utf8_chunks() {
+        out.push_str(&inert(&chunk.valid().replace('\\', "\\\\").replace('"', "\\\"")));
+        out.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    out + "\""
+}
+
+pub fn bytes_json(bytes: Option<&[u8]>) -> Value {
+    bytes.map_or(Value::Null, |bytes| match std::str::from_utf8(bytes) {
+        Ok(text) => json!({ "text": text }),
+        Err(_) => json!({ "base64": base64::engine::general_purpose::STANDARD.encode(bytes) }),
+    })
+}
+
+/// JSON escapes only the first 32 control characters, and it is often read in a terminal.
+pub fn inert_json(value: &Value) -> String {
+    let text = value.to_string();
+    if !text.contains(is_active) {
+        return text;
+    }
+    text.chars().fold(String::new(), |mut out, letter| {
+        let _ = if is_active(letter) { write!(out, "\\u{:04x}", u32::from(letter)) } else { out.write_char(letter) };
+        out
+    })
+}
+
+/// A command that a POSIX shell splits back into exactly these words.
+pub fn command(words: &[impl AsRef<str>]) -> String {
+    words.iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+fn shell_word(word: &str) -> Cow<'_, str> {
+    if !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:,=+@%".contains(letter)) {
+        return word.into();
+    }
+    if !word.contains(is_active) {
+        return format!("'{}'", word.replace('\'', r"'\''")).into();
+    }
+    // Plain quotes would pass a control character to the terminal that shows the command.
+    format!("$'{}'", word.as_bytes().escape_ascii()).into()
+}
+
+/// `1,234,567`.
+pub fn count(number: impl Into<i128>) -> String {
+    let number = number.into();
+    let sign = if number < 0 { "-" } else { "" };
+    format!("{sign}{}", indicatif::HumanCount(number.unsigned_abs() as u64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "a\x1b[2J\u{9b}\u{202e}\n'\"\\$(x) é";
+
+    #[test]
+    fn nothing_active_is_shown() {
+        for shown in
+            [inert(HOSTILE).into(), quoted(Some(HOSTILE.as_bytes())), inert_json(&json!(HOSTILE)), command(&[HOSTILE])]
+        {
+            assert!(!shown.contains(is_active), "{shown:?}");
+        }
+        assert_eq!(quoted(Some(b"\xff\"")), r#""\xff\"""#);
+        assert_eq!(serde_json::from_str::<Value>(&inert_json(&json!(HOSTILE))).unwrap(), HOSTILE);
+    }
+
+    #[test]
+    fn a_shell_gets_the_words_back() {
+        let words = [HOSTILE, "", "it's", "a b", "*", "~", "$HOME", "0:1-2,1:3-4", "!!"];
+        let script = format!("printf '%s\\0' {}", command(&words));
+        let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), words.join("\0") + "\0");
+    }
+}

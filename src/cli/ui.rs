@@ -1,0 +1,156 @@
+//! All output: results on stdout as text or JSON Lines, everything else on stderr.
+//!
+//! Text is made inert here, on its way out. Neither stream's failure is an error for the caller, since a replay must
+//! not stop halfway because its reader has gone.
+
+use std::io::{self, Stdout, Write};
+use std::sync::{Mutex, OnceLock};
+
+use console::{Style, Term};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::{Value, json};
+use tabwriter::TabWriter;
+
+use super::text::{inert, inert_json};
+use crate::sync::Lock;
+use crate::{Error, ErrorKind, Risk, Warning};
+
+/// The `version` of `plan` and `summary` events.
+pub const JSON_VERSION: u32 = 1;
+
+pub struct Ui {
+    pub json: bool,
+    quiet: bool,
+    stdout: Stdout,
+    stdout_failure: OnceLock<io::Error>,
+    bar: Mutex<Option<ProgressBar>>,
+}
+
+impl Ui {
+    pub fn new(json: bool, quiet: bool) -> Self {
+        Self { json, quiet, stdout: io::stdout(), stdout_failure: OnceLock::new(), bar: Mutex::default() }
+    }
+
+    /// A line of JSON, with `--json`.
+    pub fn event(&self, event: Value) {
+        if self.json {
+            self.raw(format!("{}\n", inert_json(&event)).as_bytes());
+        }
+    }
+
+    /// Lines of the result, without `--json`.
+    pub fn result(&self, lines: impl AsRef<str>) {
+        if !self.json {
+            self.raw(inert_lines(lines.as_ref()).as_bytes());
+        }
+    }
+
+    /// A table in the result, without `--json`.
+    pub fn table(&self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+        self.result(table(header, rows));
+    }
+
+    /// Bytes for stdout that the caller has made safe.
+    pub fn raw(&self, bytes: &[u8]) {
+        if self.stdout_failure.get().is_some() {
+            return;
+        }
+        let mut stdout = self.stdout.lock();
+        if let Err(cause) = self.above_bar(|| stdout.write_all(bytes).and_then(|()| stdout.flush())) {
+            self.stdout_failure.get_or_init(|| cause);
+        }
+    }
+
+    /// Why stdout takes no more, if it does not.
+    pub fn stdout_failure(&self) -> Option<&io::Error> {
+        self.stdout_failure.get()
+    }
+
+    /// What is going on. Dropped by `-q`.
+    pub fn status(&self, lines: impl AsRef<str>) {
+        if !self.quiet {
+            self.stderr(&inert_lines(lines.as_ref()));
+        }
+    }
+
+    /// What to do next. Dropped by `-q`.
+    pub fn hint(&self, lines: impl AsRef<str>) {
+        if !self.quiet {
+            self.labelled("hint", Style::new().cyan(), lines.as_ref());
+        }
+    }
+
+    pub fn warning(&self, warning: &Warning) {
+        self.event(json!({ "type": "warning", "code": warning.code, "message": warning.message }));
+        self.labelled(&format!("warning[{}]", warning.code), Style::new().yellow(), &warning.message);
+    }
+
+    pub fn error(&self, error: &Error) {
+        let allowance = Risk::ALL.iter().find(|risk| risk.code() == error.code() && error.kind() != ErrorKind::Invalid);
+        let allowance = allowance.map(|risk| format!("to go on all the same, add --allow {}", risk.code()));
+        let hints: Vec<&str> = error.hint().into_iter().chain(allowance.as_deref()).collect();
+        let hint = (!hints.is_empty()).then(|| hints.join("; "));
+        self.event(json!({ "type": "error", "code": error.code(), "message": error.to_string(), "hint": hint }));
+        let label = if error.kind() == ErrorKind::Refused { "refused" } else { "error" };
+        self.labelled(&format!("{label}[{}]", error.code()), Style::new().red(), &error.to_string());
+        // Even with -q: a way out is part of the error.
+        hints.iter().for_each(|hint| self.labelled("hint", Style::new().cyan(), hint));
+    }
+
+    /// Lines after the first are indented, so that none can pass for a message of its own.
+    fn labelled(&self, label: &str, style: Style, lines: &str) {
+        let label = style.bold().for_stderr().apply_to(label);
+        self.stderr(&format!("{label}: {}", inert_lines(&lines.replace('\n', "\n  "))));
+    }
+
+    fn stderr(&self, text: &str) {
+        let _ = self.above_bar(|| io::stderr().write_all(text.as_bytes()));
+    }
+
+    fn above_bar<T>(&self, write: impl FnOnce() -> T) -> T {
+        match &*self.bar.locked() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    /// Whether stderr is a terminal on which a bar may be drawn.
+    pub fn can_draw(&self) -> bool {
+        !self.quiet && Term::stderr().is_term() && std::env::var("TERM").is_ok_and(|term| term != "dumb")
+    }
+
+    /// Shows a bar with rate and time left, in place of any other, until [`Self::clear_bar`].
+    pub fn bar(&self, label: &str, total: u64) -> ProgressBar {
+        let template = "{prefix} [{wide_bar}] {human_pos}/{human_len} {rate}/s, {eta} left";
+        let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = out.write_str(&super::text::count(state.per_sec() as u64));
+        };
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let target = if self.can_draw() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
+        let bar = ProgressBar::with_draw_target(Some(total), target)
+            .with_style(style.with_key("rate", rate).progress_chars("=> "))
+            .with_prefix(inert(label).into_owned());
+        self.clear_bar();
+        self.bar.locked().insert(bar).clone()
+    }
+
+    pub fn clear_bar(&self) {
+        if let Some(bar) = self.bar.locked().take() {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+fn inert_lines(lines: &str) -> String {
+    lines.split('\n').flat_map(|line| [inert(line), "\n".into()]).collect()
+}
+
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut lines = header.join("\t");
+    for row in rows {
+        lines = lines + "\n" + &row.iter().map(|cell| inert(cell)).collect::<Vec<_>>().join("\t");
+    }
+    let mut writer = TabWriter::new(Vec::new());
+    let aligned = writer.write_all(lines.as_bytes()).ok().and_then(|()| writer.into_inner().ok());
+    aligned.map_or(lines, |bytes| String::from_utf8_lossy(&bytes).into_owned())
+}

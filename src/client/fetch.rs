@@ -1,0 +1,150 @@
+//! One Fetch of one partition.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::FetchRequest;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::PartitionData;
+use uuid::Uuid;
+
+use super::lane::Job;
+use super::leaders::Leader;
+use super::{Access, Topic, broker_error, topic_name};
+use crate::connection::Connection;
+use crate::{Error, Result};
+
+/// From this version a request names its topic by id, so it cannot read a namesake by mistake.
+const FIRST_VERSION_WITH_IDS: i16 = 13;
+/// What is asked for exists, so this matters only where it must come from remote storage.
+const MAX_WAIT_MS: i32 = 500;
+
+/// Which records of transactions a reader sees. Transaction markers are never records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// Leaves out aborted transactions, and stops at the first open one.
+    #[default]
+    ReadCommitted,
+    /// Everything.
+    ReadUncommitted,
+}
+
+impl Isolation {
+    pub(super) fn id(self) -> i8 {
+        (self == Self::ReadCommitted).into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct FetchAt {
+    pub partition: i32,
+    pub offset: i64,
+    pub bytes: usize,
+    pub isolation: Isolation,
+    /// Only the first partition of a request gets a batch that is larger than it asked for.
+    pub alone: bool,
+}
+
+pub struct Fetching {
+    topic: Arc<str>,
+    topic_id: Uuid,
+    leader_epoch: i32,
+    at: FetchAt,
+}
+
+pub enum Fetched {
+    Bytes {
+        /// Whole batches, and perhaps the front of another.
+        batches: Bytes,
+        /// Producer id and first offset of each aborted transaction that the batches touch.
+        aborted: Vec<(i64, i64)>,
+        /// Where a reader at this isolation has to stop for now.
+        readable_end: i64,
+    },
+    OutOfRange,
+    /// A throttled fetch comes back with no topic in it, which is not the end of the data.
+    Throttled,
+}
+
+impl Topic {
+    pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Fetched> {
+        let job = Fetching { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
+        self.0.fetching.submit(self.client(), leader.broker, job).await?.answer
+    }
+}
+
+impl Job for Fetching {
+    type Answer = Result<Fetched>;
+
+    fn partition(&self) -> i32 {
+        self.at.partition
+    }
+
+    fn bytes(&self) -> usize {
+        if self.at.alone { usize::MAX } else { self.at.bytes }
+    }
+
+    fn goes_with(&self, other: &Self) -> bool {
+        self.at.isolation == other.at.isolation
+    }
+
+    async fn exchange(connection: &Connection, jobs: &[Self]) -> Vec<Self::Answer> {
+        fetch(connection, jobs).await.unwrap_or_else(|error| jobs.iter().map(|_| Err(error.clone())).collect())
+    }
+}
+
+async fn fetch(connection: &Connection, jobs: &[Fetching]) -> Result<Vec<Result<Fetched>>> {
+    let first = &jobs[0];
+    let mut version = connection.version::<FetchRequest>()?;
+    if first.topic_id.is_nil() {
+        version = version.min(FIRST_VERSION_WITH_IDS - 1);
+    }
+    let partitions = jobs.iter().map(|job| {
+        FetchPartition::default()
+            .with_partition(job.at.partition)
+            .with_current_leader_epoch(job.leader_epoch)
+            .with_fetch_offset(job.at.offset)
+            .with_partition_max_bytes(job.at.bytes as i32)
+    });
+    let topic = FetchTopic::default().with_partitions(partitions.collect());
+    let topic = match version {
+        FIRST_VERSION_WITH_IDS.. => topic.with_topic_id(first.topic_id),
+        _ => topic.with_topic(topic_name(&first.topic)),
+    };
+    let request = FetchRequest::default()
+        .with_max_wait_ms(MAX_WAIT_MS)
+        .with_min_bytes(1)
+        .with_max_bytes(jobs.iter().map(|job| job.at.bytes as i32).sum())
+        .with_isolation_level(first.at.isolation.id())
+        .with_topics(vec![topic]);
+    let response = connection.call_at(&request, version).await?;
+    let access = Access::topic("Read", &first.topic);
+    if response.error_code != 0 {
+        return Err(broker_error(response.error_code, access));
+    }
+    let mut partitions: Vec<_> = response.responses.into_iter().flat_map(|topic| topic.partitions).collect();
+    let answers =
+        jobs.iter().map(|job| match partitions.iter().position(|data| data.partition_index == job.at.partition) {
+            Some(index) => answer(partitions.swap_remove(index), job.at.isolation, access),
+            None if response.throttle_time_ms > 0 => Ok(Fetched::Throttled),
+            None => Err(Error::transient("protocol", format!("the broker left {access} out of a fetch"))),
+        });
+    Ok(answers.collect())
+}
+
+fn answer(data: PartitionData, isolation: Isolation, access: Access<'_>) -> Result<Fetched> {
+    match ResponseError::try_from_code(data.error_code) {
+        None => {}
+        Some(ResponseError::OffsetOutOfRange) => return Ok(Fetched::OutOfRange),
+        Some(_) => return Err(broker_error(data.error_code, access)),
+    }
+    let (aborted, readable_end) = match isolation {
+        Isolation::ReadCommitted => (data.aborted_transactions.unwrap_or_default(), data.last_stable_offset),
+        // Some brokers list aborted transactions at this level too.
+        Isolation::ReadUncommitted => (Vec::new(), data.high_watermark),
+    };
+    let aborted = aborted.iter().map(|transaction| (transaction.producer_id.0, transaction.first_offset)).collect();
+    Ok(Fetched::Bytes { batches: data.records.unwrap_or_default(), aborted, readable_end })
+}

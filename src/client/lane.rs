@@ -1,0 +1,183 @@
+//! A few connections to each broker for bulk traffic, shared by all the partitions that it leads.
+//!
+//! A broker serves one request at a time on a connection, so a lane opens more as work queues up. Each partition
+//! submits its own job, and jobs that wait together travel in one request.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::Client;
+use crate::connection::Connection;
+use crate::sync::Lock;
+use crate::{Error, Result};
+
+const MOST_CONNECTIONS: usize = 8;
+const MOST_REQUEST_BYTES: usize = 1 << 20;
+/// A quota is shared by all connections, and more of them only deepen the debt.
+const SINGLE_FILE_AFTER_THROTTLE: Duration = Duration::from_secs(30);
+
+pub trait Job: Send + Sync + Sized + 'static {
+    type Answer: Send + 'static;
+
+    fn partition(&self) -> i32;
+
+    /// About how many bytes it moves. `usize::MAX` for a job that must travel alone.
+    fn bytes(&self) -> usize;
+
+    /// Whether `other` can be in the same request.
+    fn goes_with(&self, _other: &Self) -> bool {
+        true
+    }
+
+    /// One request for all `jobs`, and an answer to each in turn.
+    fn exchange(connection: &Connection, jobs: &[Self]) -> impl Future<Output = Vec<Self::Answer>> + Send;
+}
+
+/// An answer, and how long its job stood behind a throttle.
+pub struct Served<A> {
+    pub answer: A,
+    pub throttled: Duration,
+}
+
+pub struct Lanes<J: Job>(Mutex<BTreeMap<i32, Arc<Lane<J>>>>);
+
+impl<J: Job> Default for Lanes<J> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<J: Job> Lanes<J> {
+    /// A transient error means that no connection could be had, and so that the job was not sent.
+    pub async fn submit(&self, client: &Client, broker: i32, job: J) -> Result<Served<J::Answer>> {
+        let new = || Arc::new(Lane { client: client.clone(), broker, state: Mutex::new(State::new()) });
+        let lane = self.0.locked().entry(broker).or_insert_with(new).clone();
+        let (reply, answer) = oneshot::channel();
+        let queued = Instant::now();
+        {
+            let mut state = lane.state.locked();
+            state.queue.push_back((job, reply));
+            lane.staff(&mut state);
+        }
+        let (answer, muted_until) = answer.await.map_err(|_| Error::failed("internal", "a request was dropped"))??;
+        Ok(Served { answer, throttled: muted_until.map_or(Duration::ZERO, |until| until.duration_since(queued)) })
+    }
+}
+
+type Reply<J> = oneshot::Sender<Result<(<J as Job>::Answer, Option<Instant>)>>;
+
+struct Lane<J: Job> {
+    client: Client,
+    broker: i32,
+    state: Mutex<State<J>>,
+}
+
+struct State<J: Job> {
+    queue: VecDeque<(J, Reply<J>)>,
+    idle: Vec<Connection>,
+    workers: usize,
+    /// A worker has been started and has not looked at the queue yet.
+    worker_coming: bool,
+    muted_until: Option<Instant>,
+}
+
+impl<J: Job> State<J> {
+    fn new() -> Self {
+        Self { queue: VecDeque::new(), idle: Vec::new(), workers: 0, worker_coming: false, muted_until: None }
+    }
+
+    fn most_workers(&self) -> usize {
+        let throttled = self.muted_until.is_some_and(|until| until.elapsed() < SINGLE_FILE_AFTER_THROTTLE);
+        if throttled { 1 } else { MOST_CONNECTIONS }
+    }
+
+    /// The jobs for the next request, in the order in which they came.
+    fn next_request(&mut self) -> (Vec<J>, Vec<Reply<J>>) {
+        let (mut jobs, mut replies) = (Vec::<J>::new(), Vec::new());
+        let (mut bytes, mut partitions) = (0usize, BTreeSet::new());
+        while let Some((job, reply)) = self.queue.pop_front() {
+            if reply.is_closed() {
+                continue;
+            }
+            bytes = bytes.saturating_add(job.bytes());
+            let fits = partitions.insert(job.partition()) && bytes <= MOST_REQUEST_BYTES;
+            if jobs.first().is_some_and(|first| !(fits && first.goes_with(&job))) {
+                self.queue.push_front((job, reply));
+                break;
+            }
+            jobs.push(job);
+            replies.push(reply);
+        }
+        (jobs, replies)
+    }
+}
+
+impl<J: Job> Lane<J> {
+    fn staff(self: &Arc<Self>, state: &mut State<J>) {
+        if !state.queue.is_empty() && !state.worker_coming && state.workers < state.most_workers() {
+            state.workers += 1;
+            state.worker_coming = true;
+            tokio::spawn(self.clone().work());
+        }
+    }
+
+    async fn work(self: Arc<Self>) {
+        self.state.locked().worker_coming = false;
+        loop {
+            let muted_until = self.state.locked().muted_until;
+            if let Some(until) = muted_until.filter(|&until| until > Instant::now()) {
+                tokio::time::sleep_until(until).await;
+                continue;
+            }
+            let (jobs, replies, idle) = {
+                let mut state = self.state.locked();
+                let surplus = state.workers > state.most_workers();
+                let (jobs, replies) = if surplus { Default::default() } else { state.next_request() };
+                if jobs.is_empty() {
+                    state.workers -= 1;
+                    return;
+                }
+                self.staff(&mut state);
+                state.idle.retain(Connection::is_usable);
+                (jobs, replies, state.idle.pop())
+            };
+            match self.connection(idle).await {
+                Ok(connection) => self.serve(connection, jobs, replies, muted_until).await,
+                Err(error) => {
+                    // Those behind would each wait for the same failure.
+                    let waiting = std::mem::take(&mut self.state.locked().queue);
+                    for reply in replies.into_iter().chain(waiting.into_iter().map(|(_, reply)| reply)) {
+                        let _ = reply.send(Err(error.clone()));
+                    }
+                }
+            }
+        }
+    }
+
+    async fn connection(&self, idle: Option<Connection>) -> Result<Connection> {
+        let address = self.client.broker_address(self.broker)?;
+        match idle {
+            Some(connection) if connection.address == address => Ok(connection),
+            _ => self.client.dial_broker(&address).await,
+        }
+    }
+
+    async fn serve(&self, connection: Connection, jobs: Vec<J>, replies: Vec<Reply<J>>, waited_until: Option<Instant>) {
+        // A job that was given up while the connection was being opened must not reach the broker after all.
+        let (jobs, replies): (Vec<_>, Vec<_>) =
+            jobs.into_iter().zip(replies).filter(|(_, reply)| !reply.is_closed()).unzip();
+        let answers = if jobs.is_empty() { Vec::new() } else { J::exchange(&connection, &jobs).await };
+        let mut state = self.state.locked();
+        if connection.muted_until() > Instant::now() {
+            state.muted_until = state.muted_until.max(Some(connection.muted_until()));
+        }
+        state.idle.push(connection);
+        for (reply, answer) in replies.into_iter().zip(answers) {
+            let _ = reply.send(Ok((answer, waited_until)));
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The cluster: metadata, leaders and retries, and on top of them offsets, fetching and producing.
+
+mod codes;
+mod environment;
+mod fetch;
+mod lane;
+mod leaders;
+mod offsets;
+mod produce;
+mod read;
+mod retry;
+mod settings;
+mod topic;
+mod workers;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::select_ok;
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
+use kafka_protocol::protocol::StrBytes;
+
+pub use codes::{Access, broker_error};
+pub use environment::Environment;
+pub use fetch::Isolation;
+pub use offsets::{Position, Watermarks};
+pub use produce::{NewRecord, Produced};
+pub use read::{Account, Chunk, Scan, Scanner, for_partitions};
+pub use retry::Retry;
+pub use settings::TopicSettings;
+pub use topic::Topic;
+
+use crate::config::{Address, Config};
+use crate::connection::{Api, Connection, Dialer};
+use crate::sync::Lock;
+use crate::{Error, Result};
+
+/// An address that answers with a refusal is not worth the whole timeout: it is probably mistyped.
+const BOOTSTRAP_RETRIES: Duration = Duration::from_secs(2);
+/// How long one address gets to itself before the next is tried beside it.
+const DIAL_STAGGER: Duration = Duration::from_millis(250);
+
+/// A handle to one Kafka cluster. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    brokers: Arc<Brokers>,
+    cluster_id: Arc<str>,
+}
+
+struct Brokers {
+    dialer: Dialer,
+    environment: Environment,
+    advertised: Mutex<BTreeMap<i32, Address>>,
+    /// One pipelined connection to each broker, for all but fetching and producing.
+    connections: Mutex<BTreeMap<Address, SharedConnection>>,
+    last_used: Mutex<Option<Arc<Connection>>>,
+}
+
+type SharedConnection = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
+
+impl Client {
+    /// Connects to the first broker in `config` that answers. Needs a Tokio runtime with I/O and timers.
+    pub async fn connect(config: Config) -> Result<Self> {
+        Self::connect_in(config, Environment::system()).await
+    }
+
+    pub(crate) async fn connect_in(config: Config, environment: Environment) -> Result<Self> {
+        let mut retry = Retry::new(config.timeout.min(BOOTSTRAP_RETRIES), &environment);
+        let brokers = Arc::new(Brokers {
+            dialer: Dialer::new(config, environment.connector(), environment.pool().clone())?,
+            environment,
+            advertised: Mutex::default(),
+            connections: Mutex::default(),
+            last_used: Mutex::default(),
+        });
+        let metadata = retry.run(|| brokers.metadata(Some(&[]))).await?;
+        Ok(Self { brokers, cluster_id: metadata.cluster_id.as_deref().unwrap_or_default().into() })
+    }
+
+    /// The id that the cluster gives itself, which is the same under any of its addresses.
+    pub fn cluster_id(&self) -> &str {
+        &self.cluster_id
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.brokers.dialer.config
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.brokers.environment
+    }
+
+    pub(crate) fn retry(&self) -> Retry {
+        Retry::new(self.config().timeout, self.environment())
+    }
+
+    /// Metadata for the named topics, or for all. One attempt; it also updates the brokers' addresses.
+    async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
+        let metadata = self.brokers.metadata(topics).await?;
+        match metadata.cluster_id.as_deref() {
+            Some(id) if !self.cluster_id.is_empty() && id != &*self.cluster_id => Err(Error::failed(
+                "other-cluster",
+                format!("the brokers now answer as cluster {id}, and no longer as {}", self.cluster_id),
+            )),
+            _ => Ok(metadata),
+        }
+    }
+
+    pub(crate) fn broker_ids(&self) -> Vec<i32> {
+        self.brokers.advertised.locked().keys().copied().collect()
+    }
+
+    pub(crate) fn broker_address(&self, id: i32) -> Result<Address> {
+        let address = self.brokers.advertised.locked().get(&id).cloned();
+        address.ok_or_else(|| Error::transient("unavailable", format!("broker {id} is not in the cluster")))
+    }
+
+    /// The shared connection to a broker, opened if need be.
+    pub(crate) async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
+        self.brokers.connection(address).await
+    }
+
+    /// A connection of the caller's own.
+    async fn dial_broker(&self, address: &Address) -> Result<Connection> {
+        self.brokers.dialer.dial(address).await
+    }
+
+    /// One attempt at a request that any broker can answer.
+    pub(crate) async fn ask_any<R: Api>(&self, request: &R) -> Result<R::Response> {
+        self.brokers.any_connection().await?.call(request).await
+    }
+
+    /// Makes the next [`Self::ask_any`] choose a broker afresh, in case this one is cut off from the rest.
+    fn doubt_broker(&self) {
+        self.brokers.last_used.locked().take();
+    }
+}
+
+impl Brokers {
+    async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
+        let named = |name: &&str| MetadataRequestTopic::default().with_name(Some(topic_name(name)));
+        let request = MetadataRequest::default()
+            .with_topics(topics.map(|names| names.iter().map(named).collect()))
+            .with_allow_auto_topic_creation(false)
+            .with_include_topic_authorized_operations(topics.is_some());
+        let metadata = self.any_connection().await?.call(&request).await?;
+        if !metadata.brokers.is_empty() {
+            let addresses = metadata.brokers.iter().filter_map(|broker| {
+                Some((broker.node_id.0, Address { host: broker.host.to_string(), port: broker.port.try_into().ok()? }))
+            });
+            *self.advertised.locked() = addresses.collect();
+        }
+        Ok(metadata)
+    }
+
+    async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
+        let shared = self.connections.locked().entry(address.clone()).or_default().clone();
+        // Held while dialling, so that callers wait for one connection and do not each open their own.
+        let limit = self.dialer.config.timeout;
+        let Ok(mut slot) = tokio::time::timeout(limit, shared.lock()).await else {
+            return Err(Error::transient("unreachable", format!("broker {address} did not answer in {limit:?}")));
+        };
+        match &*slot {
+            Some(connection) if connection.is_usable() => Ok(connection.clone()),
+            _ => Ok(slot.insert(Arc::new(self.dialer.dial(address).await?)).clone()),
+        }
+    }
+
+    async fn any_connection(&self) -> Result<Arc<Connection>> {
+        if let Some(connection) = self.last_used.locked().clone().filter(|connection| connection.is_usable()) {
+            return Ok(connection);
+        }
+        let mut addresses: Vec<_> = self.advertised.locked().values().cloned().collect();
+        let first = self.environment.random() as usize % addresses.len().max(1);
+        addresses.rotate_left(first);
+        for seed in &self.dialer.config.brokers {
+            if !addresses.contains(seed) {
+                addresses.push(seed.clone());
+            }
+        }
+        let attempts = addresses.iter().zip(0..).map(|(address, rank)| {
+            Box::pin(async move {
+                if rank > 0 {
+                    tokio::time::sleep(DIAL_STAGGER * rank.min(4)).await;
+                }
+                self.connection(address).await
+            })
+        });
+        let (connection, _) = select_ok(attempts).await?;
+        *self.last_used.locked() = Some(connection.clone());
+        Ok(connection)
+    }
+}
+
+pub(crate) fn topic_name(name: &str) -> TopicName {
+    TopicName(StrBytes::from_string(name.to_owned()))
+}

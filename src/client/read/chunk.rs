@@ -1,0 +1,170 @@
+//! Fetched batches of one partition, turned into records and an account of every offset.
+
+use std::collections::BTreeSet;
+use std::ops::{AddAssign, Range};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::record::{Batch, Codecs, Framed, Unreadable, frame};
+use crate::{Error, Record, Result};
+
+/// A control record's key is a version and then a type, and type 0 aborts.
+const ABORT: &[u8] = &[0, 0];
+
+/// What became of a span of offsets. The counts add up to its length.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Account {
+    pub records: u64,
+    pub aborted: u64,
+    pub markers: u64,
+    /// Removed by compaction.
+    pub absent: u64,
+    /// Removed by retention.
+    pub lost: u64,
+}
+
+impl AddAssign for Account {
+    fn add_assign(&mut self, other: Self) {
+        self.records += other.records;
+        self.aborted += other.aborted;
+        self.markers += other.markers;
+        self.absent += other.absent;
+        self.lost += other.lost;
+    }
+}
+
+pub struct Chunk {
+    pub partition: i32,
+    topic: Arc<str>,
+    /// The offsets that are still to be accounted for. Batches may reach past both ends.
+    unread: Range<i64>,
+    batches: Bytes,
+    /// Aborted transactions that have not begun yet, the earliest last.
+    aborts_ahead: Vec<(i64, i64)>,
+    aborting: BTreeSet<i64>,
+    is_lost: bool,
+    account: Account,
+}
+
+impl Chunk {
+    /// `batches` are whole. `aborted` holds producer ids and first offsets, in any order.
+    pub fn new(
+        topic: Arc<str>,
+        partition: i32,
+        offsets: Range<i64>,
+        batches: Bytes,
+        mut aborted: Vec<(i64, i64)>,
+    ) -> Self {
+        aborted.sort_by_key(|&(_, first_offset)| std::cmp::Reverse(first_offset));
+        Self {
+            partition,
+            topic,
+            unread: offsets,
+            batches,
+            aborts_ahead: aborted,
+            aborting: BTreeSet::new(),
+            is_lost: false,
+            account: Account::default(),
+        }
+    }
+
+    pub(super) fn of_lost(topic: Arc<str>, partition: i32, offsets: Range<i64>) -> Self {
+        Self { is_lost: true, ..Self::new(topic, partition, offsets, Bytes::new(), Vec::new()) }
+    }
+
+    pub(super) fn lost(&self) -> Option<Range<i64>> {
+        self.is_lost.then(|| self.unread.clone())
+    }
+
+    pub fn unread(&self) -> Range<i64> {
+        self.unread.clone()
+    }
+
+    pub fn unread_bytes(&self) -> usize {
+        self.batches.len()
+    }
+
+    /// The account of all that was scanned since the last call.
+    pub(super) fn take_account(&mut self) -> Account {
+        std::mem::take(&mut self.account)
+    }
+
+    pub fn scan(&mut self, codecs: &mut Codecs, mut visit: impl FnMut(&Record<'_>)) -> Result<()> {
+        while self.scan_batch(codecs, &mut visit)? {}
+        Ok(())
+    }
+
+    /// The batch that [`Self::scan_batch`] will read next.
+    pub fn peek(&self) -> Option<Batch<'_>> {
+        match frame(&self.batches) {
+            Ok(Framed::Whole(batch)) => Some(batch),
+            _ => None,
+        }
+    }
+
+    /// Shows `visit` the records of the next batch, and says whether there was one.
+    #[inline]
+    pub fn scan_batch(&mut self, codecs: &mut Codecs, visit: impl FnMut(&Record<'_>)) -> Result<bool> {
+        let batches = std::mem::take(&mut self.batches);
+        let Ok(Framed::Whole(batch)) = frame(&batches) else {
+            let rest = (self.unread.end - self.unread.start) as u64;
+            *(if self.is_lost { &mut self.account.lost } else { &mut self.account.absent }) += rest;
+            self.unread.start = self.unread.end;
+            return Ok(false);
+        };
+        self.read(&batch, codecs, visit).map_err(|cause| {
+            Error::from(cause).within(format!(
+                "{} partition {}, offset {}",
+                self.topic,
+                self.partition,
+                batch.offsets().start
+            ))
+        })?;
+        let size = batch.size();
+        self.batches = batches;
+        bytes::Buf::advance(&mut self.batches, size);
+        Ok(true)
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        batch: &Batch<'_>,
+        codecs: &mut Codecs,
+        mut visit: impl FnMut(&Record<'_>),
+    ) -> Result<(), Unreadable> {
+        batch.check()?;
+        let (offsets, producer) = (batch.offsets(), batch.producer().id);
+        while let Some((producer, _)) = self.aborts_ahead.pop_if(|(_, first_offset)| *first_offset < offsets.end) {
+            self.aborting.insert(producer);
+        }
+        let is_control = batch.is_control();
+        let is_aborted = batch.is_transactional() && self.aborting.contains(&producer);
+
+        let mut present = 0;
+        let mut records = batch.records(self.partition, codecs)?;
+        while let Some(record) = records.next_record()? {
+            if is_control && record.key().and_then(|key| key.get(2..4)) == Some(ABORT) {
+                self.aborting.remove(&producer);
+            }
+            if self.unread.contains(&record.offset) {
+                present += 1;
+                if !is_control && !is_aborted {
+                    visit(&record);
+                }
+            }
+        }
+
+        let account = &mut self.account;
+        match (is_control, is_aborted) {
+            (true, _) => account.markers += present,
+            (_, true) => account.aborted += present,
+            _ => account.records += present,
+        }
+        let through = offsets.end.clamp(self.unread.start, self.unread.end);
+        account.absent += (through - self.unread.start) as u64 - present;
+        self.unread.start = through;
+        Ok(())
+    }
+}

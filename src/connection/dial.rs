@@ -1,0 +1,84 @@
+//! Opening a connection, up to the point where it takes any request.
+
+use std::sync::atomic::AtomicI32;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ApiVersionsRequest;
+use kafka_protocol::protocol::StrBytes;
+use tokio::time::Instant;
+
+use super::pipe::Pipe;
+use super::{Api, Connection, Connector, decode_response, encode};
+use crate::buffer::BufferPool;
+use crate::config::{Address, Config};
+use crate::{Error, Result};
+
+const LONGEST_DIAL: Duration = Duration::from_secs(10);
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+pub struct Dialer {
+    pub config: Config,
+    connector: Arc<dyn Connector>,
+    pool: BufferPool,
+}
+
+impl Dialer {
+    pub fn new(config: Config, connector: Arc<dyn Connector>, pool: BufferPool) -> Result<Self> {
+        Ok(Self { config, connector, pool })
+    }
+
+    /// How long a broker may stay silent while a reply is due.
+    pub fn patience(&self) -> Duration {
+        self.config.timeout.min(LONGEST_SILENCE)
+    }
+
+    pub async fn dial(&self, address: &Address) -> Result<Connection> {
+        let limit = self.config.timeout.min(LONGEST_DIAL);
+        tokio::time::timeout(limit, self.open(address)).await.unwrap_or_else(|_| {
+            Err(Error::transient("unreachable", format!("broker {address} did not answer in {limit:?}")))
+        })
+    }
+
+    async fn open(&self, address: &Address) -> Result<Connection> {
+        tracing::debug!(broker = %address, "connecting");
+        let socket = self
+            .connector
+            .connect(&address.host, address.port)
+            .await
+            .map_err(|cause| Error::transient("unreachable", format!("cannot connect to {address}: {cause}")))?;
+        let mut connection = Connection {
+            address: address.clone(),
+            client_id: StrBytes::from_string(self.config.client_id.clone()),
+            pipe: Pipe::new(socket, self.pool.clone()),
+            offered: Default::default(),
+            next_correlation_id: AtomicI32::new(0),
+            patience: self.patience(),
+            muted_until: Mutex::new(Instant::now()),
+        };
+        negotiate(&mut connection).await?;
+        Ok(connection)
+    }
+}
+
+/// Brokers of one cluster differ during an upgrade, so every connection asks.
+async fn negotiate(connection: &mut Connection) -> Result<()> {
+    let request = ApiVersionsRequest::default()
+        .with_client_software_name(StrBytes::from_static_str("kreplay"))
+        .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
+    let mut version = *ApiVersionsRequest::SPOKEN.end();
+    let mut frame = connection.exchange::<ApiVersionsRequest>(version, vec![encode(&request, version)?]).await?;
+    // This refusal comes in the layout of version 0, whatever was asked, so it is recognised before decoding.
+    if frame.get(4..6) == Some(&ResponseError::UnsupportedVersion.code().to_be_bytes()) {
+        version = 0;
+        frame = connection.exchange::<ApiVersionsRequest>(version, Vec::new()).await?;
+    }
+    let place = format!("broker {}", connection.address);
+    let response = decode_response::<ApiVersionsRequest>(frame, version).map_err(|error| error.within(&place))?;
+    if let Some(refusal) = ResponseError::try_from_code(response.error_code) {
+        return Err(Error::failed("unsupported", format!("{place} refused ApiVersions: {refusal}")));
+    }
+    connection.offered = response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
+    Ok(())
+}
