@@ -2,3 +2,6 @@
 
 pub mod batch;
 pub mod cluster;
+pub mod connect;
+pub mod decoders;
+pub mod random;
