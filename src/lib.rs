@@ -15,6 +15,7 @@ mod record;
 mod risk;
 mod spelling;
 mod sync;
+mod text_file;
 mod time;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
