@@ -3,6 +3,7 @@
 mod codes;
 mod environment;
 mod fetch;
+mod groups;
 mod lane;
 mod leaders;
 mod offsets;
@@ -25,6 +26,7 @@ use kafka_protocol::protocol::StrBytes;
 pub use codes::{Access, broker_error};
 pub use environment::Environment;
 pub use fetch::Isolation;
+pub use groups::{Commit, Commits, Group, GroupOnTopic, Member, Membership, Rejections, TopicPartition};
 pub use offsets::{Position, Watermarks};
 pub use produce::{NewRecord, Produced};
 pub use read::{Account, Chunk, Scan, Scanner, for_partitions};

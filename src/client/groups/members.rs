@@ -1,0 +1,193 @@
+//! Who is in a group, under the classic protocol and that of KIP-848.
+
+use std::collections::BTreeSet;
+
+use bytes::Buf;
+use kafka_protocol::ResponseError::{GroupIdNotFound, TopicAuthorizationFailed, UnsupportedVersion};
+use kafka_protocol::messages::describe_groups_response::DescribedGroupMember;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{
+    ConsumerGroupDescribeRequest, DescribeGroupsRequest, ListGroupsRequest, consumer_group_describe_response,
+};
+
+use super::{Group, TopicPartition, check};
+use crate::{Error, Result};
+
+const EMPTY: &str = "Empty";
+const DEAD: &str = "Dead";
+
+/// A group that exists, and its members.
+#[derive(Clone, Debug)]
+pub struct Membership {
+    /// As Kafka spells it, such as `Stable` or `Empty`.
+    pub state: String,
+    /// `classic`, `consumer` (KIP-848), `streams` or `share`; or what else the members are, such as `connect`.
+    pub kind: String,
+    /// Empty also for a live group of a kind that this client cannot describe.
+    pub members: Vec<Member>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub id: String,
+    pub client_id: String,
+    pub host: String,
+    pub subscribed: BTreeSet<String>,
+    pub assigned: BTreeSet<TopicPartition>,
+}
+
+impl Membership {
+    pub fn is_live(&self) -> bool {
+        !self.members.is_empty() || ![EMPTY, DEAD, ""].contains(&self.state.as_str())
+    }
+}
+
+impl Member {
+    pub fn reads(&self, topic: &str) -> bool {
+        self.subscribed.contains(topic) || self.assigned.iter().any(|place| place.topic == topic)
+    }
+}
+
+impl Group {
+    /// `None` if there is no such group.
+    ///
+    /// Each of Kafka's two requests reports a group of another protocol as missing, however live it is.
+    pub async fn membership(&self) -> Result<Option<Membership>> {
+        if let Some(found) = self.classic_membership().await? {
+            return Ok(Some(found));
+        }
+        match self.consumer_membership().await {
+            Ok(None) => self.listed_membership().await,
+            Err(error) if error.code() == "unsupported" => self.listed_membership().await,
+            outcome => outcome,
+        }
+    }
+
+    async fn classic_membership(&self) -> Result<Option<Membership>> {
+        let request = DescribeGroupsRequest::default().with_groups(vec![self.id()]);
+        self.ask(&request, |mut response| {
+            let group = response.groups.pop().ok_or_else(|| self.left_out())?;
+            if group.error_code == GroupIdNotFound.code() {
+                return Ok(None);
+            }
+            check(group.error_code, self.access("Describe"))?;
+            // A group that has only ever had commits has no protocol type.
+            let of_consumers = ["consumer", ""].contains(&group.protocol_type.as_str());
+            Ok((group.group_state.as_str() != DEAD).then(|| Membership {
+                state: group.group_state.to_string(),
+                kind: if of_consumers { "classic".into() } else { group.protocol_type.to_string() },
+                members: group.members.iter().map(|member| classic_member(member, of_consumers)).collect(),
+            }))
+        })
+        .await
+    }
+
+    async fn consumer_membership(&self) -> Result<Option<Membership>> {
+        let request = ConsumerGroupDescribeRequest::default().with_group_ids(vec![self.id()]);
+        self.ask(&request, |mut response| {
+            let group = response.groups.pop().ok_or_else(|| self.left_out())?;
+            // Kafka 3 offers the request with the protocol turned off. And one hidden topic hides all the members.
+            let cannot_tell = [GroupIdNotFound, UnsupportedVersion, TopicAuthorizationFailed];
+            if cannot_tell.iter().any(|cause| cause.code() == group.error_code) {
+                return Ok(None);
+            }
+            check(group.error_code, self.access("Describe"))?;
+            Ok((group.group_state.as_str() != DEAD).then(|| Membership {
+                state: group.group_state.to_string(),
+                kind: "consumer".into(),
+                members: group.members.iter().map(consumer_member).collect(),
+            }))
+        })
+        .await
+    }
+
+    /// The coordinator's list is the one place that shows groups of every kind.
+    async fn listed_membership(&self) -> Result<Option<Membership>> {
+        let membership = |listed: &ListedGroup| {
+            let kind = if listed.group_type.is_empty() { "classic".into() } else { listed.group_type.to_lowercase() };
+            let state = listed.group_state.to_string();
+            (state != DEAD).then_some(Membership { state, kind, members: Vec::new() })
+        };
+        if let Some(listed) = &self.listed {
+            return Ok(membership(listed));
+        }
+        self.ask(&ListGroupsRequest::default(), |response| {
+            check(response.error_code, self.access("Describe"))?;
+            Ok(response.groups.iter().find(|listed| listed.group_id.as_str() == self.name).and_then(membership))
+        })
+        .await
+    }
+
+    fn left_out(&self) -> Error {
+        Error::failed("protocol", format!("the broker left group {} out of its answer", self.name))
+    }
+}
+
+fn consumer_member(member: &consumer_group_describe_response::Member) -> Member {
+    let assigned = member.assignment.topic_partitions.iter().flat_map(|topic| {
+        topic.partitions.iter().map(|&partition| TopicPartition::new(topic.topic_name.as_str(), partition))
+    });
+    Member {
+        id: member.member_id.to_string(),
+        client_id: member.client_id.to_string(),
+        host: host(&member.client_host),
+        subscribed: member.subscribed_topic_names.iter().map(|name| name.to_string()).collect(),
+        assigned: assigned.collect(),
+    }
+}
+
+/// The two blobs are written by the members themselves, and are empty during a rebalance.
+fn classic_member(member: &DescribedGroupMember, is_consumer: bool) -> Member {
+    Member {
+        id: member.member_id.to_string(),
+        client_id: member.client_id.to_string(),
+        host: host(&member.client_host),
+        subscribed: is_consumer.then(|| subscription(&member.member_metadata)).flatten().unwrap_or_default(),
+        assigned: is_consumer.then(|| assignment(&member.member_assignment)).flatten().unwrap_or_default(),
+    }
+}
+
+/// Kafka shows an address as Java prints it, after a slash.
+fn host(address: &str) -> String {
+    address.trim_start_matches('/').into()
+}
+
+// Every version of the two formats begins with these fields. `kafka-protocol` would allocate by their counts.
+fn subscription(mut bytes: &[u8]) -> Option<BTreeSet<String>> {
+    let _version = bytes.try_get_i16().ok()?;
+    (0..bytes.try_get_i32().ok()?).map(|_| topic(&mut bytes).map(String::from)).collect()
+}
+
+fn assignment(mut bytes: &[u8]) -> Option<BTreeSet<TopicPartition>> {
+    let _version = bytes.try_get_i16().ok()?;
+    let mut assigned = BTreeSet::new();
+    for _ in 0..bytes.try_get_i32().ok()? {
+        let topic = topic(&mut bytes)?;
+        for _ in 0..bytes.try_get_i32().ok()? {
+            assigned.insert(TopicPartition::new(topic, bytes.try_get_i32().ok()?));
+        }
+    }
+    Some(assigned)
+}
+
+/// No topic's name is longer than 249 bytes, and each partition keeps a copy of it.
+fn topic<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
+    let length = u8::try_from(bytes.try_get_i16().ok()?).ok()?;
+    std::str::from_utf8(bytes.split_off(..usize::from(length))?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_members_own_bytes_are_not_trusted() {
+        let whole = b"\0\x03\0\0\0\x01\0\x01t\0\0\0\x02\0\0\0\x04\0\0\0\x07";
+        assert_eq!(assignment(whole), Some([4, 7].map(|partition| TopicPartition::new("t", partition)).into()));
+        assert_eq!(subscription(whole), Some(["t".to_owned()].into()));
+        for length in 0..whole.len() {
+            assert_eq!(assignment(&whole[..length]), None);
+        }
+        assert_eq!(subscription(b"\0\0\x7f\xff\xff\xff\0\x01t"), None);
+    }
+}

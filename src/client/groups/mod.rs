@@ -1,0 +1,163 @@
+//! Consumer groups on the wire: finding them and their coordinators, their members, and their committed offsets.
+
+mod commits;
+mod members;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use futures_util::future::try_join_all;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, ListGroupsRequest};
+use kafka_protocol::protocol::StrBytes;
+
+pub use commits::{Commit, Commits, Rejections, TopicPartition};
+pub use members::{Member, Membership};
+
+use super::{Access, Client, broker_error, for_partitions};
+use crate::config::Address;
+use crate::connection::Api;
+use crate::sync::Lock;
+use crate::{Error, Result, spelling};
+
+/// A group by its name, whether or not it exists.
+pub struct Group {
+    client: Client,
+    name: String,
+    coordinator: Mutex<Option<Address>>,
+    /// What its coordinator said of it, if it was found by listing.
+    listed: Option<ListedGroup>,
+}
+
+/// A group that has read a topic, or is reading it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupOnTopic {
+    pub name: String,
+    pub has_commit: bool,
+    /// It has members, and they subscribe to the topic or hold partitions of it.
+    pub is_live: bool,
+}
+
+impl Client {
+    pub(crate) fn group(&self, name: &str) -> Result<Group> {
+        if name.is_empty() || name.len() > i16::MAX as usize {
+            return Err(Error::invalid("group-name", "the name of a group is 1 to 32,767 bytes long"));
+        }
+        Ok(Group { client: self.clone(), name: name.into(), coordinator: Mutex::default(), listed: None })
+    }
+
+    /// Every group that this principal may see, in order of name. A broker lists only those that it coordinates.
+    pub(crate) async fn groups(&self) -> Result<Vec<Group>> {
+        let mut retry = self.retry();
+        loop {
+            let lists = self.broker_ids().into_iter().map(|broker| self.groups_of_broker(broker));
+            match try_join_all(lists).await {
+                Ok(lists) => {
+                    // A group that is moving between brokers can be on two lists.
+                    let by_name = lists.into_iter().flatten().map(|group| (group.name.clone(), group));
+                    return Ok(by_name.collect::<BTreeMap<_, _>>().into_values().collect());
+                }
+                Err(error) => retry.pause(error).await?,
+            }
+            // The broker that failed may have left the cluster.
+            let _ = self.metadata(Some(&[])).await;
+        }
+    }
+
+    async fn groups_of_broker(&self, broker: i32) -> Result<Vec<Group>> {
+        let address = self.broker_address(broker)?;
+        let response = self.connection(&address).await?.call(&ListGroupsRequest::default()).await?;
+        check(response.error_code, Access { operation: "Describe", resource: "cluster", name: self.cluster_id() })?;
+        let groups = response.groups.into_iter().map(|listed| Group {
+            client: self.clone(),
+            name: listed.group_id.to_string(),
+            coordinator: Mutex::new(Some(address.clone())),
+            listed: Some(listed),
+        });
+        Ok(groups.collect())
+    }
+
+    /// The offsets that `group` has committed on `topic`, once no transaction is about to change them.
+    pub(crate) async fn committed_offsets(&self, group: &str, topic: &str) -> Result<BTreeMap<i32, i64>> {
+        let partitions = self.topic(topic).await?.all_partitions();
+        let partitions: Vec<_> = partitions.into_iter().map(|number| TopicPartition::new(topic, number)).collect();
+        let commits = self.group(group)?.stable_commits(Some(&partitions)).await?;
+        Ok(commits.into_iter().map(|(place, commit)| (place.partition, commit.offset)).collect())
+    }
+
+    /// Every group that has a commit on `topic` or members that read it, in order of name.
+    pub(crate) async fn groups_on_topic(&self, topic: &str) -> Result<Vec<GroupOnTopic>> {
+        let groups = self.groups().await?;
+        let looks = groups.iter().map(|group| async move {
+            let (commits, membership) = match tokio::try_join!(group.commits(), group.membership()) {
+                // Describe on the cluster lists groups that may not themselves be described.
+                Err(error) if error.code() == "not-authorized" => return Ok(None),
+                answers => answers?,
+            };
+            let has_commit = commits.keys().any(|place| place.topic == topic);
+            let is_live = membership.is_some_and(|found| found.members.iter().any(|member| member.reads(topic)));
+            Ok((has_commit || is_live).then(|| GroupOnTopic { name: group.name.clone(), has_commit, is_live }))
+        });
+        Ok(for_partitions(looks.collect()).await?.into_iter().flatten().collect())
+    }
+
+    /// The refusal for a group that does not exist, with the nearest name that does.
+    pub(crate) async fn no_group(&self, group: &str) -> Error {
+        Error::refused("no-group", format!("group {group} does not exist in cluster {}", self.cluster_id()))
+            .with_hint(self.group_spelling_hint(group).await)
+    }
+
+    pub(crate) async fn group_spelling_hint(&self, group: &str) -> String {
+        let groups = self.groups().await.unwrap_or_default();
+        match spelling::nearest(group, groups.iter().map(Group::name)) {
+            Some(nearest) => format!("did you mean {nearest}?"),
+            None => "check the name against `kreplay group list`; a group that stays empty expires".into(),
+        }
+    }
+}
+
+impl Group {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    fn id(&self) -> GroupId {
+        GroupId(StrBytes::from_string(self.name.clone()))
+    }
+
+    fn access(&self, operation: &'static str) -> Access<'_> {
+        Access { operation, resource: "group", name: &self.name }
+    }
+
+    /// Sends `request` to the coordinator until `read` accepts an answer, or fails for good.
+    async fn ask<R: Api, T>(&self, request: &R, read: impl Fn(R::Response) -> Result<T>) -> Result<T> {
+        let attempt = || async {
+            let answer = async { self.client.connection(&self.coordinator().await?).await?.call(request).await };
+            let outcome = answer.await.and_then(&read);
+            if outcome.as_ref().is_err_and(Error::is_transient) {
+                self.coordinator.locked().take();
+            }
+            outcome
+        };
+        self.client.retry().run(attempt).await
+    }
+
+    async fn coordinator(&self) -> Result<Address> {
+        if let Some(address) = self.coordinator.locked().clone() {
+            return Ok(address);
+        }
+        let found = self.client.ask_any(&FindCoordinatorRequest::default().with_key(self.id().0)).await?;
+        check(found.error_code, self.access("Describe"))?;
+        let no_port = |_| Error::transient("unavailable", format!("group {} has no coordinator", self.name));
+        let address = Address { host: found.host.to_string(), port: found.port.try_into().map_err(no_port)? };
+        Ok(self.coordinator.locked().insert(address).clone())
+    }
+}
+
+fn check(code: i16, access: Access<'_>) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(broker_error(code, access)) }
+}
