@@ -4,4 +4,5 @@
 //! `scripts/test` filters those out on older versions, so they never count as passed there.
 //! One that starts a cluster of its own has `own_cluster` in its name, which `scripts/test --short` leaves out.
 
+mod offsets;
 mod rig;
