@@ -5,6 +5,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod buffer;
+mod choose;
 #[doc(hidden)]
 pub mod cli;
 mod client;
@@ -21,6 +22,7 @@ mod time;
 #[doc(hidden)]
 pub mod unstable;
 
+pub use choose::Partitioner;
 pub use client::{Client, Isolation, NewRecord, Topic, Watermarks};
 pub use config::Config;
 pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,185 @@
+//! One walk over a parsed filter: it refuses unknown names, notes what is read, and compiles regular expressions.
+
+use std::sync::Arc;
+
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SourceInfo, operators};
+use cel::extractors::This;
+use cel::{ExecutionError, IdedExpr};
+use regex::Regex;
+
+use super::variables::Variable;
+use super::{Filter, MAX_DEPTH, too_deep, wrong_at};
+use crate::{Error, Result, spelling};
+
+const COMPARISONS: [&str; 6] = [
+    operators::EQUALS,
+    operators::NOT_EQUALS,
+    operators::LESS,
+    operators::LESS_EQUALS,
+    operators::GREATER,
+    operators::GREATER_EQUALS,
+];
+
+pub fn prepare(filter: &mut Filter, expression: &mut IdedExpr, places: &SourceInfo) -> Result<()> {
+    Walk { filter, places, locals: Vec::new() }.visit(expression, 0)
+}
+
+struct Walk<'a> {
+    filter: &'a mut Filter,
+    places: &'a SourceInfo,
+    /// The variables of the enclosing `all`, `exists`, `map` and the like.
+    locals: Vec<String>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, node: &mut IdedExpr, depth: u16) -> Result<()> {
+        if depth > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        if let Some(path) = self.value_path(&node.expr) {
+            self.filter.wanted.add(&path);
+            self.reads(Variable::Value);
+            return Ok(());
+        }
+        let (id, depth) = (node.id, depth + 1);
+        match &mut node.expr {
+            Expr::Ident(name) => self.name(id, name),
+            Expr::Select(select) => self.visit(&mut select.operand, depth),
+            Expr::Call(call) => self.call(id, call, depth),
+            Expr::List(list) => list.elements.iter_mut().try_for_each(|element| self.visit(element, depth)),
+            Expr::Map(map) => map.entries.iter_mut().try_for_each(|entry| match &mut entry.expr {
+                EntryExpr::MapEntry(entry) => {
+                    self.visit(&mut entry.key, depth).and(self.visit(&mut entry.value, depth))
+                }
+                EntryExpr::StructField(field) => self.visit(&mut field.value, depth),
+            }),
+            Expr::Comprehension(each) => {
+                self.visit(&mut each.iter_range, depth)?;
+                self.visit(&mut each.accu_init, depth)?;
+                let outer = self.locals.len();
+                self.locals.extend([&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).cloned());
+                for part in [&mut each.loop_cond, &mut each.loop_step, &mut each.result] {
+                    self.visit(part, depth)?;
+                }
+                self.locals.truncate(outer);
+                Ok(())
+            }
+            Expr::Struct(_) => Err(self.wrong(id, "there are no message types to build")),
+            Expr::Literal(_) | Expr::Unspecified => Ok(()),
+        }
+    }
+
+    fn wrong(&self, id: u64, what: &str) -> Error {
+        wrong_at(&self.places.source, self.places.offset_for(id).map_or(0, |(start, _)| start as usize), what)
+    }
+
+    fn reads(&mut self, variable: Variable) {
+        if !self.filter.variables.contains(&variable) {
+            self.filter.variables.push(variable);
+        }
+    }
+
+    fn is_variable(&self, expression: &Expr, variable: Variable) -> bool {
+        matches!(expression, Expr::Ident(name) if name == variable.name() && !self.locals.contains(name))
+    }
+
+    /// The names in `value.a["b"].c`.
+    fn value_path<'e>(&self, mut expression: &'e Expr) -> Option<Vec<&'e str>> {
+        let mut path = Vec::new();
+        while !self.is_variable(expression, Variable::Value) && path.len() <= MAX_DEPTH.into() {
+            let (name, operand) = match expression {
+                Expr::Select(select) => (select.field.as_str(), &*select.operand),
+                Expr::Call(call) if call.func_name == operators::INDEX => {
+                    (text_literal(call.args.get(1)?)?, &call.args[0])
+                }
+                _ => return None,
+            };
+            path.insert(0, name);
+            expression = &operand.expr;
+        }
+        (path.len() <= MAX_DEPTH.into()).then_some(path)
+    }
+
+    /// Whether the evaluator knows the name that `probe` uses. It has no way to be asked.
+    fn knows(&self, probe: Expr) -> bool {
+        !matches!(
+            self.filter.root.resolve(&IdedExpr { id: 0, expr: probe }),
+            Err(ExecutionError::UndeclaredReference(_))
+        )
+    }
+
+    fn name(&mut self, id: u64, name: &String) -> Result<()> {
+        if self.locals.contains(name) {
+            return Ok(());
+        }
+        if let Some(variable) = Variable::NAMED.into_iter().chain([Variable::Time]).find(|known| known.name() == name) {
+            self.reads(variable);
+        } else if !self.knows(Expr::Ident(name.clone())) {
+            let names = Variable::NAMED.map(Variable::name);
+            let hint = match spelling::nearest(name, names) {
+                Some(nearest) => format!("did you mean {nearest}?"),
+                None => format!(
+                    "the variables are {}; a JSON field is value.{name}, and text needs quotes",
+                    names.join(", ")
+                ),
+            };
+            return Err(self.wrong(id, &format!("there is no variable {name}")).with_hint(hint));
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, id: u64, call: &mut CallExpr, depth: u16) -> Result<()> {
+        if COMPARISONS.contains(&call.func_name.as_str()) {
+            self.compare_times(call);
+        }
+        call.args.iter_mut().try_for_each(|argument| self.visit(argument, depth))?;
+        let probe = |target: Option<Expr>| {
+            let target = target.map(|expr| IdedExpr { id, expr }.into());
+            Expr::Call(CallExpr { func_name: call.func_name.clone(), target, args: Vec::new() })
+        };
+        // The target of `strings.quote(text)` is a namespace.
+        if let Some(IdedExpr { expr: namespace @ Expr::Ident(_), .. }) = call.target.as_deref()
+            && self.knows(probe(Some(namespace.clone())))
+        {
+            return Ok(());
+        }
+        let is_operator = !call.func_name.starts_with(char::is_alphabetic);
+        if !is_operator && !self.knows(probe(call.target.as_ref().map(|_| Expr::Literal(LiteralValue::Null)))) {
+            return Err(self.wrong(id, &format!("there is no function {}", call.func_name)));
+        }
+        call.target.iter_mut().try_for_each(|target| self.visit(target, depth))?;
+        self.compile_pattern(call)
+    }
+
+    /// `timestamp` is a number, except beside `timestamp("...")`, which no number could be compared with.
+    fn compare_times(&self, call: &mut CallExpr) {
+        if call.args.iter().any(|side| matches!(&side.expr, Expr::Call(call) if call.func_name == "timestamp")) {
+            for side in call.args.iter_mut().filter(|side| self.is_variable(&side.expr, Variable::Timestamp)) {
+                side.expr = Expr::Ident(Variable::Time.name().into());
+            }
+        }
+    }
+
+    /// The evaluator would compile the pattern of `text.matches("...")` again for every record.
+    fn compile_pattern(&mut self, call: &mut CallExpr) -> Result<()> {
+        let ("matches", Some(_), [argument]) = (call.func_name.as_str(), &call.target, &call.args[..]) else {
+            return Ok(());
+        };
+        let Some(pattern) = text_literal(argument) else { return Ok(()) };
+        let pattern = Regex::new(pattern).map_err(|error| {
+            self.wrong(argument.id, error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))
+        })?;
+        call.func_name = format!("matches@{}", argument.id);
+        call.args.clear();
+        let matches = move |This(text): This<Arc<String>>| pattern.is_match(&text);
+        self.filter.root.add_function(&call.func_name, matches).expect("the name is new");
+        Ok(())
+    }
+}
+
+fn text_literal(node: &IdedExpr) -> Option<&str> {
+    match &node.expr {
+        Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
+        _ => None,
+    }
+}

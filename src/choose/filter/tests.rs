@@ -1,0 +1,80 @@
+use super::*;
+use crate::choose::with_record;
+
+const ORDER: &str =
+    r#"{"id":9007199254740993,"status":"FAILED","amount":100.5,"a-b":{"c":null,"d":1},"items":[{"n":1},{"n":2}]}"#;
+
+fn outcome(expression: &str, value: Option<&str>) -> Result<bool, String> {
+    let filter = Filter::compile(expression).unwrap_or_else(|error| panic!("{expression}: {error}"));
+    let headers = [(&b"h"[..], Some(&b"1"[..])), (b"h", Some(b"2")), (b"raw", Some(b"\xff")), (b"none", None)];
+    with_record(Some(b"k-1"), value.map(str::as_bytes), &headers, |record| filter.matches(record))
+        .map_err(|reason| reason.to_string())
+}
+
+#[test]
+fn reads_every_variable() {
+    for expression in [
+        r#"value.status == "FAILED" && value.amount > 100"#,
+        "value.id == 9007199254740993 && value.id != 9007199254740992",
+        r#"value["a-b"].c == null && size(value["a-b"]) == 2"#,
+        r#"has(value.status) && !has(value.refund) && "items" in value"#,
+        "value.items[1].n == 2 && value.items.exists(value, value.n == 1) && value.items.all(item, item.n > 0)",
+        r#"key.startsWith("k-") && key.matches("^k-\\d$") && !key.matches("x") && key.upperAscii() == "K-1""#,
+        r#"text.contains("FAILED") && type(key) == string"#,
+        r#"headers.h == "2" && headers["raw"] == b"\xff" && headers.none == null && !("x" in headers)"#,
+        "partition == 3 && offset in [0, 1] && timestamp == 1777384980000",
+        r#"timestamp == timestamp("2026-04-28T14:03:00Z") && timestamp("2026-04-28T14:04:00Z") > timestamp"#,
+    ] {
+        assert_eq!(outcome(expression, Some(ORDER)), Ok(true), "{expression}");
+        assert_eq!(outcome(&format!("!({expression})"), Some(ORDER)), Ok(false), "{expression}");
+    }
+    assert_eq!(outcome("value == null && text == null", None), Ok(true));
+}
+
+#[test]
+fn says_why_it_cannot_decide() {
+    let deep = "[".repeat(200_000);
+    for (expression, value, expected) in [
+        ("value.refund > 0", ORDER, "the filter reads refund, which it lacks"),
+        ("value.status > 0", ORDER, "the filter failed"),
+        ("value.status", ORDER, "neither true nor false"),
+        ("value.a == 1", r#"{"a":1,"#, "malformed JSON"),
+        ("value.a == 1", "\0\0\0\0\x01\x02", "Confluent Avro"),
+        ("size(value) == 1", &deep, "nested more than 128"),
+    ] {
+        let reason = outcome(expression, Some(value)).unwrap_err();
+        assert!(reason.contains(expected), "{expression}: {reason}");
+    }
+    assert_eq!(outcome(r#"value.a == 1 || key == "k-1""#, Some("not JSON")), Ok(true));
+}
+
+#[test]
+fn points_at_a_mistake() {
+    for (expression, expected) in [
+        ("key = 'a'", r#"column 5, at "= 'a'""#),
+        ("key == 'é' && && true", r#"column 15, at "&& true""#),
+        ("true &&\n offset >", "line 2, column 10, at its end"),
+        ("", "column 1"),
+        ("key == 'é' && status == 1", r#"column 15, at "status == 1": there is no variable status"#),
+        ("key.beginsWith('a')", "there is no function beginsWith"),
+        ("length(key) > 1", "there is no function length"),
+        ("key.matches('(')", "unclosed group"),
+    ] {
+        let error = Filter::compile(expression).unwrap_err();
+        assert!(error.code() == "filter" && error.to_string().contains(expected), "{expression}: {error}");
+    }
+}
+
+#[test]
+fn size_and_nesting_have_limits() {
+    let nested = |levels| format!("{}true{}", "(".repeat(levels), ")".repeat(levels));
+    for expression in [nested(5_000), "1+".repeat(5_000) + "1 > 0", format!("value{} == 1", ".a".repeat(5_000))] {
+        let error = Filter::compile(&expression).unwrap_err();
+        assert!(error.to_string().contains("nested more than 32"), "{error}");
+    }
+    assert!(Filter::compile(&nested(9_000)).unwrap_err().to_string().contains("16 KiB"));
+
+    let deepest = format!("{}1{}", "[".repeat(128), "]".repeat(128));
+    assert_eq!(outcome(&format!("size(value){} == 31", "+1".repeat(30)), Some(&deepest)), Ok(true));
+    assert_eq!(outcome(&("offset == 7 || ".repeat(200) + "true"), None), Ok(true));
+}

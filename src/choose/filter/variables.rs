@@ -1,0 +1,161 @@
+//! A record's parts as CEL values, which borrow from it.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use cel::common::types::{
+    CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, CelUInt,
+};
+use cel::common::value::Val;
+
+use crate::Record;
+use crate::choose::Undecided;
+use crate::choose::json::{self, Cursor, Fault};
+
+type Value<'a> = Box<dyn Val + 'a>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Variable {
+    Key,
+    Value,
+    Text,
+    Headers,
+    Partition,
+    Offset,
+    Timestamp,
+    /// The timestamp as CEL's own type. No filter can spell its name.
+    Time,
+}
+
+impl Variable {
+    pub const NAMED: [Self; 7] =
+        [Self::Key, Self::Value, Self::Text, Self::Headers, Self::Partition, Self::Offset, Self::Timestamp];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Key => "key",
+            Self::Value => "value",
+            Self::Text => "text",
+            Self::Headers => "headers",
+            Self::Partition => "partition",
+            Self::Offset => "offset",
+            Self::Timestamp => "timestamp",
+            Self::Time => "@time",
+        }
+    }
+
+    pub fn of<'a>(self, record: &Record<'a>, wanted: &Wanted) -> Result<Value<'a>, Undecided> {
+        Ok(match (self, record.value()) {
+            (Self::Key, _) => text_or_bytes(record.key()),
+            (Self::Value | Self::Text, None) => Box::new(CelNull),
+            (Self::Value, Some(value)) => {
+                let mut cursor = Cursor::new(json::document(value));
+                let parsed = parse(&mut cursor, wanted).and_then(|parsed| cursor.end().map(|()| parsed));
+                parsed.map_err(|fault| Undecided::not_json(value, fault))?
+            }
+            (Self::Text, Some(value)) => Box::new(text(value.into())),
+            (Self::Headers, _) => {
+                let entries =
+                    record.headers().map(|(name, value)| (CelMapKey::String(text(name.into())), text_or_bytes(value)));
+                Box::new(CelMap::from(entries.collect::<HashMap<_, _>>()))
+            }
+            (Self::Partition, _) => Box::new(CelInt::from(i64::from(record.partition))),
+            (Self::Offset, _) => Box::new(CelInt::from(record.offset)),
+            (Self::Timestamp, _) => or_null(record.timestamp().map(CelInt::from)),
+            (Self::Time, _) => {
+                let time = record.timestamp().and_then(chrono::DateTime::from_timestamp_millis);
+                or_null(time.map(|time| CelTimestamp::from(time.fixed_offset())))
+            }
+        })
+    }
+}
+
+fn or_null<'a>(value: Option<impl Val + 'a>) -> Value<'a> {
+    match value {
+        Some(value) => Box::new(value),
+        None => Box::new(CelNull),
+    }
+}
+
+fn text_or_bytes(bytes: Option<&[u8]>) -> Value<'_> {
+    match bytes.map(str::from_utf8) {
+        Some(Ok(text)) => Box::new(CelString::from(text)),
+        _ => or_null(bytes.map(CelBytes::from)),
+    }
+}
+
+fn text(bytes: Cow<'_, [u8]>) -> CelString<'_> {
+    match bytes {
+        Cow::Borrowed(bytes) => {
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Into::into)
+        }
+        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}
+
+/// The parts of a JSON value that a filter reads. Building the rest would cost ten times as much.
+#[derive(Default)]
+pub struct Wanted {
+    whole: bool,
+    fields: Vec<(String, Wanted)>,
+}
+
+static WHOLE: Wanted = Wanted { whole: true, fields: Vec::new() };
+
+impl Wanted {
+    pub fn add(&mut self, path: &[&str]) {
+        let Some((name, rest)) = path.split_first() else { return self.whole = true };
+        let at = self.fields.iter().position(|field| field.0 == *name).unwrap_or_else(|| {
+            self.fields.push(((*name).into(), Self::default()));
+            self.fields.len() - 1
+        });
+        self.fields[at].1.add(rest);
+    }
+
+    fn field(&self, name: &[u8]) -> Option<&Self> {
+        if self.whole {
+            return Some(&WHOLE);
+        }
+        self.fields.iter().find(|field| field.0.as_bytes() == name).map(|field| &field.1)
+    }
+}
+
+fn parse<'a>(cursor: &mut Cursor<'a>, wanted: &Wanted) -> Result<Value<'a>, Fault> {
+    Ok(match cursor.peek() {
+        b'{' => {
+            let mut map = HashMap::new();
+            cursor.object(|cursor, name| {
+                match wanted.field(&name) {
+                    Some(wanted) => drop(map.insert(CelMapKey::String(text(name)), parse(cursor, wanted)?)),
+                    None => drop(cursor.skip()?),
+                }
+                Ok(())
+            })?;
+            Box::new(CelMap::from(map))
+        }
+        b'[' => {
+            let mut list = Vec::new();
+            cursor.array(|cursor| parse(cursor, &WHOLE).map(|element| list.push(element)))?;
+            Box::new(CelList::from(list))
+        }
+        b'"' => Box::new(text(cursor.string()?)),
+        _ => match cursor.skip()? {
+            b"null" => Box::new(CelNull),
+            b"true" => Box::new(CelBool::from(true)),
+            b"false" => Box::new(CelBool::from(false)),
+            digits => number(digits).ok_or(Fault::Malformed)?,
+        },
+    })
+}
+
+/// Whole numbers stay whole, so that 64-bit ids keep every digit.
+fn number(digits: &[u8]) -> Option<Value<'static>> {
+    let digits = str::from_utf8(digits).ok()?;
+    Some(if let Ok(signed) = digits.parse::<i64>() {
+        Box::new(CelInt::from(signed))
+    } else if let Ok(unsigned) = digits.parse::<u64>() {
+        Box::new(CelUInt::from(unsigned))
+    } else {
+        Box::new(CelDouble::from(digits.parse::<f64>().ok()?))
+    })
+}

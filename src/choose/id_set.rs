@@ -1,0 +1,133 @@
+//! An exact set of ids that numbers them, in about ten bytes more for each than the id itself.
+
+use std::hash::BuildHasher;
+use std::path::Path;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::list::{self, Damage, ListFormat};
+use crate::text_file::{self, TextReader};
+use crate::{Error, Result, Warning};
+
+const MAX_IDS: usize = 100_000_000;
+
+#[derive(Default)]
+pub struct IdSet {
+    /// The ids back to back, in the order of their indexes.
+    bytes: Vec<u8>,
+    /// Where each id ends in `bytes`.
+    ends: Vec<u32>,
+    indexes: HashTable<u32>,
+    hasher: RandomState,
+    damage: Damage,
+}
+
+impl IdSet {
+    /// Adds the ids of a file, or of standard input for `-`.
+    pub fn load(&mut self, path: &Path, format: &ListFormat) -> Result<Vec<Warning>> {
+        let name = text_file::name(path);
+        let mut damage = std::mem::take(&mut self.damage);
+        let warnings = TextReader::open(path)
+            .and_then(|text| list::read(text, &name, format, &mut damage, &mut |id| self.insert(id).map(drop)))
+            .map_err(|error| error.within(&name))?;
+        damage.check()?;
+        self.damage = damage;
+        Ok(warnings)
+    }
+
+    /// The index of `id`, which is the set's former length if the id is new.
+    pub fn insert(&mut self, id: &[u8]) -> Result<u32> {
+        let hash = self.hasher.hash_one(id);
+        if let Some(index) = self.find(hash, id) {
+            return Ok(index);
+        }
+        let end =
+            u32::try_from(self.bytes.len() + id.len()).ok().filter(|_| self.len() < MAX_IDS).ok_or_else(|| {
+                Error::invalid("too-many-ids", "the ids are over the limit of 100 million, or of 4 GiB in all")
+                    .with_hint("take a shorter slice at a time, with the ids of that slice")
+            })?;
+        if self.indexes.len() == self.indexes.capacity() {
+            self.grow();
+        }
+        let index = self.len() as u32;
+        self.bytes.extend_from_slice(id);
+        self.ends.push(end);
+        self.link(hash, index);
+        Ok(index)
+    }
+
+    /// The table's own growth would hold both tables at once, and visit the ids in random order.
+    fn grow(&mut self) {
+        self.indexes = HashTable::new();
+        self.indexes = HashTable::with_capacity((self.len() * 2).max(1024));
+        for index in 0..self.len() as u32 {
+            self.link(self.hasher.hash_one(self.get(index)), index);
+        }
+    }
+
+    fn link(&mut self, hash: u64, index: u32) {
+        self.indexes.insert_unique(hash, index, |_| unreachable!("the table has room"));
+    }
+
+    #[inline]
+    fn find(&self, hash: u64, id: &[u8]) -> Option<u32> {
+        self.indexes.find(hash, |index| self.get(*index) == id).copied()
+    }
+
+    #[inline]
+    pub fn index_of(&self, id: &[u8]) -> Option<u32> {
+        self.find(self.hasher.hash_one(id), id)
+    }
+
+    #[inline]
+    pub fn get(&self, index: u32) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous as usize]);
+        &self.bytes[start as usize..self.ends[index as usize] as usize]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+}
+
+impl std::fmt::Debug for IdSet {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "IdSet({} ids)", self.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_ids_in_order_and_finds_only_those() {
+        let mut set = IdSet::default();
+        assert_eq!(set.index_of(b""), None);
+        for _ in 0..2 {
+            for number in 0..20_000 {
+                assert_eq!(set.insert(number.to_string().as_bytes()).unwrap(), number);
+            }
+        }
+        assert_eq!((set.len(), set.get(0), set.get(19_999)), (20_000, &b"0"[..], &b"19999"[..]));
+        assert_eq!([&b"77"[..], b"077", b"20000", b""].map(|id| set.index_of(id)), [Some(77), None, None, None]);
+    }
+
+    #[test]
+    fn a_ruined_list_does_not_hide_behind_a_sound_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ruined, sound] = [("ruined", "1.23457E+17\n"), ("sound", "42\n")].map(|(name, text)| {
+            std::fs::write(folder.path().join(name), text).unwrap();
+            folder.path().join(name)
+        });
+        let mut set = IdSet::default();
+        assert_eq!(set.load(&ruined, &ListFormat::Plain).unwrap().len(), 1);
+        let error = set.load(&sound, &ListFormat::Plain).unwrap_err();
+        assert!(error.to_string().contains("ruined: line 1"), "{error}");
+    }
+}

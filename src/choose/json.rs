@@ -1,0 +1,313 @@
+//! Finds fields in JSON in one pass, without allocating, and checks the syntax of all that it passes.
+//!
+//! The fast field-finding crates return values from malformed JSON, and `serde_json` takes longer than the rest of
+//! a replay does. The tests hold this scanner to `serde_json`'s verdicts. Strings are not checked to be UTF-8.
+
+use std::borrow::Cow;
+
+/// It bounds the recursion here and in whatever is built from a [`Cursor`].
+const MAX_DEPTH: u32 = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Malformed,
+    TooDeep,
+}
+
+type Result<T> = std::result::Result<T, Fault>;
+
+/// The JSON in a record's value, which may stand behind a byte order mark or Confluent's JSON Schema framing.
+pub fn document(value: &[u8]) -> &[u8] {
+    match value {
+        [0xef, 0xbb, 0xbf, rest @ ..] => rest,
+        [0, _, _, _, _, rest @ ..] if rest.starts_with(b"{\"") => rest,
+        _ => value,
+    }
+}
+
+/// The value at a dotted path, as written. A number indexes an array, and a name may itself hold dots.
+/// Of repeated names the last counts, as in most parsers.
+pub fn find<'a>(document: &'a [u8], path: &[u8]) -> Result<Option<&'a [u8]>> {
+    let (mut cursor, mut found) = (Cursor::new(document), None);
+    cursor.find(path, &mut found)?;
+    cursor.end().map(|()| found)
+}
+
+/// The id that a value from [`find`] stands for, or what the value is instead. Numbers stay as they were written.
+pub fn id<'a>(found: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> std::result::Result<&'a [u8], &'static str> {
+    match found.ok_or("missing")? {
+        b"\"\"" => Err("empty"),
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => Ok(text),
+        [b'"', text @ .., b'"'] => {
+            scratch.clear();
+            unescape(text, scratch).ok_or("not valid Unicode")?;
+            Ok(scratch)
+        }
+        number @ [b'-' | b'0'..=b'9', ..] => Ok(number),
+        [b'n', ..] => Err("null"),
+        [b'{', ..] => Err("an object"),
+        [b'[', ..] => Err("an array"),
+        _ => Err("true or false"),
+    }
+}
+
+/// `None` for half a surrogate pair.
+fn unescape(mut text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let unit =
+        |escape: &[u8]| u16::from_str_radix(str::from_utf8(escape.strip_prefix(b"\\u")?.get(..4)?).ok()?, 16).ok();
+    while let Some(at) = memchr::memchr(b'\\', text) {
+        out.extend_from_slice(&text[..at]);
+        text = &text[at..];
+        let (letter, length) = match *text.get(1)? {
+            b'u' => {
+                let units = [unit(text), text.get(6..).and_then(unit)];
+                let letter = char::decode_utf16(units.into_iter().flatten()).next()?.ok()?;
+                (letter, 6 * letter.len_utf16())
+            }
+            b'b' => ('\x08', 2),
+            b'f' => ('\x0c', 2),
+            b'n' => ('\n', 2),
+            b'r' => ('\r', 2),
+            b't' => ('\t', 2),
+            itself => (itself.into(), 2),
+        };
+        out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+        text = &text[length..];
+    }
+    out.extend_from_slice(text);
+    Some(())
+}
+
+pub struct Cursor<'a> {
+    rest: &'a [u8],
+    depth: u32,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(document: &'a [u8]) -> Self {
+        Self { rest: document, depth: 0 }
+    }
+
+    /// The next byte that is not white space, or 0 at the end.
+    #[inline(always)]
+    pub fn peek(&mut self) -> u8 {
+        loop {
+            match self.rest {
+                [byte @ b'!'..=u8::MAX, ..] => return *byte,
+                [b' ' | b'\n' | b'\r' | b'\t', rest @ ..] => self.rest = rest,
+                _ => return 0,
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn eat(&mut self, byte: u8) -> bool {
+        let is_next = self.peek() == byte;
+        if is_next {
+            self.rest = &self.rest[1..];
+        }
+        is_next
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { Err(Fault::Malformed) }
+    }
+
+    pub fn end(&mut self) -> Result<()> {
+        self.peek();
+        if self.rest.is_empty() { Ok(()) } else { Err(Fault::Malformed) }
+    }
+
+    /// Calls `member` at each value of an object, with its name. It must move past the value.
+    #[inline(always)]
+    pub fn object(&mut self, mut member: impl FnMut(&mut Self, Cow<'a, [u8]>) -> Result<()>) -> Result<()> {
+        self.sequence(b'{', b'}', |cursor| {
+            let name = cursor.string()?;
+            cursor.expect(b':')?;
+            member(cursor, name)
+        })
+    }
+
+    /// Calls `element` at each value of an array. It must move past the value.
+    pub fn array(&mut self, element: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.sequence(b'[', b']', element)
+    }
+
+    #[inline(always)]
+    fn sequence(&mut self, open: u8, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.expect(open)?;
+        if self.depth == MAX_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        if self.eat(close) {
+            return Ok(());
+        }
+        self.depth += 1;
+        loop {
+            item(self)?;
+            if !self.eat(b',') {
+                self.depth -= 1;
+                return self.expect(close);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
+        let (text, has_escapes) = self.escaped_string()?;
+        if !has_escapes {
+            return Ok(text.into());
+        }
+        let mut out = Vec::new();
+        Ok(unescape(text, &mut out).map_or(text.into(), |()| out.into()))
+    }
+
+    #[inline(always)]
+    fn escaped_string(&mut self) -> Result<(&'a [u8], bool)> {
+        self.expect(b'"')?;
+        let (start, mut has_escapes) = (self.rest, false);
+        loop {
+            self.rest = match from_first_special(self.rest) {
+                [b'"', rest @ ..] => {
+                    self.rest = rest;
+                    return Ok((&start[..start.len() - rest.len() - 1], has_escapes));
+                }
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', rest @ ..] => rest,
+                [b'\\', b'u', a, b, c, d, rest @ ..] if [a, b, c, d].iter().all(|hex| hex.is_ascii_hexdigit()) => rest,
+                _ => return Err(Fault::Malformed),
+            };
+            has_escapes = true;
+        }
+    }
+
+    /// Moves past one value, and returns it as written.
+    #[inline(always)]
+    pub fn skip(&mut self) -> Result<&'a [u8]> {
+        let first = self.peek();
+        let start = self.rest;
+        match first {
+            b'"' => drop(self.escaped_string()?),
+            b'{' | b'[' => self.skip_nested()?,
+            _ => self.rest = after_literal(start).ok_or(Fault::Malformed)?,
+        }
+        Ok(&start[..start.len() - self.rest.len()])
+    }
+
+    fn skip_nested(&mut self) -> Result<()> {
+        if self.peek() == b'[' {
+            return self.array(|cursor| cursor.skip().map(drop));
+        }
+        self.sequence(b'{', b'}', |cursor| {
+            cursor.escaped_string()?;
+            cursor.expect(b':')?;
+            cursor.skip().map(drop)
+        })
+    }
+
+    fn find(&mut self, path: &[u8], found: &mut Option<&'a [u8]>) -> Result<()> {
+        match self.peek() {
+            b'{' => self.object(|cursor, name| cursor.find_under(&name, path, found)),
+            b'[' => {
+                let mut index = 0_usize;
+                self.array(|cursor| {
+                    index += 1;
+                    cursor.find_under(itoa::Buffer::new().format(index - 1).as_bytes(), path, found)
+                })
+            }
+            _ => self.skip().map(drop),
+        }
+    }
+
+    #[inline(always)]
+    fn find_under(&mut self, name: &[u8], path: &[u8], found: &mut Option<&'a [u8]>) -> Result<()> {
+        match path.split_at_checked(name.len()) {
+            Some((head, [])) if head == name => *found = Some(self.skip()?),
+            Some((head, [b'.', rest @ ..])) if head == name => self.find(rest, found)?,
+            _ => drop(self.skip()?),
+        }
+        Ok(())
+    }
+}
+
+/// `text` from its first quote, backslash or control character on. It looks at eight bytes at a time.
+#[inline(always)]
+fn from_first_special(mut text: &[u8]) -> &[u8] {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    while let Some((word, rest)) = text.split_first_chunk() {
+        let word = u64::from_le_bytes(*word);
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let special = below(word, b' ') | equal(b'"') | equal(b'\\');
+        if special != 0 {
+            return &text[special.trailing_zeros() as usize / 8..];
+        }
+        text = rest;
+    }
+    &text[text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).unwrap_or(text.len())..]
+}
+
+/// What follows the number, `true`, `false` or `null` that `text` starts with.
+#[inline(always)]
+fn after_literal(text: &[u8]) -> Option<&[u8]> {
+    fn after_digits(text: &[u8]) -> Option<&[u8]> {
+        let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (digits > 0).then(|| &text[digits..])
+    }
+    let mut rest = match text {
+        [b't', ..] => return text.strip_prefix(b"true"),
+        [b'f', ..] => return text.strip_prefix(b"false"),
+        [b'n', ..] => return text.strip_prefix(b"null"),
+        [b'-', b'0', rest @ ..] | [b'0', rest @ ..] => rest,
+        [b'-', digits @ ..] | digits => after_digits(digits)?,
+    };
+    if let [b'.', fraction @ ..] = rest {
+        rest = after_digits(fraction)?;
+    }
+    match rest {
+        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => after_digits(exponent),
+        _ => Some(rest),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::IgnoredAny;
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn agrees_with_serde_json_on_damaged_documents() {
+        let sound = br#"{"a":[1,-0.5e+3,true,{"id":0}], "n" : null,"o":{"x":"long enough \"text\"","\u0069d":"\ud83d\ude00\n\u00e9"},"z":false}"#;
+        let mut random = fastrand::Rng::with_seed(6);
+        let mut accepted = 0;
+        for _ in 0..50_000 {
+            let mut document = sound.to_vec();
+            for _ in 0..random.usize(1..3) {
+                let (at, byte) = (random.usize(..document.len()), *random.choice(b"{}[]\",:\\ \t\x010-.eu1a").unwrap());
+                match random.u8(..3) {
+                    0 => document[at] = byte,
+                    1 => document.insert(at, byte),
+                    _ => drop(document.remove(at)),
+                }
+            }
+            let (found, shown) = (find(&document, b"o.id"), document.escape_ascii());
+            assert_eq!(found.is_ok(), serde_json::from_slice::<IgnoredAny>(&document).is_ok(), "{shown}");
+            if let Ok(parsed) = serde_json::from_slice::<Value>(&document) {
+                let expected = parsed["o"]["id"].as_str().map(str::as_bytes);
+                assert_eq!(id(found.unwrap(), &mut Vec::new()).ok(), expected, "{shown}");
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 5_000, "{accepted}");
+    }
+
+    #[test]
+    fn nesting_has_a_limit() {
+        let nested = |levels: usize| format!(r#"{{"id":1,"a":{}{}}}"#, "[".repeat(levels), "]".repeat(levels));
+        assert_eq!(find(nested(127).as_bytes(), b"id"), Ok(Some(&b"1"[..])));
+        assert_eq!(find(nested(128).as_bytes(), b"id"), Err(Fault::TooDeep));
+        assert_eq!(find(nested(200_000).as_bytes(), b"id"), Err(Fault::TooDeep));
+    }
+}

@@ -1,0 +1,103 @@
+//! A list with an id on each line: bare, in quotes as in CSV, or as `b"\x00\x2a"` if it is not text.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use super::doubts::{Doubt, Sink, is_null, is_scientific};
+use super::lines::{Lines, is_invisible, is_rule, trim};
+use super::wrong;
+use crate::Result;
+use crate::choose::shown;
+
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
+
+/// The line that reads back as exactly `id`. It holds nothing that a terminal would act on.
+pub fn list_line(id: &[u8]) -> Cow<'_, str> {
+    let is_odd = |letter: char| letter.is_control() || is_invisible(letter) || letter == char::REPLACEMENT_CHARACTER;
+    match str::from_utf8(id) {
+        Ok(text) if !text.contains(is_odd) && trim(text) == text && !text.starts_with('=') && !is_scientific(id) => {
+            let is_bare = !text.contains([',', ';', '"', '\''])
+                && !text.starts_with(['{', '['])
+                && !is_rule(text)
+                && !is_null(text);
+            if is_bare { text.into() } else { format!("\"{}\"", text.replace('"', "\"\"")).into() }
+        }
+        _ => format!("b\"{}\"", id.escape_ascii()).into(),
+    }
+}
+
+pub fn read(lines: &mut Lines<impl Read>, sink: &mut Sink<'_>) -> Result<()> {
+    let mut first_word = None;
+    while let Some((number, line)) = lines.next()? {
+        let text = trim(line);
+        if is_rule(text) {
+            return Err(wrong(number, "it looks like part of a table printed by psql or mysql")
+                .with_hint("name the column of ids with --ids-column"));
+        }
+        if sink.is_empty() && first_word.is_none() && is_heading(text.trim_matches('"')) {
+            first_word = Some((number, text.to_owned()));
+        }
+        read_line(number, line, sink)?;
+    }
+    if let Some((number, word)) = first_word {
+        sink.doubt(Doubt::Heading, number, &word);
+    }
+    Ok(())
+}
+
+fn is_heading(text: &str) -> bool {
+    let text = text.to_lowercase();
+    !text.contains(|letter: char| letter.is_ascii_digit())
+        && ["id", "ids", "key", "offset", "number", "reference"].iter().any(|word| text.ends_with(word))
+}
+
+/// A line that should hold one id.
+pub fn read_line(number: u64, line: &str, sink: &mut Sink<'_>) -> Result<()> {
+    // Most lines are a bare word, and a list may have ten million.
+    if line.bytes().all(|byte| matches!(byte, b'-'..=b':' | b'A'..=b'Z' | b'_' | b'a'..=b'z')) && !line.is_empty() {
+        return sink.unquoted(number, line);
+    }
+    let text = trim(line);
+    if text.chars().all(|letter| SEPARATORS.contains(&letter) || letter == ' ') {
+        return Ok(());
+    }
+    if let Some(id) = unescaped(text) {
+        return sink.bytes(number, &id);
+    }
+    let quoted = text.strip_prefix('"').and_then(|text| text.strip_suffix('"'));
+    if let Some(inside) = quoted.filter(|inside| !inside.replace("\"\"", "").contains('"')) {
+        return sink.exact(number, &inside.replace("\"\"", "\""));
+    }
+    let is_json = text.starts_with("{\"") || text.starts_with("[\"") || text == "[" || text == "{";
+    if is_json || (text.contains(SEPARATORS) && !is_scientific(text.as_bytes())) {
+        let kind = if is_json { "JSON" } else { "a row of a table" };
+        return Err(wrong(number, format!("{} looks like {kind}, not like one id", shown(text))).with_hint(
+            "name the column or field with --ids-column; if each whole line is an id, give --ids-pattern '(.+)'",
+        ));
+    }
+    if text.contains(' ') {
+        sink.doubt(Doubt::Words, number, text);
+    }
+    sink.unquoted(number, line)
+}
+
+/// The bytes of `b"..."`, or of `b'...'`, which is how Python prints a key.
+fn unescaped(text: &str) -> Option<Vec<u8>> {
+    let ([b'b', b'"', rest @ .., b'"'] | [b'b', b'\'', rest @ .., b'\'']) = text.as_bytes() else { return None };
+    let (mut rest, mut id) = (rest, Vec::new());
+    let hex = |digit: &u8| char::from(*digit).to_digit(16);
+    loop {
+        let (byte, after) = match rest {
+            [] => return Some(id),
+            [b'\\', b'x', high, low, after @ ..] => ((hex(high)? * 16 + hex(low)?) as u8, after),
+            [b'\\', b'n', after @ ..] => (b'\n', after),
+            [b'\\', b'r', after @ ..] => (b'\r', after),
+            [b'\\', b't', after @ ..] => (b'\t', after),
+            [b'\\', byte @ (b'\\' | b'"' | b'\''), after @ ..] => (*byte, after),
+            [byte, ..] if [b'\\', text.as_bytes()[1]].contains(byte) => return None,
+            [byte, after @ ..] => (*byte, after),
+        };
+        id.push(byte);
+        rest = after;
+    }
+}
