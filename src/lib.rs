@@ -13,6 +13,7 @@ mod config;
 mod connection;
 mod error;
 mod record;
+pub mod replay;
 mod risk;
 mod spelling;
 mod sync;

@@ -52,18 +52,37 @@ impl<J: Job> Default for Lanes<J> {
 }
 
 impl<J: Job> Lanes<J> {
-    /// A transient error means that no connection could be had, and so that the job was not sent.
-    pub async fn submit(&self, client: &Client, broker: i32, job: J) -> Result<Served<J::Answer>> {
+    /// The job was not sent if no connection could be had, or if `withdrawn` completed while it still waited.
+    pub async fn submit(
+        &self,
+        client: &Client,
+        broker: i32,
+        job: J,
+        withdrawn: impl Future<Output = ()>,
+    ) -> Result<Served<J::Answer>> {
         let new = || Arc::new(Lane { client: client.clone(), broker, state: Mutex::new(State::new()) });
         let lane = self.0.locked().entry(broker).or_insert_with(new).clone();
-        let (reply, answer) = oneshot::channel();
+        let (reply, mut answer) = oneshot::channel();
         let queued = Instant::now();
-        {
+        let ticket = {
             let mut state = lane.state.locked();
-            state.queue.push_back((job, reply));
+            state.tickets += 1;
+            let ticket = state.tickets;
+            state.queue.push_back((ticket, job, reply));
             lane.staff(&mut state);
-        }
-        let (answer, muted_until) = answer.await.map_err(|_| Error::failed("internal", "a request was dropped"))??;
+            ticket
+        };
+        let answer = tokio::select! {
+            biased;
+            answer = &mut answer => answer,
+            () = withdrawn => {
+                if lane.state.locked().withdraw(ticket) {
+                    return Err(Error::interrupted());
+                }
+                answer.await
+            }
+        };
+        let (answer, muted_until) = answer.map_err(|_| Error::failed("internal", "a request was dropped"))??;
         Ok(Served { answer, throttled: muted_until.map_or(Duration::ZERO, |until| until.duration_since(queued)) })
     }
 }
@@ -77,7 +96,8 @@ struct Lane<J: Job> {
 }
 
 struct State<J: Job> {
-    queue: VecDeque<(J, Reply<J>)>,
+    queue: VecDeque<(u64, J, Reply<J>)>,
+    tickets: u64,
     idle: Vec<Connection>,
     workers: usize,
     /// A worker has been started and has not looked at the queue yet.
@@ -87,7 +107,19 @@ struct State<J: Job> {
 
 impl<J: Job> State<J> {
     fn new() -> Self {
-        Self { queue: VecDeque::new(), idle: Vec::new(), workers: 0, worker_coming: false, muted_until: None }
+        Self {
+            queue: VecDeque::new(),
+            tickets: 0,
+            idle: Vec::new(),
+            workers: 0,
+            worker_coming: false,
+            muted_until: None,
+        }
+    }
+
+    fn withdraw(&mut self, ticket: u64) -> bool {
+        let index = self.queue.iter().position(|(waiting, ..)| *waiting == ticket);
+        index.and_then(|index| self.queue.remove(index)).is_some()
     }
 
     fn most_workers(&self) -> usize {
@@ -99,14 +131,14 @@ impl<J: Job> State<J> {
     fn next_request(&mut self) -> (Vec<J>, Vec<Reply<J>>) {
         let (mut jobs, mut replies) = (Vec::<J>::new(), Vec::new());
         let (mut bytes, mut partitions) = (0usize, BTreeSet::new());
-        while let Some((job, reply)) = self.queue.pop_front() {
+        while let Some((ticket, job, reply)) = self.queue.pop_front() {
             if reply.is_closed() {
                 continue;
             }
             bytes = bytes.saturating_add(job.bytes());
             let fits = partitions.insert(job.partition()) && bytes <= MOST_REQUEST_BYTES;
             if jobs.first().is_some_and(|first| !(fits && first.goes_with(&job))) {
-                self.queue.push_front((job, reply));
+                self.queue.push_front((ticket, job, reply));
                 break;
             }
             jobs.push(job);
@@ -150,7 +182,7 @@ impl<J: Job> Lane<J> {
                 Err(error) => {
                     // Those behind would each wait for the same failure.
                     let waiting = std::mem::take(&mut self.state.locked().queue);
-                    for reply in replies.into_iter().chain(waiting.into_iter().map(|(_, reply)| reply)) {
+                    for reply in replies.into_iter().chain(waiting.into_iter().map(|(.., reply)| reply)) {
                         let _ = reply.send(Err(error.clone()));
                     }
                 }

@@ -32,7 +32,8 @@ pub use produce::{NewRecord, Produced};
 pub use read::{Account, Chunk, Scan, Scanner, for_partitions};
 pub use retry::Retry;
 pub use settings::TopicSettings;
-pub use topic::Topic;
+pub use topic::{Topic, check_topic_name};
+pub use workers::with_codecs;
 
 use crate::config::{Address, Config};
 use crate::connection::{Api, Connection, Dialer};

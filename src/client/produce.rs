@@ -6,6 +6,7 @@ use bytes::{BufMut, Bytes};
 use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::produce_response::PartitionProduceResponse;
 use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest};
+use tokio_util::sync::CancellationToken;
 
 use super::lane::Job;
 use super::{Access, Retry, Topic, broker_error};
@@ -24,6 +25,8 @@ pub enum Produced {
         /// resend, and answers with the offset and time of the one that it already has.
         append_time: Option<i64>,
     },
+    /// It never left this process. The error says whether to try again.
+    NotSent(Error),
     /// It is not in the log. The error says whether to try again.
     NotStored(Error),
     TooLarge,
@@ -101,12 +104,12 @@ impl Topic {
         let mut retry = self.client().retry();
         let mut in_doubt = false;
         let error = loop {
-            let error = match self.send(partition, batch, producer, &mut retry).await {
+            let error = match self.send(partition, batch, producer, &mut retry, &CancellationToken::new()).await {
                 Produced::Stored { base_offset, .. } => return Ok(base_offset),
                 Produced::TooLarge => {
                     Error::failed("too-large", format!("{} bytes are too many for one batch", batch.size()))
                 }
-                Produced::NotStored(error) | Produced::OutOfSequence { error, .. } => error,
+                Produced::NotSent(error) | Produced::NotStored(error) | Produced::OutOfSequence { error, .. } => error,
                 Produced::Unknown(error) => {
                     in_doubt = true;
                     error
@@ -159,26 +162,29 @@ impl Topic {
     }
 
     /// One attempt. Time spent behind a throttle is not held against `retry`.
+    ///
+    /// `withdraw` takes the batch back if it is still waiting to be sent.
     pub(crate) async fn send(
         &self,
         partition: i32,
         batch: &SealedBatch,
         producer: Producer,
         retry: &mut Retry,
+        withdraw: &CancellationToken,
     ) -> Produced {
         let leader = match self.leader(partition) {
             Ok(leader) => leader,
-            Err(error) => return Produced::NotStored(error),
+            Err(error) => return Produced::NotSent(error),
         };
         let (topic, timeout_ms) = (self.0.name.clone(), self.client().broker_timeout_ms());
         let job = Producing { topic, partition, batch: batch.clone(), producer, timeout_ms };
-        match self.0.producing.submit(self.client(), leader.broker, job).await {
+        match self.0.producing.submit(self.client(), leader.broker, job, withdraw.cancelled()).await {
             Ok(served) => {
                 retry.excuse(served.throttled);
                 served.answer
             }
             Err(error) if error.code() == "internal" => Produced::Unknown(error),
-            Err(error) => Produced::NotStored(error),
+            Err(error) => Produced::NotSent(error),
         }
     }
 }
@@ -197,7 +203,7 @@ impl Job for Producing {
     async fn exchange(connection: &Connection, jobs: &[Self]) -> Vec<Produced> {
         let version = match connection.version::<ProduceRequest>() {
             Ok(version) => version,
-            Err(error) => return jobs.iter().map(|_| Produced::NotStored(error.clone())).collect(),
+            Err(error) => return jobs.iter().map(|_| Produced::NotSent(error.clone())).collect(),
         };
         let answers: Vec<_> = match connection.call_encoded::<ProduceRequest>(version, encode(jobs)).await {
             Ok(response) => {

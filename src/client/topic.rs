@@ -45,7 +45,7 @@ impl Client {
     }
 
     pub(crate) async fn find_topic(&self, name: &str) -> Result<Option<Topic>> {
-        check_name(name)?;
+        check_topic_name(name)?;
         let found = self.retry().run(|| self.topic_metadata(name)).await?;
         Ok(found.map(|metadata| {
             Topic(Arc::new(Shared {
@@ -86,7 +86,7 @@ impl Client {
     }
 }
 
-fn check_name(name: &str) -> Result<()> {
+pub fn check_topic_name(name: &str) -> Result<()> {
     let legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
     if (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(legal) && name != "." && name != ".." {
         return Ok(());

@@ -2,7 +2,7 @@
 //!
 //! They are not Tokio's blocking pool, because each keeps megabytes of codec state that cannot move between threads.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
@@ -65,11 +65,11 @@ impl Workers {
     }
 }
 
-/// Runs `work` here, with this thread's codec state.
+/// Runs `work` here, with this thread's codec state. A call within a call gets a second set.
 pub fn with_codecs<T>(work: impl FnOnce(&mut Codecs) -> T) -> T {
-    thread_local!(static CODECS: Cell<Option<Codecs>> = const { Cell::new(None) });
-    let mut codecs = CODECS.take().unwrap_or_default();
+    thread_local!(static IDLE: RefCell<Vec<Codecs>> = const { RefCell::new(Vec::new()) });
+    let mut codecs = IDLE.with_borrow_mut(Vec::pop).unwrap_or_default();
     let outcome = work(&mut codecs);
-    CODECS.set((!codecs.is_bloated()).then_some(codecs));
+    IDLE.with_borrow_mut(|idle| idle.push(if codecs.is_bloated() { Codecs::default() } else { codecs }));
     outcome
 }

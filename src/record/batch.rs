@@ -105,6 +105,10 @@ impl<'a> Batch<'a> {
         self.attributes() & TRANSACTIONAL != 0
     }
 
+    pub fn has_append_time(&self) -> bool {
+        self.attributes() & LOG_APPEND_TIME != 0
+    }
+
     pub fn is_control(&self) -> bool {
         self.attributes() & CONTROL != 0
     }
@@ -146,7 +150,7 @@ impl<'a> Batch<'a> {
             free_deltas: 0..i64::from(self.last_offset_delta()) + 1,
             base_timestamp: i64::from_be_bytes(field(self.bytes, 27)),
             // Each record still holds its producer's time then, and only the batch has the broker's.
-            append_time: (self.attributes() & LOG_APPEND_TIME != 0).then(|| i64::from_be_bytes(field(self.bytes, 35))),
+            append_time: self.has_append_time().then(|| i64::from_be_bytes(field(self.bytes, 35))),
         })
     }
 }

@@ -33,6 +33,14 @@ impl ExtraHeaders {
         self.count = count;
     }
 
+    /// For a last value that is a decimal number and does not end in 9.
+    #[inline]
+    pub fn increment_last_byte(&mut self) {
+        if let Some(digit) = self.encoded.last_mut() {
+            *digit += 1;
+        }
+    }
+
     pub fn size(&self) -> usize {
         self.encoded.len()
     }
@@ -191,6 +199,11 @@ impl SealedBatch {
         header
     }
 
+    /// The records, with their indexes for offsets.
+    pub fn records<'a>(&'a self, codecs: &'a mut Codecs) -> Result<Records<'a>, Unreadable> {
+        Ok(unpacked(codecs.decompress(self.compression, &self.body)?, self.count, self.base_timestamp))
+    }
+
     /// A batch of the records whose index `keeps` accepts, if there are any.
     pub fn subset(
         &self,
@@ -198,7 +211,7 @@ impl SealedBatch {
         codecs: &mut Codecs,
         pool: &BufferPool,
     ) -> Result<Option<Self>, Unreadable> {
-        let mut records = unpacked(codecs.decompress(self.compression, &self.body)?, self.count, self.base_timestamp);
+        let mut records = self.records(codecs)?;
         let mut kept = BatchBuilder::default();
         while let Some(record) = records.next_record()? {
             if keeps(record.offset as usize) {

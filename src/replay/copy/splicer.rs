@@ -1,0 +1,233 @@
+//! The hot path: from a chunk of the source to compressed batches for the destination, in one walk.
+//!
+//! Small source batches merge into full outgoing ones, and large ones split.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::outgoing::Outgoing;
+use crate::client::{Chunk, Environment, with_codecs};
+use crate::record::{BatchBuilder, Codecs};
+use crate::replay::offset_set::Runs;
+use crate::replay::plan::Resumed;
+use crate::replay::provenance::{Provenance, Stamp};
+use crate::replay::survey::{Choice, Chooser};
+use crate::replay::{Counts, Partitioner};
+use crate::sync::Lock;
+use crate::{Compression, Record, Result};
+
+/// What brokers take by default, and enough to make a round trip worth while.
+pub const FULL_BATCH_BYTES: usize = 1 << 20;
+/// Every consumer has to hold a batch unpacked, however well it compresses.
+const MOST_UNPACKED_BYTES: usize = 4 << 20;
+/// Work on a chunk pauses once it holds this much.
+const MOST_OUTPUT_BYTES: usize = 6 << 20;
+/// Below this a batch does not end where the source's codec changes. Producers with different codecs often take
+/// turns, and following them would cost a round trip for every few records.
+const WORTH_ITS_OWN_CODEC_BYTES: usize = 64 << 10;
+const BATCH_OVERHEAD_BYTES: usize = 256;
+
+/// How the batches of one run are made.
+pub struct Recipe {
+    pub environment: Environment,
+    pub provenance: Provenance,
+    pub partitioner: Partitioner,
+    pub partition_count: i32,
+    pub compression: Option<Compression>,
+    pub fresh_timestamps: bool,
+    /// The stored timestamp will differ from the source's.
+    pub notes_timestamp: bool,
+    /// The destination compacts, so a record that is missing behind its stream's end was written and then replaced.
+    pub forgets: bool,
+    pub most_records: usize,
+    /// For a batch of several records. It shrinks when a broker finds one too large.
+    pub most_bytes: AtomicUsize,
+    /// Unpacked over packed size, as last seen.
+    pub ratio: Mutex<f64>,
+}
+
+/// The work on the chunks of one source partition.
+pub struct Splicer {
+    pub recipe: Arc<Recipe>,
+    pub chooser: Chooser,
+    pub resumed: Resumed,
+    /// A new stream opens with a single record. Cutting it off here spares the writer a second compression.
+    pub opens_at: Option<i64>,
+    pub has_opened: AtomicBool,
+}
+
+pub struct Spliced {
+    pub batches: Vec<Outgoing>,
+    /// The records that are in none of them.
+    pub passed_over: Counts,
+}
+
+#[derive(Default)]
+struct Open {
+    builder: BatchBuilder,
+    offsets: Runs,
+    compression: Option<Compression>,
+}
+
+struct Walk<'a> {
+    splicer: &'a Splicer,
+    packer: &'a mut Codecs,
+    partition: i32,
+    stamp: Stamp,
+    now_ms: Option<i64>,
+    /// The batch for the partition of the same number, which is the only one unless records are placed by key.
+    straight: Open,
+    crossing: BTreeMap<i32, Open>,
+    /// What an open batch may grow to, if it is not and if it is to be compressed.
+    room: [usize; 2],
+    most_records: usize,
+    held_bytes: usize,
+    spliced: Spliced,
+    failure: Option<crate::Error>,
+}
+
+thread_local! {
+    /// The buffer of this thread's last open batch, whose pages are mapped and warm.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+impl Splicer {
+    pub fn splice(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(Spliced, usize)> {
+        let recipe = &self.recipe;
+        let opens = self.opens_at == Some(chunk.unread().start) && !self.has_opened.swap(true, Ordering::Relaxed);
+        let mut spare = SPARE.take();
+        spare.reserve_exact(FULL_BATCH_BYTES);
+        with_codecs(|packer| {
+            let mut walk = Walk {
+                splicer: self,
+                packer,
+                partition: chunk.partition,
+                stamp: recipe.provenance.stamp(chunk.partition, recipe.notes_timestamp),
+                now_ms: recipe.fresh_timestamps.then(|| recipe.environment.now_ms()),
+                straight: Open { builder: BatchBuilder::in_buffer(spare), ..Open::default() },
+                crossing: BTreeMap::new(),
+                room: recipe.room(),
+                most_records: if opens { 1 } else { recipe.most_records },
+                held_bytes: 0,
+                spliced: Spliced { batches: Vec::new(), passed_over: Counts::default() },
+                failure: None,
+            };
+            loop {
+                let of_source = chunk.peek().and_then(|batch| batch.compression().ok()).unwrap_or(Compression::None);
+                let compression = recipe.compression.unwrap_or(of_source);
+                if !chunk.scan_batch(codecs, |record| walk.take(record, compression))?
+                    || walk.held_bytes > MOST_OUTPUT_BYTES
+                {
+                    return walk.finish();
+                }
+            }
+        })
+    }
+}
+
+impl Recipe {
+    fn room(&self) -> [usize; 2] {
+        let most_bytes = self.most_bytes.load(Ordering::Relaxed);
+        // The margin makes it rare that a batch compresses worse than the last and has to be split.
+        [most_bytes, ((most_bytes as f64 * *self.ratio.locked() * 0.97) as usize).min(MOST_UNPACKED_BYTES)]
+    }
+}
+
+impl Walk<'_> {
+    #[inline]
+    fn take(&mut self, record: &Record<'_>, compression: Compression) {
+        let Splicer { recipe, chooser, resumed, .. } = self.splicer;
+        let passed_over = &mut self.spliced.passed_over;
+        if !resumed.highest.is_empty() && resumed.written.contains(record.offset) {
+            return passed_over.already_written += 1;
+        }
+        match chooser.choice(record) {
+            Choice::Chosen => {}
+            Choice::OutsideWindow => return passed_over.outside_window += 1,
+            Choice::Filtered => return passed_over.filtered += 1,
+        }
+        let destination = recipe.partitioner.place(record.key(), self.partition, recipe.partition_count);
+        if recipe.forgets && resumed.is_past(destination, record.offset) {
+            return passed_over.already_written += 1;
+        }
+
+        let size = self.stamp.aim_at(record);
+        let (room, most_records) = (self.room, self.most_records);
+        let open = self.open(destination);
+        if let Some(current) = open.compression {
+            let is_full = open.builder.size() + size > room[usize::from(current != Compression::None)];
+            let changes_codec = current != compression && open.builder.size() >= WORTH_ITS_OWN_CODEC_BYTES;
+            if is_full || changes_codec || open.builder.count() >= most_records {
+                self.seal(destination);
+            }
+        }
+        let open = if destination == self.partition {
+            &mut self.straight
+        } else {
+            self.crossing.entry(destination).or_default()
+        };
+        if open.compression.is_none_or(|current| current == Compression::None) {
+            open.compression = Some(compression);
+        }
+        self.stamp.splice(record, self.now_ms.unwrap_or(record.timestamp), &mut open.builder);
+        open.offsets.push(record.offset);
+        if destination != self.partition {
+            self.held_bytes += size;
+        }
+    }
+
+    #[inline]
+    fn open(&mut self, destination: i32) -> &mut Open {
+        if destination == self.partition { &mut self.straight } else { self.crossing.entry(destination).or_default() }
+    }
+
+    #[cold]
+    fn seal(&mut self, destination: i32) {
+        let recipe = &self.splicer.recipe;
+        let mut open = std::mem::take(self.open(destination));
+        if let Some(compression) = open.compression.take() {
+            let unpacked = open.builder.size();
+            let batch = open.builder.seal(compression, self.packer, recipe.environment.pool());
+            // A short batch compresses worse than a full one would, and says little about it.
+            if compression != Compression::None && unpacked > self.room[1].min(FULL_BATCH_BYTES) / 4 {
+                *recipe.ratio.locked() = unpacked as f64 / batch.size() as f64;
+                self.room = recipe.room();
+            }
+            let outgoing =
+                Outgoing { source: self.partition, destination, batch, offsets: std::mem::take(&mut open.offsets) };
+            if let Err(error) = self.emit(outgoing) {
+                self.failure.get_or_insert(error);
+            }
+            self.most_records = recipe.most_records;
+        }
+        *self.open(destination) = open;
+    }
+
+    fn emit(&mut self, outgoing: Outgoing) -> Result<()> {
+        let recipe = &self.splicer.recipe;
+        if outgoing.batch.count > 1 && outgoing.batch.size() > recipe.most_bytes.load(Ordering::Relaxed) {
+            let halves = outgoing.split(outgoing.batch.count / 2, self.packer, recipe.environment.pool())?;
+            return halves.into_iter().try_for_each(|half| self.emit(half));
+        }
+        self.held_bytes += footprint(&outgoing);
+        self.spliced.batches.push(outgoing);
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<(Spliced, usize)> {
+        let destinations: Vec<_> = self.crossing.keys().copied().chain([self.partition]).collect();
+        destinations.into_iter().for_each(|destination| self.seal(destination));
+        let spare = self.straight.builder.into_buffer();
+        if spare.capacity() <= 2 * MOST_UNPACKED_BYTES {
+            SPARE.set(spare);
+        }
+        let bytes = self.spliced.batches.iter().map(footprint).sum();
+        self.failure.map_or(Ok((self.spliced, bytes)), Err)
+    }
+}
+
+fn footprint(outgoing: &Outgoing) -> usize {
+    outgoing.batch.size() + outgoing.offsets.bytes() + BATCH_OVERHEAD_BYTES
+}

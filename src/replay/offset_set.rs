@@ -1,0 +1,109 @@
+//! Sets of offsets: next to nothing for unbroken runs, and about a bit per offset at worst.
+
+use std::ops::Range;
+
+use roaring::RoaringTreemap;
+
+pub fn length(offsets: &Range<i64>) -> u64 {
+    (offsets.end - offsets.start).max(0) as u64
+}
+
+fn unsigned(offsets: &Range<i64>) -> Range<u64> {
+    offsets.start as u64..offsets.end.max(offsets.start) as u64
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct OffsetSet(RoaringTreemap);
+
+impl OffsetSet {
+    pub fn insert(&mut self, offsets: &Range<i64>) {
+        if length(offsets) == 1 {
+            self.0.insert(offsets.start as u64);
+        } else {
+            self.0.insert_range(unsigned(offsets));
+        }
+    }
+
+    pub fn remove(&mut self, offset: i64) {
+        self.0.remove(offset as u64);
+    }
+
+    #[inline]
+    pub fn contains(&self, offset: i64) -> bool {
+        self.0.contains(offset as u64)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn count_in(&self, offsets: &Range<i64>) -> u64 {
+        self.0.range_cardinality(unsigned(offsets))
+    }
+
+    pub fn first_in(&self, offsets: &Range<i64>) -> Option<i64> {
+        offsets
+            .clone()
+            .take(if self.count_in(offsets) > 0 { usize::MAX } else { 0 })
+            .find(|&offset| self.contains(offset))
+    }
+
+    /// The first of `offsets` that is not in the set, or their end.
+    pub fn first_gap(&self, offsets: &Range<i64>) -> i64 {
+        let (mut full, mut broken) = (offsets.start, offsets.end + 1);
+        while broken - full > 1 {
+            let middle = full + (broken - full) / 2;
+            *(if self.0.contains_range(unsigned(&(offsets.start..middle))) { &mut full } else { &mut broken }) = middle;
+        }
+        full
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().map(|offset| offset as i64)
+    }
+}
+
+/// Offsets in the order in which they came, with neighbours joined.
+#[derive(Clone, Debug, Default)]
+pub struct Runs(pub Vec<Range<i64>>);
+
+impl Runs {
+    #[inline]
+    pub fn push(&mut self, offset: i64) {
+        match self.0.last_mut() {
+            Some(run) if run.end == offset => run.end += 1,
+            _ => self.0.push(offset..offset + 1),
+        }
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().cloned().flatten()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.capacity() * size_of::<Range<i64>>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_gaps_and_members_across_word_boundaries() {
+        let edge = 1 << 32;
+        let mut set = OffsetSet::default();
+        set.insert(&(edge - 5..edge + 5));
+        set.insert(&(edge + 6..edge + 7));
+        assert_eq!(set.first_gap(&(edge - 5..edge + 9)), edge + 5);
+        assert_eq!(set.first_gap(&(edge - 6..edge)), edge - 6);
+        assert_eq!(set.first_gap(&(edge - 2..edge + 2)), edge + 2);
+        assert_eq!(set.first_in(&(edge + 5..edge + 9)), Some(edge + 6));
+        assert_eq!(set.first_in(&(0..edge - 5)), None);
+        assert_eq!(set.count_in(&(edge..edge + 9)), 6);
+    }
+}

@@ -1,0 +1,134 @@
+//! From a job to a plan: frozen ranges, what is written already, and every check, before the first write.
+
+mod destination;
+mod fitness;
+mod resume;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use destination::Destination;
+pub use resume::Resumed;
+
+use super::job::Job;
+use super::ledger::Trail;
+use super::provenance::Provenance;
+use super::slice::{Bounds, End, Extent};
+use super::survey::{Chooser, Survey, Surveyor};
+use crate::client::{GroupOnTopic, Scanner};
+use crate::{Client, Result, Risk};
+
+pub struct Plan {
+    pub job: Job,
+    pub provenance: Provenance,
+    pub extents: Vec<Extent>,
+    pub destination: Destination,
+    pub survey: Option<Survey>,
+    /// The groups that read the destination, if the cluster told.
+    pub audience: Option<Vec<GroupOnTopic>>,
+    pub(super) scanner: Scanner,
+    /// What is settled without a survey.
+    chooser: Chooser,
+    /// By source partition.
+    pub(super) resumed: BTreeMap<i32, Resumed>,
+    /// By destination partition.
+    pub(super) trails: BTreeMap<i32, Trail>,
+}
+
+pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Plan> {
+    job.validate()?;
+    if job.slice.shard.is_some() {
+        job.slice.check_fixed("a shard")?;
+        if matches!(job.slice.bounds, Bounds::Between { end: End::Latest, .. }) {
+            let message = "each shard freezes `latest` for itself; give --range so that one verify fits them all";
+            job.observer.warn("moving-range", message);
+        }
+    }
+    let (topic, found) = tokio::join!(source.topic(&job.slice.topic), destination.find_topic(&job.destination));
+    let scanner = Scanner::new(&topic?, job.slice.isolation);
+    let destination = Destination::open(job, scanner.topic(), destination, found?).await?;
+    let environment = source.environment();
+    let generated_id = || format!("replay-{}-{:08x}", environment.now_ms(), environment.random() as u32);
+    let provenance = Provenance { job_id: job.id.clone().unwrap_or_else(generated_id), topic: job.slice.topic.clone() };
+    let chooser =
+        Chooser { window: job.slice.window, own: destination.is_source.then(|| provenance.clone()), chosen: None };
+
+    let (extents, audience) = tokio::join!(job.slice.freeze(&scanner, &job.observer), destination.audience());
+    let (extents, resumed, trails) = (extents?, BTreeMap::new(), BTreeMap::new());
+    let mut plan = Plan {
+        job: job.clone(),
+        provenance,
+        extents,
+        destination,
+        survey: None,
+        audience,
+        scanner,
+        chooser,
+        resumed,
+        trails,
+    };
+    plan.destination.check_partitions(job, plan.scanner.topic(), &plan.extents)?;
+    let ledger = plan.read_ledger().await?;
+    plan.check_compacted(ledger.others)?;
+    plan.resume_from(ledger).await?;
+    if job.selection.has_rules() || job.selection.expect.is_some() || plan.records_need_a_look().await? {
+        plan.survey = Some(plan.take_survey().await?);
+    }
+    plan.check_window().await?;
+    if let Some(survey) = &plan.survey {
+        survey.check(&job.allowed, job.slice.shard.is_some(), &job.observer)?;
+    }
+    plan.check_fitness().await?;
+    plan.check_order().await?;
+    plan.warn_of_audience();
+    Ok(plan)
+}
+
+impl Plan {
+    pub fn source(&self) -> &crate::Topic {
+        self.scanner.topic()
+    }
+
+    pub(super) fn chooser(&self, partition: i32) -> Chooser {
+        self.survey.as_ref().map_or(&self.chooser, |survey| &survey.partitions[&partition].chooser).clone()
+    }
+
+    async fn take_survey(&self) -> Result<Survey> {
+        let Job { slice, selection, observer, .. } = &self.job;
+        let (scanner, extents, chooser) = (&self.scanner, &self.extents[..], self.chooser.clone());
+        Surveyor { scanner, extents, isolation: slice.isolation, selection, chooser, observer }.run(Arc::new(())).await
+    }
+
+    async fn check_window(&self) -> Result<()> {
+        let (slice, window) = (&self.job.slice, self.job.slice.window);
+        if !window.is_bounded() || self.resumed.values().any(|resumed| !resumed.written.is_empty()) {
+            return Ok(());
+        }
+        match &self.survey {
+            Some(survey) if survey.total.account.records > survey.total.outside_window => return Ok(()),
+            Some(_) => {}
+            None => {
+                for extent in &self.extents {
+                    if self.first_chosen(extent).await?.is_some() {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        // Another shard may well have records.
+        let mut allowed = self.job.allowed.clone();
+        allowed.0.extend(slice.shard.map(|_| Risk::Empty));
+        self.job.observer.pass_on(window.check_empty(&slice.topic, &allowed)?);
+        Ok(())
+    }
+
+    fn warn_of_audience(&self) {
+        let live: Vec<_> =
+            self.audience.iter().flatten().filter(|group| group.is_live).map(|group| &group.name[..]).collect();
+        if !live.is_empty() {
+            let message =
+                format!("live groups will receive the replay into {}: {}", self.job.destination, live.join(", "));
+            self.job.observer.warn("live-groups", message);
+        }
+    }
+}

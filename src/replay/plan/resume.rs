@@ -1,0 +1,219 @@
+//! Taking up where earlier runs of the job left off, and refusing where that would double or reorder a record.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Plan;
+use crate::client::{Scanner, for_partitions};
+use crate::replay::ledger::{Ledger, LedgerReader, Witness};
+use crate::replay::offset_set::{OffsetSet, length};
+use crate::replay::provenance::content_hash;
+use crate::replay::slice::Extent;
+use crate::replay::survey::Choice;
+use crate::replay::{Counts, Stage};
+use crate::{Error, Isolation, Record, Result, Risk};
+
+/// What earlier runs did for one source partition.
+#[derive(Clone, Default)]
+pub struct Resumed {
+    pub written: Arc<OffsetSet>,
+    /// The highest source offset in each destination partition.
+    pub highest: Arc<BTreeMap<i32, i64>>,
+    /// The ranges that still have to be read.
+    pub unread: Vec<Range<i64>>,
+    /// The account of the rest.
+    pub settled: Counts,
+}
+
+impl Resumed {
+    /// Whether the stream into `destination` is already past `offset`.
+    #[inline]
+    pub fn is_past(&self, destination: i32, offset: i64) -> bool {
+        self.highest.get(&destination).is_some_and(|&highest| offset < highest)
+    }
+}
+
+impl Plan {
+    pub(super) async fn read_ledger(&self) -> Result<Ledger> {
+        let Some(topic) = &self.destination.topic else { return Ok(Ledger::default()) };
+        let targets = self.destination.targets(self.job.partitioner, &self.extents);
+        if self.job.id.is_none() {
+            return Ledger::unread(topic, &targets).await;
+        }
+        let (reader, observer) = (LedgerReader::new(topic, &self.provenance), &self.job.observer);
+        let reading = async {
+            let ledger = Ledger::tracking(self.extents.iter().map(|extent| extent.partition));
+            let ledger = ledger.read(&reader, &targets, observer).await?;
+            // An earlier run may have had another partitioner.
+            let mut rest = topic.all_partitions();
+            rest.retain(|partition| targets.binary_search(partition).is_err());
+            let may_be_elsewhere =
+                ledger.was_repartitioned || topic.partition_count() != self.source().partition_count();
+            if may_be_elsewhere && !rest.is_empty() && !targets.is_empty() {
+                let others = ledger.others;
+                return Ok(Ledger { others, ..ledger.read(&reader, &rest, observer).await? });
+            }
+            Ok::<_, Error>(ledger)
+        };
+        if !topic.denies_reading() {
+            match reading.await {
+                Err(error) if error.code() == "not-authorized" => {}
+                outcome => return outcome,
+            }
+        }
+        let message = format!(
+            "this principal lacks the Read permission on topic {}, so an earlier run of job {} cannot be seen, and would be doubled",
+            topic.name(),
+            self.provenance.job_id
+        );
+        observer.pass_on(self.job.allowed.check(Risk::Duplicates, message, "ask for that ACL")?);
+        Ledger::unread(topic, &targets).await
+    }
+
+    pub(super) async fn resume_from(&mut self, mut ledger: Ledger) -> Result<()> {
+        if ledger.job_has_written {
+            self.job.slice.check_fixed(&format!("job {}, which has already written,", self.provenance.job_id))?;
+        }
+        if ledger.doubled > 0 {
+            let message = format!(
+                "records of this job that {} already holds twice: {}; `kreplay verify` lists them",
+                self.job.destination, ledger.doubled
+            );
+            self.job.observer.warn("doubled", message);
+        }
+        let scanner = Scanner::new(self.source(), Isolation::ReadUncommitted);
+        for_partitions(ledger.witnesses.values().map(|witness| self.check_witness(&scanner, witness)).collect())
+            .await?;
+
+        let mut highest = BTreeMap::<i32, BTreeMap<i32, i64>>::new();
+        for (&destination, trail) in &ledger.trails {
+            for (&source, end) in &trail.streams {
+                highest.entry(source).or_default().insert(destination, end.highest);
+            }
+        }
+        for extent in &self.extents {
+            let written = ledger.written.remove(&extent.partition).unwrap_or_default();
+            let highest = highest.remove(&extent.partition).unwrap_or_default();
+            let mut settled = self.account_for_deleted(extent, &written, highest.values().copied().max())?;
+            let mut unread = extent.retained();
+            for range in &mut unread {
+                let gap = written.first_gap(range);
+                settled.already_written += length(&(range.start..gap));
+                range.start = gap;
+            }
+            unread.retain(|range| !range.is_empty());
+            self.resumed.insert(
+                extent.partition,
+                Resumed { written: Arc::new(written), highest: Arc::new(highest), unread, settled },
+            );
+        }
+        self.trails = ledger.trails;
+        Ok(())
+    }
+
+    /// Offsets below the low watermark are a refusal, unless the job has passed them.
+    fn account_for_deleted(&self, extent: &Extent, written: &OffsetSet, highest: Option<i64>) -> Result<Counts> {
+        let Some(highest) = highest else {
+            return extent.check_retained(&self.job.slice.topic).map(|()| Counts::default());
+        };
+        let low = extent.marks.low;
+        let sum = |ranges: &[Range<i64>]| ranges.iter().map(length).sum::<u64>();
+        let (passed, unreached) = (extent.within(0..low.min(highest + 1)), extent.within(highest + 1..low));
+        if let Some(first) = unreached.first().filter(|_| !self.job.allowed.has(Risk::Gaps)) {
+            let error = extent.before_start(&self.job.slice.topic, first.start);
+            return Err(
+                error.with_hint("those records cannot be replayed; finish the job without them with --allow gaps")
+            );
+        }
+        for lost in &unreached {
+            self.job.observer.warn("gaps", self.source().gap_error(extent.partition, lost).to_string());
+        }
+        let already_written = passed.iter().map(|range| written.count_in(range)).sum();
+        let absent = sum(&passed) - already_written;
+        if absent > 0 {
+            let place = self.source().place(extent.partition);
+            let message = format!(
+                "{absent} offsets of {place} that the job did not write are no longer retained; it is taken to have left them out"
+            );
+            self.job.observer.warn("before-start", message);
+        }
+        Ok(Counts { already_written, absent, lost: sum(&unreached), ..Counts::default() })
+    }
+
+    /// Offsets mean nothing if the job's records came from another topic of this name.
+    async fn check_witness(&self, scanner: &Scanner, witness: &Witness) -> Result<()> {
+        let (partition, offset) = (witness.origin.partition, witness.origin.offset);
+        let marks = self.extents[self.extents.partition_point(|extent| extent.partition < partition)].marks;
+        let differs = |record: &Record<'_>| {
+            content_hash(record) != witness.content_hash
+                || (!witness.lost_its_time && record.timestamp != witness.origin.timestamp)
+        };
+        // Another copy of the job may have seen a later end than this one did.
+        let is_beyond =
+            offset >= marks.high && offset >= self.source().watermarks_of(&[partition]).await?[&partition].high;
+        if !is_beyond
+            && (offset < marks.low || scanner.first_record(partition, offset..offset + 1, differs).await?.is_none())
+        {
+            return Ok(());
+        }
+        let (job, place) = (&self.provenance.job_id, self.source().place(partition));
+        let message = format!(
+            "job {job} wrote offset {offset} of {place} into {}, and the source now has {} there: it is another topic of that name",
+            self.job.destination,
+            if is_beyond { "no record" } else { "a different record" },
+        );
+        Err(Error::refused("other-source", message).with_hint("use a new job id for this source"))
+    }
+
+    /// A chosen record that is missing behind a stream's end means that the selection has changed.
+    pub(super) async fn check_order(&self) -> Result<()> {
+        // There the job's own records vanish, and writing them again would undo later values.
+        if self.destination.compacts() {
+            return Ok(());
+        }
+        let mut doubtful = Vec::new();
+        for (&partition, resumed) in &self.resumed {
+            let end = resumed.highest.values().copied().max().unwrap_or(0);
+            let behind =
+                resumed.unread.iter().map(|range| range.start..range.end.min(end)).filter(|range| !range.is_empty());
+            doubtful.extend(behind.map(|range| (partition, range)));
+        }
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        let tracker = &self.job.observer.begin(Stage::Survey, doubtful.iter().map(|(_, range)| length(range)).sum());
+        let searches = doubtful.into_iter().map(|(partition, range)| async move {
+            let (chooser, resumed) = (self.chooser(partition), self.resumed[&partition].clone());
+            let (partitioner, count) = (self.job.partitioner, self.destination.partition_count);
+            let mut scan = self.scanner.scan(partition, range, move |chunk, codecs| {
+                let (mut missing, mut first) = (0u64, None);
+                chunk.scan(codecs, |record| {
+                    if !resumed.written.contains(record.offset)
+                        && chooser.choice(record) == Choice::Chosen
+                        && resumed.is_past(partitioner.place(record.key(), partition, count), record.offset)
+                    {
+                        (missing, first) = (missing + 1, first.or(Some((partition, record.offset))));
+                    }
+                })?;
+                Ok(((missing, first), 0))
+            });
+            let (mut missing, mut first) = (0, None);
+            while let Some(scanned) = scan.next().await? {
+                (missing, first) = (missing + scanned.output.0, first.or(scanned.output.1));
+                tracker.advance(length(&scanned.offsets), 0);
+            }
+            Ok((missing, first))
+        });
+        let found = for_partitions(searches.collect()).await?;
+        let Some((partition, offset)) = found.iter().find_map(|(_, first)| *first) else { return Ok(()) };
+        let message = format!(
+            "records that job {} would write behind later ones that it has written: {}, the first at partition {partition} offset {offset}",
+            self.provenance.job_id,
+            found.iter().map(|(missing, _)| missing).sum::<u64>(),
+        );
+        let way_out = "the range or the rules differ from the earlier run's, or the destination has expired its records: use the frozen command of that run";
+        self.job.observer.pass_on(self.job.allowed.check(Risk::Reorder, message, way_out)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! `scan`: a survey for its own sake.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::slice::Extent;
+use super::survey::{Chooser, Collector, IfOvertaken, Selection, Survey, Surveyor};
+use super::{Observer, Slice};
+use crate::client::Scanner;
+use crate::risk::Allowed;
+use crate::{Client, Error, Result, Risk};
+
+pub struct ScanPlan {
+    pub extents: Vec<Extent>,
+    slice: Slice,
+    scanner: Scanner,
+    observer: Observer,
+}
+
+pub async fn plan(slice: &Slice, client: &Client, observer: &Observer) -> Result<ScanPlan> {
+    let scanner = Scanner::new(&client.topic(&slice.topic).await?, slice.isolation);
+    let extents = slice.freeze(&scanner, observer).await?;
+    extents.iter().try_for_each(|extent| extent.check_retained(&slice.topic))?;
+    Ok(ScanPlan { extents, slice: slice.clone(), scanner, observer: observer.clone() })
+}
+
+impl ScanPlan {
+    pub async fn run(&self, selection: &Selection, collector: Arc<impl Collector>) -> Result<Survey> {
+        let surveyor = Surveyor {
+            scanner: &self.scanner,
+            extents: &self.extents,
+            isolation: self.slice.isolation,
+            selection,
+            chooser: Chooser { window: self.slice.window, ..Chooser::default() },
+            observer: &self.observer,
+        };
+        if !(selection.minds_overtaking() && selection.overtaken == IfOvertaken::Skip) {
+            return surveyor.run(collector).await;
+        }
+        // Whether a record is overtaken shows only later, so the chosen ones are collected in a second reading.
+        let mut survey = surveyor.run(Arc::new(())).await?;
+        let choosers: BTreeMap<_, _> =
+            survey.partitions.iter().map(|(&partition, found)| (partition, found.chooser.chosen.clone())).collect();
+        let was_chosen = move |record: &crate::Record<'_>| {
+            choosers[&record.partition].as_ref().is_some_and(|chosen| chosen.contains(record.offset))
+        };
+        let settled = Selection { predicate: Some(Arc::new(was_chosen)), ..Selection::default() };
+        let second = Surveyor { selection: &settled, ..surveyor }.run(collector).await?;
+        for (found, again) in survey.partitions.values_mut().zip(second.partitions.values()) {
+            (found.findings.first, found.findings.last) = (again.findings.first, again.findings.last);
+        }
+        Ok(survey)
+    }
+
+    /// A scan writes nothing, so doubts about its rules are only warnings, unless its count is to prove something.
+    pub fn check(&self, survey: &Survey, selection: &Selection, allowed: &Allowed) -> Result<()> {
+        let total = &survey.total;
+        if let Some(message) = survey.undecided() {
+            self.observer.warn("undecided", message);
+        }
+        let mut lenient = allowed.clone();
+        let unexpected = survey.unexpected_count();
+        if selection.expect.is_none() || unexpected.is_some() {
+            lenient.0.extend([Risk::Empty, Risk::Unmatched, Risk::RepeatedIds, Risk::Gaps]);
+        }
+        if self.slice.window.is_bounded() && total.account.records == total.outside_window {
+            self.observer.pass_on(self.slice.window.check_empty(&self.slice.topic, &lenient)?);
+        }
+        if total.account.lost > 0 {
+            let message = format!("retention removed {} offsets before they were read", total.account.lost);
+            self.observer.pass_on(lenient.check(Risk::Gaps, message, "start at a later offset")?);
+        }
+        survey.check_lists(&lenient, &self.observer)?;
+        survey.check_overtaken(&self.observer)?;
+        unexpected.map_or(Ok(()), |message| Err(Error::difference("expect", message)))
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns a slice into offsets, once, so that a source that keeps growing cannot move its end.
+
+use std::collections::BTreeMap;
+
+use super::{Bounds, End, Extent, Slice, Start, list_partitions, window};
+use crate::client::{Access, Scanner};
+use crate::replay::Observer;
+use crate::{Error, Result, Topic, Watermarks};
+
+type Marks = BTreeMap<i32, Watermarks>;
+
+impl Slice {
+    /// Refuses an end beyond the log. A start below it is left to the caller, since a resumed job may have one.
+    pub(crate) async fn freeze(&self, scanner: &Scanner, observer: &Observer) -> Result<Vec<Extent>> {
+        let topic = scanner.topic();
+        if topic.denies_reading() {
+            return Err(Access::topic("Read", topic.name()).denied());
+        }
+        let marks = topic.watermarks_of(&self.partitions_in(topic)?).await?;
+        let mut extents = match &self.bounds {
+            Bounds::Between { start, end, .. } => self.between(start, end, scanner, &marks, observer).await?,
+            Bounds::Ranges(ranges) => {
+                let extent = |(&partition, &marks)| Extent {
+                    partition,
+                    ranges: ranges[&partition].clone(),
+                    marks,
+                    unread_behind: 0,
+                };
+                marks.iter().map(extent).collect()
+            }
+        };
+        for extent in &mut extents {
+            if let Some(span) = extent.span() {
+                self.check_readable(extent.partition, &extent.marks, span.end - 1)?;
+            }
+            extent.ranges.retain(|range| !range.is_empty());
+        }
+        Ok(extents)
+    }
+
+    fn partitions_in(&self, topic: &Topic) -> Result<Vec<i32>> {
+        let mut partitions = match &self.bounds {
+            Bounds::Between { partitions, .. } => partitions.clone().unwrap_or_else(|| topic.all_partitions()),
+            Bounds::Ranges(ranges) => ranges.keys().copied().collect(),
+        };
+        partitions.iter().try_for_each(|&partition| topic.check_partition(partition))?;
+        partitions.retain(|partition| self.shard.is_none_or(|shard| partition % shard.count == shard.index));
+        Ok(partitions)
+    }
+
+    async fn between(
+        &self,
+        start: &Start,
+        end: &End,
+        scanner: &Scanner,
+        marks: &Marks,
+        observer: &Observer,
+    ) -> Result<Vec<Extent>> {
+        let each = |offset: &dyn Fn(&Watermarks) -> i64| {
+            marks.iter().map(|(&partition, marks)| (partition, offset(marks))).collect()
+        };
+        let starts: BTreeMap<i32, i64> = match start {
+            Start::Earliest => each(&|marks| marks.low),
+            Start::Offset(offset) => each(&|_| *offset),
+            Start::Time(time) => window::starts(self, *time, scanner, marks, observer).await?,
+            Start::Group(group) => committed(scanner.topic(), group, marks).await?,
+        };
+        let ends: BTreeMap<i32, (i64, u64)> = match end {
+            End::Time(time) => window::ends(self, *time, scanner, marks, &starts).await?,
+            End::Latest => {
+                marks.iter().map(|(&partition, marks)| (partition, (marks.end(self.isolation), 0))).collect()
+            }
+            End::Offset(last) => marks.keys().map(|&partition| (partition, (last.saturating_add(1), 0))).collect(),
+            End::Group(group) => committed(scanner.topic(), group, marks)
+                .await?
+                .into_iter()
+                .map(|(partition, end)| (partition, (end, 0)))
+                .collect(),
+        };
+
+        let (mut extents, mut held_back) = (Vec::new(), Vec::new());
+        for (&partition, marks) in marks {
+            let (first, (after_last, unread_behind)) = (starts[&partition], ends[&partition]);
+            let readable_end = marks.end(self.isolation);
+            if first > readable_end {
+                self.check_readable(partition, marks, first)?;
+            }
+            let ranges = std::iter::once(first.min(after_last)..after_last).collect();
+            let extent = Extent { partition, ranges, marks: *marks, unread_behind };
+            if matches!(end, End::Offset(_)) && after_last <= marks.low {
+                return Err(extent.before_start(&self.topic, first.min(after_last - 1)));
+            }
+            if matches!(end, End::Latest | End::Time(_)) && unread_behind == 0 && readable_end < marks.high {
+                held_back.push(partition);
+            }
+            extents.push(extent);
+        }
+        if !held_back.is_empty() {
+            let partitions = list_partitions(&held_back);
+            observer.warn(
+                "open-transaction",
+                format!("an open transaction ends the range early in {partitions}; what follows it is not taken"),
+            );
+        }
+        Ok(extents)
+    }
+
+    fn check_readable(&self, partition: i32, marks: &Watermarks, offset: i64) -> Result<()> {
+        let (place, end) = (format!("{} partition {partition}", self.topic), marks.end(self.isolation));
+        if offset < end {
+            return Ok(());
+        }
+        let shorter = if end > marks.low {
+            format!("the last offset that can be read is {}", end - 1)
+        } else {
+            "there is nothing to read".into()
+        };
+        Err(if offset < marks.high {
+            Error::refused(
+                "past-end",
+                format!("offset {offset} of {place} is held back by an open transaction that began at {end}"),
+            )
+            .with_hint(format!("{shorter}; wait for the transaction to end, or use --isolation read_uncommitted"))
+        } else {
+            Error::refused(
+                "past-end",
+                format!("offset {offset} of {place} does not exist: the next to be written is {}", marks.high),
+            )
+            .with_hint(format!("{shorter}; an end offset is inclusive"))
+        })
+    }
+}
+
+/// A group's commits. Where it has none, nobody can say where it stands, unless the partition is empty.
+async fn committed(topic: &Topic, group: &str, marks: &Marks) -> Result<BTreeMap<i32, i64>> {
+    let commits = topic.client().committed_offsets(group, topic.name()).await?;
+    let lacking = marks.iter().filter(|(partition, marks)| !commits.contains_key(partition) && marks.low < marks.high);
+    let lacking: Vec<_> = lacking.map(|(&partition, _)| partition).collect();
+    if lacking.is_empty() {
+        return Ok(marks
+            .iter()
+            .map(|(&partition, marks)| (partition, *commits.get(&partition).unwrap_or(&marks.low)))
+            .collect());
+    }
+    let message = format!("group {group} has no commit in {} {}", topic.name(), list_partitions(&lacking));
+    let nearest = if commits.is_empty() { topic.client().no_group(group).await.hint().map(String::from) } else { None };
+    let hint = nearest.unwrap_or_else(|| "leave those out with --partition, or give them another bound".into());
+    Err(Error::refused("no-commit", message).with_hint(hint))
+}

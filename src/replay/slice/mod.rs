@@ -1,0 +1,234 @@
+//! The part of a topic that a command is about, as asked for and as frozen into offsets.
+
+mod freeze;
+mod window;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+pub use window::Window;
+
+use super::offset_set::length;
+use crate::{Error, Isolation, Result, Watermarks};
+
+/// Where a [`Slice`] begins, in each of its partitions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Start {
+    /// At the oldest retained record.
+    Earliest,
+    /// At this offset.
+    Offset(i64),
+    /// At this time, in epoch milliseconds. No record with an earlier timestamp is taken.
+    Time(i64),
+    /// At this group's committed offset.
+    Group(String),
+}
+
+/// Where a [`Slice`] ends, in each of its partitions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum End {
+    /// At the end of the log, as it is when the run is planned.
+    Latest,
+    /// With this offset, which is included.
+    Offset(i64),
+    /// Before this time, in epoch milliseconds. No record with this or a later timestamp is taken.
+    Time(i64),
+    /// Before this group's committed offset.
+    Group(String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Bounds {
+    Between {
+        start: Start,
+        end: End,
+        partitions: Option<Vec<i32>>,
+    },
+    /// By partition; sorted, and apart from each other.
+    Ranges(BTreeMap<i32, Vec<Range<i64>>>),
+}
+
+/// Partitions whose number modulo `count` is `index`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub index: i32,
+    pub count: i32,
+}
+
+/// A bounded part of a topic.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Slice {
+    pub(crate) topic: String,
+    pub(crate) bounds: Bounds,
+    pub(crate) window: Window,
+    /// `None` reads to the end of the log.
+    pub(crate) lateness: Option<Duration>,
+    pub(crate) isolation: Isolation,
+    pub(crate) shard: Option<Shard>,
+    /// A time was given from the clock.
+    pub(crate) has_relative_time: bool,
+}
+
+impl Slice {
+    /// From `start` to `end`, in every partition of `topic`.
+    pub fn new(topic: impl Into<String>, start: Start, end: End) -> Self {
+        let window = Window {
+            from: if let Start::Time(time) = start { Some(time) } else { None },
+            until: if let End::Time(time) = end { Some(time) } else { None },
+        };
+        Self::of(topic.into(), Bounds::Between { start, end, partitions: None }, window)
+    }
+
+    /// Exactly these offsets of these partitions. Ranges that overlap count once.
+    pub(crate) fn of_ranges(topic: String, mut ranges: Vec<(i32, Range<i64>)>, window: Window) -> Self {
+        ranges.sort_by_key(|(partition, offsets)| (*partition, offsets.start));
+        let mut joined = BTreeMap::<i32, Vec<Range<i64>>>::new();
+        for (partition, offsets) in ranges {
+            let earlier = joined.entry(partition).or_default();
+            match earlier.last_mut() {
+                Some(last) if offsets.start <= last.end => last.end = last.end.max(offsets.end),
+                _ => earlier.push(offsets),
+            }
+        }
+        Self::of(topic, Bounds::Ranges(joined), window)
+    }
+
+    fn of(topic: String, bounds: Bounds, window: Window) -> Self {
+        let lateness = Some(Duration::from_secs(5 * 60));
+        Self { topic, bounds, window, lateness, isolation: Isolation::default(), shard: None, has_relative_time: false }
+    }
+
+    /// Only these partitions. A bound that is an offset needs exactly one.
+    pub fn partitions(mut self, chosen: impl IntoIterator<Item = i32>) -> Self {
+        if let Bounds::Between { partitions, .. } = &mut self.bounds {
+            let chosen: std::collections::BTreeSet<_> = chosen.into_iter().collect();
+            *partitions = Some(chosen.into_iter().collect());
+        }
+        self
+    }
+
+    /// Whether records of aborted and open transactions are taken. By default they are not.
+    pub fn isolation(mut self, isolation: Isolation) -> Self {
+        self.isolation = isolation;
+        self
+    }
+
+    /// How much later than their timestamps records may have been written, and still be found before an
+    /// [`End::Time`]. The default is five minutes. `None` reads to the end of the log, and is exact.
+    pub fn lateness(mut self, lateness: Option<Duration>) -> Self {
+        self.lateness = lateness;
+        self
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        crate::client::check_topic_name(&self.topic)?;
+        let wrong = |message: String| Err(Error::invalid("usage", message));
+        if let Window { from: Some(from), until: Some(until) } = self.window
+            && until <= from
+        {
+            let (from, until) = (crate::time::show(from), crate::time::show(until));
+            return wrong(format!("the end time {until} is not after the start time {from}; the end is exclusive"));
+        }
+        let Bounds::Between { start, end, partitions } = &self.bounds else { return Ok(()) };
+        let has_offset = matches!((start, end), (Start::Offset(_), _) | (_, End::Offset(_)));
+        match (start, end) {
+            (Start::Offset(..0) | Start::Time(..0), _) | (_, End::Offset(..0) | End::Time(..0)) => {
+                wrong("offsets and times cannot be negative".into())
+            }
+            (Start::Offset(first), End::Offset(last)) if last < first => {
+                wrong(format!("the end offset {last} is before the start offset {first}"))
+            }
+            _ if has_offset && partitions.as_ref().is_none_or(|partitions| partitions.len() != 1) => {
+                Err(Error::invalid("usage", "an offset belongs to one partition")
+                    .with_hint("name exactly one with --partition, or give several as --range 0:10-25,1:40-60"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The refusal for bounds that would name other offsets a moment later, where `needer` cannot have that.
+    pub(crate) fn check_fixed(&self, needer: &str) -> Result<()> {
+        let moving = match &self.bounds {
+            _ if self.has_relative_time => "a time that is given from now",
+            Bounds::Between { start: Start::Group(_), .. } | Bounds::Between { end: End::Group(_), .. } => {
+                "a group's offsets"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::refused("moving-range", format!("{needer} needs fixed bounds, and {moving} can move"))
+            .with_hint("use the frozen command that a run or a dry run prints, with its --range and absolute times"))
+    }
+}
+
+/// The frozen part of one partition.
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub partition: i32,
+    /// Sorted, apart from each other, and none empty.
+    pub ranges: Vec<Range<i64>>,
+    pub marks: Watermarks,
+    /// Offsets after a time window's end that were not searched for late records.
+    pub unread_behind: u64,
+}
+
+impl Extent {
+    pub fn len(&self) -> u64 {
+        self.ranges.iter().map(length).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty()
+    }
+
+    pub fn contains(&self, offset: i64) -> bool {
+        let candidate = self.ranges.partition_point(|range| range.end <= offset);
+        self.ranges.get(candidate).is_some_and(|range| range.start <= offset)
+    }
+
+    /// From the first offset to after the last.
+    pub fn span(&self) -> Option<Range<i64>> {
+        Some(self.ranges.first()?.start..self.ranges.last()?.end)
+    }
+
+    /// The ranges, cut to `bounds`.
+    pub fn within(&self, bounds: Range<i64>) -> Vec<Range<i64>> {
+        let cut = self.ranges.iter().map(|range| range.start.max(bounds.start)..range.end.min(bounds.end));
+        cut.filter(|range| !range.is_empty()).collect()
+    }
+
+    /// The ranges without what retention had removed before the run.
+    pub fn retained(&self) -> Vec<Range<i64>> {
+        self.within(self.marks.low..i64::MAX)
+    }
+
+    /// The refusal for an extent that starts below the low watermark, if it does.
+    pub fn check_retained(&self, topic: &str) -> Result<()> {
+        match self.span() {
+            Some(span) if span.start < self.marks.low => Err(self.before_start(topic, span.start)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn before_start(&self, topic: &str, offset: i64) -> Error {
+        let (partition, low) = (self.partition, self.marks.low);
+        let message = format!("offset {offset} of {topic} partition {partition} is gone: the oldest retained is {low}");
+        Error::refused("before-start", message)
+            .with_hint(format!("start at {low} or later; older records cannot be replayed"))
+    }
+}
+
+pub fn total_len(extents: &[Extent]) -> u64 {
+    extents.iter().map(Extent::len).sum()
+}
+
+/// Partition numbers for a message, with a count in place of a long tail.
+pub fn list_partitions(partitions: &[i32]) -> String {
+    const SHOWN: usize = 10;
+    let shown: Vec<_> = partitions.iter().take(SHOWN).map(i32::to_string).collect();
+    let more = if partitions.len() > SHOWN { format!(" and {} more", partitions.len() - SHOWN) } else { String::new() };
+    format!("partition{} {}{more}", if partitions.len() == 1 { "" } else { "s" }, shown.join(", "))
+}

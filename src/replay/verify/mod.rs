@@ -1,0 +1,196 @@
+//! Proving that a job's records in the destination are exactly the chosen records of the source.
+//!
+//! Both sides are read once, into a count and a digest for each bucket of source offsets. Only buckets that differ
+//! are read again, a bounded number at a time, to name the records.
+
+mod compare;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::job::Job;
+use super::offset_set::{OffsetSet, length};
+use super::provenance::Provenance;
+use super::slice::{Extent, total_len};
+use super::survey::{Chooser, Surveyor};
+use super::{Partitioner, Stage};
+use crate::client::{Position, Scanner};
+use crate::{Client, Error, Isolation, Result, Topic};
+use tally::{Bucket, Expectation};
+
+/// How the destination differs from the source at one source offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Damage {
+    Missing,
+    Doubled,
+    /// In its key, value, headers, timestamp or partition.
+    Altered,
+    /// It comes after a later record of its stream.
+    Reordered,
+    /// It has the job's id, and is not a chosen record.
+    Unexpected,
+}
+
+/// The outcome of comparing a replay with its source.
+#[derive(Clone, Debug, Default)]
+pub struct Verification {
+    pub(crate) partitions: BTreeMap<i32, PartitionProof>,
+    /// Source offsets, by kind and source partition.
+    pub(crate) damage: BTreeMap<(Damage, i32), OffsetSet>,
+    /// Destination offsets, by destination partition, of the job's records that name no source offset.
+    pub(crate) garbled: BTreeMap<i32, OffsetSet>,
+    /// The job's records from source partitions that the slice leaves out.
+    pub(crate) outside_slice: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PartitionProof {
+    pub source: Bucket,
+    pub destination: Bucket,
+}
+
+impl Verification {
+    /// Whether every chosen record is there once, unchanged and in order, and the job wrote nothing else.
+    pub fn is_exact(&self) -> bool {
+        self.damage.is_empty() && self.garbled.is_empty()
+    }
+
+    /// How many records the replay should have written.
+    pub fn expected(&self) -> u64 {
+        self.total().source.count
+    }
+
+    /// How many of them are not in the destination.
+    pub fn missing(&self) -> u64 {
+        self.count(Damage::Missing)
+    }
+
+    /// How many are there more than once.
+    pub fn doubled(&self) -> u64 {
+        self.count(Damage::Doubled)
+    }
+
+    /// How many differ in key, value, headers, timestamp or partition.
+    pub fn altered(&self) -> u64 {
+        self.count(Damage::Altered)
+    }
+
+    /// How many come after a later record of their partition.
+    pub fn reordered(&self) -> u64 {
+        self.count(Damage::Reordered)
+    }
+
+    /// How many records have the job's id and were not chosen.
+    pub fn unexpected(&self) -> u64 {
+        self.count(Damage::Unexpected) + self.garbled.values().map(OffsetSet::len).sum::<u64>()
+    }
+
+    fn count(&self, kind: Damage) -> u64 {
+        self.damage.range((kind, 0)..=(kind, i32::MAX)).map(|(_, offsets)| offsets.len()).sum()
+    }
+
+    pub(crate) fn total(&self) -> PartitionProof {
+        let mut total = PartitionProof::default();
+        for proof in self.partitions.values() {
+            total.source.add(proof.source);
+            total.destination.add(proof.destination);
+        }
+        total
+    }
+
+    fn note(&mut self, kind: Damage, partition: i32, offset: i64) {
+        self.damage.entry((kind, partition)).or_default().insert(&(offset..offset + 1));
+    }
+}
+
+pub struct Verifier {
+    pub extents: Vec<Extent>,
+    pub destination: Topic,
+    job: Job,
+    source: Scanner,
+    expectation: Arc<Expectation>,
+}
+
+pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result<Verifier> {
+    job.validate()?;
+    let Some(job_id) = job.id.clone() else {
+        return Err(Error::invalid("usage", "verify needs the job id of the replay that it checks"));
+    };
+    job.slice.check_fixed("verify")?;
+    let (topic, destination) = tokio::try_join!(source.topic(&job.slice.topic), destination.topic(&job.destination))?;
+    let scanner = Scanner::new(&topic, job.slice.isolation);
+    let extents = job.slice.freeze(&scanner, &job.observer).await?;
+    extents.iter().try_for_each(|extent| extent.check_retained(topic.name()))?;
+
+    let provenance = Provenance { job_id, topic: topic.name().into() };
+    let chooser = Chooser {
+        window: job.slice.window,
+        own: topic.is_same_as(&destination).then(|| provenance.clone()),
+        chosen: None,
+    };
+    let mut choosers: BTreeMap<_, _> =
+        extents.iter().map(|extent| (extent.partition, (extent.clone(), chooser.clone()))).collect();
+    if job.selection.has_rules() {
+        let Job { slice, selection, observer, .. } = job;
+        let surveyor =
+            Surveyor { scanner: &scanner, extents: &extents, isolation: slice.isolation, selection, chooser, observer };
+        let survey = surveyor.run(Arc::new(())).await?;
+        survey.check(&job.allowed, slice.shard.is_some(), observer)?;
+        choosers
+            .values_mut()
+            .zip(survey.partitions.into_values())
+            .for_each(|((_, chooser), found)| *chooser = found.chooser);
+    }
+    let expectation = Arc::new(Expectation {
+        provenance,
+        choosers,
+        source_partitions: topic.partition_count(),
+        partitioner: job.partitioner,
+        partition_count: destination.partition_count(),
+    });
+    Ok(Verifier { extents, destination, job: job.clone(), source: scanner, expectation })
+}
+
+impl Verifier {
+    pub async fn run(&self) -> Result<Verification> {
+        // Uncommitted, because that is what most consumers see.
+        let destination = Scanner::new(&self.destination, Isolation::ReadUncommitted);
+        let mut partitions = self.destination.all_partitions();
+        if let Some(shard) = self.job.slice.shard.filter(|_| self.job.partitioner == Partitioner::Same) {
+            partitions.retain(|partition| partition % shard.count == shard.index);
+        }
+        let (lows, highs) = tokio::try_join!(
+            self.destination.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
+            self.destination.settle(&partitions)
+        )?;
+        let ranges: Vec<_> =
+            partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
+        let total = total_len(&self.extents) + ranges.iter().map(|(_, offsets)| length(offsets)).sum::<u64>();
+        let tracker = self.job.observer.begin(Stage::Verify, total);
+        let (expected, found) = tokio::try_join!(
+            tally::source(&self.source, &self.expectation, &tracker),
+            tally::destination(&destination, ranges, &self.expectation, &tracker)
+        )?;
+        let verification = compare::compare(self, &destination, expected, found).await?;
+        if !verification.is_exact() {
+            self.warn_of_compaction(&verification).await?;
+        }
+        Ok(verification)
+    }
+
+    async fn warn_of_compaction(&self, verification: &Verification) -> Result<()> {
+        let sides = [
+            (&self.destination, verification.missing(), "missing"),
+            (self.source.topic(), verification.unexpected(), "unexpected"),
+        ];
+        for (topic, count, kind) in sides {
+            if count > 0 && topic.settings().await?.is_some_and(|settings| settings.compacts()) {
+                let message =
+                    format!("{} is compacted, so records that a later value has replaced show as {kind}", topic.name());
+                self.job.observer.warn("compacted", message);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,224 @@
+//! The first reading: a count and a digest for each bucket of source offsets, on both sides.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use twox_hash::XxHash3_128;
+
+use crate::client::{Scanner, for_partitions};
+use crate::replay::Partitioner;
+use crate::replay::event::Tracker;
+use crate::replay::offset_set::{OffsetSet, Runs, length};
+use crate::replay::provenance::{Claim, Origin, Provenance, content_hash, is_marked_replayed};
+use crate::replay::slice::Extent;
+use crate::replay::survey::{Choice, Chooser};
+use crate::sync::Lock;
+use crate::{Record, Result};
+
+pub const BUCKET_OFFSETS: i64 = 1 << 16;
+
+/// A source partition, and a source offset over [`BUCKET_OFFSETS`].
+pub type BucketKey = (i32, i64);
+
+/// The digest is a sum, so that chunks can be hashed on any thread and buckets add up. Order is checked apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bucket {
+    pub count: u64,
+    pub digest: u128,
+}
+
+impl Bucket {
+    pub fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.digest = self.digest.wrapping_add(other.digest);
+    }
+}
+
+/// What the destination should hold.
+pub struct Expectation {
+    pub provenance: Provenance,
+    /// By source partition.
+    pub choosers: BTreeMap<i32, (Extent, Chooser)>,
+    pub source_partitions: i32,
+    pub partitioner: Partitioner,
+    pub partition_count: i32,
+}
+
+fn fingerprint(record: &Record<'_>, origin: (i32, i64, i64), destination: i32, is_marked: bool) -> u128 {
+    let (partition, offset, timestamp) = origin;
+    let words =
+        [content_hash(record) as i64, partition.into(), offset, timestamp, destination.into(), is_marked.into()];
+    XxHash3_128::oneshot(words.map(i64::to_le_bytes).as_flattened())
+}
+
+impl Expectation {
+    /// Of a source record, as it should arrive.
+    pub fn due(&self, record: &Record<'_>) -> u128 {
+        let destination = self.partitioner.place(record.key(), record.partition, self.partition_count);
+        fingerprint(record, (record.partition, record.offset, record.timestamp), destination, true)
+    }
+
+    /// Of a destination record, as it did.
+    pub fn arrived(record: &Record<'_>, origin: Origin) -> u128 {
+        fingerprint(
+            record,
+            (origin.partition, origin.offset, origin.timestamp),
+            record.partition,
+            is_marked_replayed(record),
+        )
+    }
+}
+
+/// Adds to the last of `buckets` if that has `key`, as it nearly always does.
+#[inline]
+fn bucket_for<T: Default>(buckets: &mut Vec<(BucketKey, T)>, key: BucketKey) -> &mut T {
+    let index = buckets.iter().rposition(|(known, _)| *known == key).unwrap_or_else(|| {
+        buckets.push((key, T::default()));
+        buckets.len() - 1
+    });
+    &mut buckets[index].1
+}
+
+pub async fn source(
+    scanner: &Scanner,
+    expectation: &Arc<Expectation>,
+    tracker: &Tracker,
+) -> Result<BTreeMap<BucketKey, Bucket>> {
+    let shared = Mutex::new(BTreeMap::<BucketKey, Bucket>::new());
+    let buckets = &shared;
+    let mut readings = Vec::new();
+    for (&partition, (extent, chooser)) in &expectation.choosers {
+        for range in extent.ranges.clone() {
+            let (expectation, chooser) = (expectation.clone(), chooser.clone());
+            readings.push(async move {
+                let mut scan = scanner.scan(partition, range, move |chunk, codecs| {
+                    let mut part = Vec::<(BucketKey, Bucket)>::new();
+                    chunk.scan(codecs, |record| {
+                        if chooser.choice(record) == Choice::Chosen {
+                            let one = Bucket { count: 1, digest: expectation.due(record) };
+                            bucket_for(&mut part, (partition, record.offset / BUCKET_OFFSETS)).add(one);
+                        }
+                    })?;
+                    Ok((part, 0))
+                });
+                while let Some(scanned) = scan.next().await? {
+                    if scanned.account.lost > 0 {
+                        return Err(scanner.topic().gap_error(partition, &scanned.offsets));
+                    }
+                    scanned
+                        .output
+                        .into_iter()
+                        .for_each(|(key, bucket)| buckets.locked().entry(key).or_default().add(bucket));
+                    tracker.advance(length(&scanned.offsets), 0);
+                }
+                Ok(())
+            });
+        }
+    }
+    for_partitions(readings).await?;
+    Ok(std::mem::take(&mut *shared.locked()))
+}
+
+/// What the destination holds of the job.
+#[derive(Default)]
+pub struct Found {
+    /// Each with the offsets at which its records lie, by destination partition.
+    pub buckets: BTreeMap<BucketKey, (Bucket, BTreeMap<i32, Range<i64>>)>,
+    /// Source offsets that came after a later one of their stream, by source partition.
+    pub late: BTreeMap<i32, OffsetSet>,
+    /// Source offsets that are not in the slice, by source partition.
+    pub strays: BTreeMap<i32, OffsetSet>,
+    pub garbled: BTreeMap<i32, OffsetSet>,
+    pub outside_slice: u64,
+}
+
+/// One chunk's share of [`Found`].
+#[derive(Default)]
+struct Part {
+    buckets: Vec<(BucketKey, (Bucket, Runs))>,
+    /// Source offsets in their order here, by source partition.
+    order: BTreeMap<i32, Runs>,
+    strays: Vec<(i32, i64)>,
+    garbled: Runs,
+    outside_slice: u64,
+}
+
+impl Part {
+    fn take(&mut self, record: &Record<'_>, expectation: &Expectation) {
+        let origin = match expectation.provenance.claim(record) {
+            Claim::Foreign => return,
+            Claim::Garbled => return self.garbled.push(record.offset),
+            Claim::Replayed(origin) => origin,
+        };
+        match expectation.choosers.get(&origin.partition) {
+            None if origin.partition < expectation.source_partitions => self.outside_slice += 1,
+            Some((extent, chooser))
+                if extent.contains(origin.offset)
+                    && chooser.chosen.as_ref().is_none_or(|chosen| chosen.contains(origin.offset)) =>
+            {
+                let (bucket, places) =
+                    bucket_for(&mut self.buckets, (origin.partition, origin.offset / BUCKET_OFFSETS));
+                bucket.add(Bucket { count: 1, digest: Expectation::arrived(record, origin) });
+                match places.0.first_mut() {
+                    Some(span) => span.end = record.offset + 1,
+                    None => places.push(record.offset),
+                }
+                self.order.entry(origin.partition).or_default().push(origin.offset);
+            }
+            _ => self.strays.push((origin.partition, origin.offset)),
+        }
+    }
+}
+
+impl Found {
+    /// `highest` is the highest source offset so far of each stream into `partition`.
+    fn merge(&mut self, partition: i32, part: Part, highest: &mut BTreeMap<i32, i64>) {
+        for (key, (bucket, Runs(places))) in part.buckets {
+            let (sum, spans) = self.buckets.entry(key).or_default();
+            sum.add(bucket);
+            places.into_iter().for_each(|place| spans.entry(partition).or_insert(place.clone()).end = place.end);
+        }
+        for (source, Runs(runs)) in part.order {
+            let highest = highest.entry(source).or_insert(-1);
+            for run in runs {
+                if run.start < *highest {
+                    self.late.entry(source).or_default().insert(&(run.start..run.end.min(*highest)));
+                }
+                *highest = (run.end - 1).max(*highest);
+            }
+        }
+        part.strays
+            .into_iter()
+            .for_each(|(source, offset)| self.strays.entry(source).or_default().insert(&(offset..offset + 1)));
+        part.garbled.0.iter().for_each(|run| self.garbled.entry(partition).or_default().insert(run));
+        self.outside_slice += part.outside_slice;
+    }
+}
+
+pub async fn destination(
+    scanner: &Scanner,
+    ranges: Vec<(i32, Range<i64>)>,
+    expectation: &Arc<Expectation>,
+    tracker: &Tracker,
+) -> Result<Found> {
+    let shared = Mutex::new(Found::default());
+    let found = &shared;
+    let readings = ranges.into_iter().map(|(partition, offsets)| async move {
+        let expectation = expectation.clone();
+        let mut scan = scanner.scan(partition, offsets, move |chunk, codecs| {
+            let mut part = Part::default();
+            chunk.scan(codecs, |record| part.take(record, &expectation))?;
+            let bytes = part.order.values().map(Runs::bytes).sum::<usize>() + size_of_val(&part.strays[..]);
+            Ok((part, bytes))
+        });
+        let mut highest = BTreeMap::new();
+        while let Some(scanned) = scan.next().await? {
+            found.locked().merge(partition, scanned.output, &mut highest);
+            tracker.advance(length(&scanned.offsets), 0);
+        }
+        Ok(())
+    });
+    for_partitions(readings.collect()).await?;
+    Ok(std::mem::take(&mut *shared.locked()))
+}
