@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::list::is_scientific;
+use super::list::{SPREADSHEET_DIGITS, is_scientific};
 use super::shown;
 
 /// Longer ids are left out of the search for one id inside another, which compares every pair.
@@ -17,9 +17,8 @@ const DIFFERENCES: &[(Levelling, &str)] = &[
     (|id| id.trim_matches(['"', '\'']).into(), "the ids differ in the quotes around them"),
     (|id| id.trim_start_matches('0').into(), "the ids differ in leading zeros, which a spreadsheet drops"),
     (without_zero_fraction, "the ids were written as decimal numbers on one side"),
-    (first_15_digits, "the ids differ after the 15th digit, where a spreadsheet rounds numbers"),
     (|id| id.replace(|letter: char| !letter.is_ascii(), ""), "the ids differ in accents or in their encoding"),
-    (|id| id.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), ""), "the ids differ in punctuation"),
+    (without_punctuation, "the ids differ in punctuation"),
 ];
 
 fn without_zero_fraction(id: &str) -> String {
@@ -29,8 +28,19 @@ fn without_zero_fraction(id: &str) -> String {
         .into()
 }
 
-fn first_15_digits(id: &str) -> String {
-    if id.len() > 15 && is_number(id.as_bytes()) { format!("{:0<1$}", &id[..15], id.len()) } else { id.into() }
+/// Colons stay, since the positions 1:23 and 12:3 are not two spellings of one.
+fn without_punctuation(id: &str) -> String {
+    id.to_lowercase().replace(|letter: char| !letter.is_alphanumeric() && letter != ':', "")
+}
+
+/// Long numbers that are merely close share their first digits too, so most of the list must end in zeros.
+fn rounding(listed: &[&str], found: &[&str]) -> Option<String> {
+    let is_long = |id: &&&str| id.len() > SPREADSHEET_DIGITS && is_number(id.as_bytes());
+    let is_rounded = |id: &&&str| id[SPREADSHEET_DIGITS..].bytes().all(|digit| digit == b'0');
+    let rounded: Vec<_> = listed.iter().filter(is_long).filter(is_rounded).collect();
+    let exact = found.iter().filter(is_long).find(|id| !is_rounded(id))?;
+    let cause = "the list's ids have only zeros after the 15th digit, where a spreadsheet rounds numbers";
+    (rounded.len() * 2 > listed.len()).then(|| example(cause, rounded[0], exact))
 }
 
 fn is_number(id: &[u8]) -> bool {
@@ -55,11 +65,25 @@ pub fn likely_causes(listed: &[&[u8]], found: &[&[u8]]) -> Vec<String> {
     if found_text.len() * 2 < found.len() && !listed_text.is_empty() {
         causes.push(binary_kind(found).into());
     }
-    causes.extend(difference(&listed_text, &found_text).or_else(|| containment(&listed_text, &found_text)));
+    causes.extend([rounding, difference, containment].iter().find_map(|guess| guess(&listed_text, &found_text)));
     if causes.is_empty() {
         causes.extend(shapes(&listed_text, &found_text));
     }
     causes
+}
+
+/// What an export or a spreadsheet may have made of a topic's id.
+pub fn respellings(id: &[u8]) -> Vec<String> {
+    let Some(id) = as_text(id) else { return Vec::new() };
+    let mut spellings = vec![id.to_lowercase(), id.to_uppercase(), id.trim().into()];
+    if is_number(id.as_bytes()) {
+        let rounded = format!("{:0<1$}", &id[..id.len().min(SPREADSHEET_DIGITS)], id.len());
+        spellings.extend([id.trim_start_matches('0').into(), format!("{id}.0"), rounded]);
+    } else {
+        spellings.push(id.replace('-', ""));
+    }
+    spellings.retain(|spelling| spelling != id);
+    spellings
 }
 
 fn binary_kind(found: &[&[u8]]) -> &'static str {
@@ -154,6 +178,8 @@ mod tests {
             ("42", b"\0\0\0\0\0\0\0\x2a", "integers"),
             ("42", b"customer-7", "different kinds"),
             ("pay-123", b"pay-456", "another time"),
+            ("123456789012345677", b"123456789012345678", "another time"),
+            ("1:23", b"12:3", "another time"),
         ] {
             let causes = likely_causes(&[listed.as_bytes()], &[found]);
             assert!(causes.len() == 1 && causes[0].contains(cause), "{listed}: {causes:?}");

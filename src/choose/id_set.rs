@@ -1,6 +1,7 @@
 //! An exact set of ids that numbers them, in about ten bytes more for each than the id itself.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::path::Path;
 
 use foldhash::fast::RandomState;
@@ -21,19 +22,26 @@ pub struct IdSet {
     indexes: HashTable<u32>,
     hasher: RandomState,
     damage: Damage,
+    files: Vec<(String, Range<u32>)>,
 }
 
 impl IdSet {
     /// Adds the ids of a file, or of standard input for `-`.
     pub fn load(&mut self, path: &Path, format: &ListFormat) -> Result<Vec<Warning>> {
-        let name = text_file::name(path);
+        let (name, start) = (text_file::name(path), self.len() as u32);
         let mut damage = std::mem::take(&mut self.damage);
         let warnings = TextReader::open(path)
             .and_then(|text| list::read(text, &name, format, &mut damage, &mut |id| self.insert(id).map(drop)))
             .map_err(|error| error.within(&name))?;
         damage.check()?;
         self.damage = damage;
+        self.files.push((name, start..self.len() as u32));
         Ok(warnings)
+    }
+
+    /// The name of each file, and the indexes of its ids that no earlier file had.
+    pub fn files(&self) -> &[(String, Range<u32>)] {
+        &self.files
     }
 
     /// The index of `id`, which is the set's former length if the id is new.

@@ -11,7 +11,7 @@ mod list;
 mod partitioner;
 mod undecided;
 
-pub use causes::likely_causes;
+pub use causes::{likely_causes, respellings};
 pub use filter::Filter;
 pub use id_set::IdSet;
 pub use id_source::IdSource;
@@ -20,7 +20,7 @@ pub use partitioner::Partitioner;
 pub use undecided::Undecided;
 
 /// An id, or another piece of a user's text, in quotes and short enough for a message.
-fn shown(bytes: impl AsRef<[u8]>) -> String {
+pub fn shown(bytes: impl AsRef<[u8]>) -> String {
     const SHOWN_BYTES: usize = 80;
     let bytes = bytes.as_ref();
     let (head, more) = if bytes.len() > SHOWN_BYTES { (&bytes[..SHOWN_BYTES], "...") } else { (bytes, "") };

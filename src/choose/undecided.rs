@@ -4,6 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::json::{self, Fault};
+use super::shown;
+use crate::Record;
+
+const SHOWN_HEADERS: usize = 10;
 
 /// Cheap to make, since a wrong `--id` leaves every record of a topic undecided. The words come only when shown.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +19,15 @@ pub enum Undecided {
 }
 
 impl Undecided {
+    /// The reason, and on a second line the part of the record in which to look for the right name.
+    pub fn with_evidence(&self, record: &Record<'_>) -> String {
+        if let Self::Header { .. } = self {
+            let names: Vec<_> = record.headers().take(SHOWN_HEADERS).map(|(name, _)| shown(name)).collect();
+            return format!("{self}\nits headers: {}", if names.is_empty() { "none".into() } else { names.join(", ") });
+        }
+        record.value().map_or_else(|| self.to_string(), |value| format!("{self}\nits value: {}", shown(value)))
+    }
+
     pub(super) fn not_json(value: &[u8], fault: Fault) -> Self {
         Self::Because(match (fault, json::document(value).trim_ascii_start()) {
             (Fault::TooDeep, _) => "its value is JSON nested more than 128 levels deep",

@@ -28,6 +28,11 @@ impl OffsetSet {
         self.0.remove(offset as u64);
     }
 
+    /// Turns stretches of many short runs into bits, which are smaller and are tested without a search.
+    pub fn compact(&mut self) {
+        self.0.optimize();
+    }
+
     #[inline]
     pub fn contains(&self, offset: i64) -> bool {
         self.0.contains(offset as u64)

@@ -47,20 +47,20 @@ impl ScanPlan {
         let settled = Selection { predicate: Some(Arc::new(was_chosen)), ..Selection::default() };
         let second = Surveyor { selection: &settled, ..surveyor }.run(collector).await?;
         for (found, again) in survey.partitions.values_mut().zip(second.partitions.values()) {
-            (found.findings.first, found.findings.last) = (again.findings.first, again.findings.last);
+            found.findings.take_sightings(&again.findings);
         }
+        survey.total.take_sightings(&second.total);
         Ok(survey)
     }
 
     /// A scan writes nothing, so doubts about its rules are only warnings, unless its count is to prove something.
     pub fn check(&self, survey: &Survey, selection: &Selection, allowed: &Allowed) -> Result<()> {
         let total = &survey.total;
-        if let Some(message) = survey.undecided() {
-            self.observer.warn("undecided", message);
-        }
-        let mut lenient = allowed.clone();
         let unexpected = survey.unexpected_count();
-        if selection.expect.is_none() || unexpected.is_some() {
+        let is_proof = selection.expect.is_some() && unexpected.is_none();
+        survey.check_undecided(is_proof, &self.observer)?;
+        let mut lenient = allowed.clone();
+        if !is_proof {
             lenient.0.extend([Risk::Empty, Risk::Unmatched, Risk::RepeatedIds, Risk::Gaps]);
         }
         if self.slice.window.is_bounded() && total.account.records == total.outside_window {

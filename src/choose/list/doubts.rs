@@ -10,7 +10,7 @@ use crate::{Error, Result, Warning};
 const MAX_ID_BYTES: usize = 64 << 10;
 
 /// A spreadsheet keeps this many digits of a number, and writes zeros for the rest.
-const SPREADSHEET_DIGITS: usize = 15;
+pub const SPREADSHEET_DIGITS: usize = 15;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {

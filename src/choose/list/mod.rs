@@ -14,7 +14,7 @@ use std::io::Read;
 
 use regex::Regex;
 
-pub(super) use self::doubts::{Damage, is_scientific};
+pub(super) use self::doubts::{Damage, SPREADSHEET_DIGITS, is_scientific};
 use self::doubts::{Doubt, Sink};
 use self::lines::Lines;
 pub use self::plain::list_line;

@@ -98,6 +98,12 @@ impl Findings {
         self.first_null_key = self.first_null_key.or(later.first_null_key);
     }
 
+    /// From a reading of only those records that stayed chosen.
+    pub fn take_sightings(&mut self, settled: &Self) {
+        (self.first, self.last) = (settled.first, settled.last);
+        (self.oldest, self.newest) = (settled.oldest, settled.newest);
+    }
+
     pub fn filtered(&self) -> u64 {
         self.left_out.values().sum()
     }

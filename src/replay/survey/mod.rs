@@ -56,13 +56,16 @@ impl Chooser {
     pub fn choice(&self, record: &Record<'_>) -> Choice {
         if !self.window.admits(record) {
             Choice::OutsideWindow
-        } else if self.chosen.as_ref().is_some_and(|chosen| !chosen.contains(record.offset))
-            || self.own.as_ref().is_some_and(|own| !matches!(own.claim(record), Claim::Foreign))
-        {
+        } else if self.chosen.as_ref().is_some_and(|chosen| !chosen.contains(record.offset)) || self.is_own(record) {
             Choice::Filtered
         } else {
             Choice::Chosen
         }
+    }
+
+    #[inline]
+    fn is_own(&self, record: &Record<'_>) -> bool {
+        self.own.as_ref().is_some_and(|own| !matches!(own.claim(record), Claim::Foreign))
     }
 }
 
@@ -237,6 +240,7 @@ impl<C: Collector> Run<'_, C> {
                 *findings.left_out.entry(Rule::Overtaken).or_default() += 1;
             }
         }
+        chosen.compact();
         let chooser =
             Chooser { chosen: selection.has_rules().then(|| Arc::new(chosen)), ..self.surveyor.chooser.clone() };
         Ok(PartitionSurvey { findings, chooser, overtaken_count, overtaken })
@@ -251,8 +255,9 @@ impl<C: Collector> Run<'_, C> {
                 Error::refused("overtaken", message).with_hint("take fewer partitions or a shorter range in each run")
             );
         }
-        self.has_too_many_keys.store(true, Ordering::Relaxed);
-        self.surveyor.observer.warn("check-skipped", message);
+        if !self.has_too_many_keys.swap(true, Ordering::Relaxed) {
+            self.surveyor.observer.warn("check-skipped", message);
+        }
         Ok(())
     }
 }
@@ -287,7 +292,10 @@ impl<C: Collector> Sieve<C> {
             Choice::Filtered => Some(Rule::OwnRecord),
             Choice::OutsideWindow => {
                 part.findings.outside_window += 1;
-                if let Some(key) = key.filter(|_| self.judge.skip_list_has(record, scratch)) {
+                // The job's own copy of an earlier record does not overtake the ones that it has yet to copy.
+                if let Some(key) =
+                    key.filter(|_| self.judge.skip_list_has(record, scratch) && !self.chooser.is_own(record))
+                {
                     part.keys.push(key, record.offset, true);
                 }
                 return;
@@ -317,7 +325,7 @@ impl<C: Collector> Sieve<C> {
         }
         self.judge.rule_against(record, scratch).unwrap_or_else(|reason| {
             findings.undecided += 1;
-            findings.first_undecided.get_or_insert_with(|| (Sighting::of(record), reason.to_string()));
+            findings.first_undecided.get_or_insert_with(|| (Sighting::of(record), reason.with_evidence(record)));
             (selection.undecided != IfUndecided::Keep).then_some(Rule::Undecided)
         })
     }

@@ -1,16 +1,18 @@
 //! The checks that keep a wrong list or filter from silently replaying everything, or nothing.
 
+use std::ops::Range;
+
 use super::selection::Matches;
 use super::{IfOvertaken, IfUndecided, Survey};
-use crate::choose::likely_causes;
+use crate::choose::{likely_causes, respellings, shown};
 use crate::replay::Observer;
 use crate::risk::Allowed;
 use crate::{Error, Result, Risk};
 
 const SHOWN: usize = 3;
 const SHOWN_OVERTAKEN: usize = 10;
-const LONGEST_SHOWN: usize = 60;
-const SAMPLED_IDS: usize = 1000;
+/// A list is seldom in the topic's order, so much of it is searched for another spelling of the topic's few samples.
+const COMPARED_IDS: usize = 200_000;
 
 /// How a list fared.
 pub struct ListReport {
@@ -19,14 +21,19 @@ pub struct ListReport {
     pub matched: u64,
 }
 
-fn quoted(bytes: &[u8]) -> String {
-    let more = if bytes.len() > LONGEST_SHOWN { "..." } else { "" };
-    format!("{:?}{more}", String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_SHOWN)]))
+fn examples<'a>(ids: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let ids: Vec<_> = ids.into_iter().take(SHOWN).map(shown).collect();
+    if ids.is_empty() { "none".into() } else { ids.join(", ") }
 }
 
-fn examples<'a>(ids: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let shown: Vec<_> = ids.into_iter().take(SHOWN).map(quoted).collect();
-    if shown.is_empty() { "none".into() } else { shown.join(", ") }
+/// Lines that set ids which only the list has beside ids which only the topic has, and guess at the cause.
+fn compared(listed: &[&[u8]], found: &[&[u8]]) -> String {
+    let mut lines = format!("\nin the list:  {}", examples(listed.iter().copied()));
+    if !found.is_empty() {
+        lines += &format!("\nin the topic: {}", examples(found.iter().copied()));
+    }
+    likely_causes(listed, found).iter().for_each(|cause| lines += &format!("\nlikely cause: {cause}"));
+    lines
 }
 
 impl Survey {
@@ -47,15 +54,7 @@ impl Survey {
 
     /// Every check on the selection, for a command that acts on it. A shard sees only a part of what a list is about.
     pub fn check(&self, allowed: &Allowed, is_shard: bool, observer: &Observer) -> Result<()> {
-        let selection = &self.judge.selection;
-        if let Some(message) = self.undecided() {
-            if selection.undecided == IfUndecided::Refuse {
-                return Err(Error::refused("undecided", message).with_hint(
-                    "correct --id or --filter, or say what to do with such records: --undecided skip or keep",
-                ));
-            }
-            observer.warn("undecided", message);
-        }
+        self.check_undecided(true, observer)?;
         let mut allowed = allowed.clone();
         allowed.0.extend(is_shard.then_some(Risk::Unmatched));
         self.check_lists(&allowed, observer)?;
@@ -65,13 +64,27 @@ impl Survey {
         })
     }
 
-    pub fn undecided(&self) -> Option<String> {
-        let (sighting, reason) = self.total.first_undecided.as_ref()?;
-        let count = self.total.undecided;
-        Some(format!(
-            "the rules cannot decide on {count} of {} records; the first is {sighting}: {reason}",
-            self.total.account.records
-        ))
+    pub fn check_undecided(&self, may_refuse: bool, observer: &Observer) -> Result<()> {
+        let Some((sighting, reason)) = &self.total.first_undecided else { return Ok(()) };
+        let policy = self.judge.selection.undecided;
+        let refuses = may_refuse && policy == IfUndecided::Refuse;
+        let fate = match policy {
+            _ if refuses => "",
+            IfUndecided::Keep => ", which are chosen",
+            _ => ", which are left out",
+        };
+        let (count, records) = (self.total.undecided, self.total.account.records - self.total.outside_window);
+        let mut message =
+            format!("the rules cannot decide on {count} of {records} records{fate}; the first is {sighting}: {reason}");
+        if !refuses {
+            observer.warn("undecided", message);
+            return Ok(());
+        }
+        for (name, list) in self.lists() {
+            message += &format!("\nin the {name} list: {}", examples(list.at_least(0)));
+        }
+        Err(Error::refused("undecided", message)
+            .with_hint("correct --id or --filter, or say what to do with such records: --undecided skip or keep"))
     }
 
     pub fn unexpected_count(&self) -> Option<String> {
@@ -79,21 +92,33 @@ impl Survey {
             self.judge.selection.expect.as_ref().filter(|expected| !expected.contains(&self.total.chosen))?;
         let (least, most) = (expected.start(), expected.end());
         let expected = if least == most { least.to_string() } else { format!("{least} to {most}") };
-        Some(format!("records chosen: {}, expected: {expected}", self.total.chosen))
+        let mut message = format!("records chosen: {}, expected: {expected}", self.total.chosen);
+        // A list that matched nothing at all has had its own message.
+        for (name, list) in self.lists().filter(|(_, list)| list.at_least(1).next().is_some()) {
+            message.extend(self.partly_unmatched(name, list).map(|lines| format!("\n{lines}")));
+        }
+        Some(message)
     }
 
     pub fn check_lists(&self, allowed: &Allowed, observer: &Observer) -> Result<()> {
         for (name, list) in self.lists() {
-            let (ids, matched) = (list.ids.len(), list.at_least(1).count());
-            if matched == 0 {
+            if list.at_least(1).next().is_none() {
+                let message = match list.ids.len() {
+                    0 => format!("the {name} list is empty"),
+                    ids => format!(
+                        "none of the {ids} ids in the {name} list matches a record in the slice{}",
+                        self.side_by_side(list, list.all())
+                    ),
+                };
                 let way_out =
                     "check that --id names what the list holds; `kreplay scan --print-ids` shows the topic's ids";
-                observer.pass_on(allowed.check(Risk::Unmatched, self.unmatched(name, list), way_out)?);
-            } else if name == "keep" && matched < ids {
-                observer.warn(
-                    "unmatched",
-                    format!("{} of the {ids} ids in the keep list match no record in the slice", ids - matched),
-                );
+                observer.pass_on(allowed.check(Risk::Unmatched, message, way_out)?);
+            } else if name == "keep" {
+                self.partly_unmatched(name, list).into_iter().for_each(|message| observer.warn("unmatched", message));
+            } else {
+                // A skip list may well reach beyond the slice, so its unmatched ids are no sign by themselves.
+                let doubts = self.unmatched_files(list).chain(self.near_misses(list));
+                doubts.for_each(|message| observer.warn("unmatched", message));
             }
         }
         if let Some(list) = &self.judge.skip
@@ -109,18 +134,42 @@ impl Survey {
         Ok(())
     }
 
-    fn unmatched(&self, name: &str, list: &Matches) -> String {
-        if list.ids.is_empty() {
-            return format!("the {name} list is empty");
-        }
-        let listed: Vec<_> = list.at_least(0).take(SAMPLED_IDS).collect();
-        let found: Vec<_> = self.total.sampled_ids.iter().map(Vec::as_slice).collect();
-        let mut message =
-            format!("none of the {} ids in the {name} list matches a record in the slice", list.ids.len());
-        message += &format!("\nin the list:  {}", examples(listed.iter().copied()));
-        message += &format!("\nin the topic: {}", examples(found.iter().copied()));
-        likely_causes(&listed, &found).iter().for_each(|cause| message += &format!("\nlikely cause: {cause}"));
-        message
+    /// A sound file must not hide a wrong one.
+    fn unmatched_files(&self, list: &Matches) -> impl Iterator<Item = String> {
+        let files = list.ids.files().iter();
+        let unmatched = files.filter(|(_, added)| !added.is_empty() && added.clone().all(|id| list.is_unmatched(id)));
+        unmatched.map(|(file, added)| {
+            let (ids, sides) = (added.len(), self.side_by_side(list, added.clone()));
+            format!("none of the {ids} ids that {file} adds to the skip list matches a record in the slice{sides}")
+        })
+    }
+
+    /// A spreadsheet that drops leading zeros spoils only the ids that had some, and the rest still match.
+    fn near_misses(&self, list: &Matches) -> Option<String> {
+        let respelled = |found| {
+            let mut indexes = respellings(found).into_iter().filter_map(|id| list.ids.index_of(id.as_bytes()));
+            Some((list.ids.get(indexes.find(|&index| list.is_unmatched(index))?), found))
+        };
+        let (listed, found): (Vec<_>, Vec<_>) = self.unlisted_samples(list).filter_map(respelled).unzip();
+        (!listed.is_empty()).then(|| {
+            let sides = compared(&listed, &found);
+            format!("some ids in the skip list are spelled otherwise in the topic, so they skip nothing{sides}")
+        })
+    }
+
+    fn partly_unmatched(&self, name: &str, list: &Matches) -> Option<String> {
+        let (ids, unmatched) = (list.ids.len(), list.unmatched(list.all()).count());
+        let sides = (unmatched > 0).then(|| self.side_by_side(list, list.all()))?;
+        Some(format!("ids in the {name} list that match no record in the slice: {unmatched} of {ids}{sides}"))
+    }
+
+    fn side_by_side(&self, list: &Matches, indexes: Range<u32>) -> String {
+        let listed: Vec<_> = list.unmatched(indexes).take(COMPARED_IDS).collect();
+        compared(&listed, &self.unlisted_samples(list).collect::<Vec<_>>())
+    }
+
+    fn unlisted_samples(&self, list: &Matches) -> impl Iterator<Item = &[u8]> {
+        self.total.sampled_ids.iter().map(Vec::as_slice).filter(|id| list.ids.index_of(id).is_none())
     }
 
     pub fn check_overtaken(&self, observer: &Observer) -> Result<()> {
@@ -132,7 +181,7 @@ impl Survey {
         let mut message =
             format!("missed records whose key has a later, processed record{fate}: {}", self.overtaken_count);
         for record in self.overtaken.iter().take(SHOWN_OVERTAKEN) {
-            let (partition, offset, key, by) = (record.partition, record.offset, quoted(&record.key), record.by);
+            let (partition, offset, key, by) = (record.partition, record.offset, shown(&record.key), record.by);
             message += &format!("\npartition {partition} offset {offset}, key {key}, overtaken by offset {by}");
         }
         if self.overtaken_count > SHOWN_OVERTAKEN as u64 {

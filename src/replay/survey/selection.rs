@@ -1,6 +1,6 @@
 //! The rules that choose records, and what they say of one record.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -87,8 +87,24 @@ impl Matches {
 
     /// The ids that have matched at least this many records.
     pub fn at_least(&self, records: u8) -> impl Iterator<Item = &[u8]> {
-        let matched = self.counts.iter().zip(0..).filter(move |(count, _)| count.load(Ordering::Relaxed) >= records);
-        matched.map(|(_, index)| self.ids.get(index))
+        self.all().filter(move |&index| self.records(index) >= records).map(|index| self.ids.get(index))
+    }
+
+    /// Of the ids at these indexes, those that have matched no record.
+    pub fn unmatched(&self, indexes: Range<u32>) -> impl Iterator<Item = &[u8]> {
+        indexes.filter(|&index| self.is_unmatched(index)).map(|index| self.ids.get(index))
+    }
+
+    pub fn is_unmatched(&self, index: u32) -> bool {
+        self.records(index) == 0
+    }
+
+    pub fn all(&self) -> Range<u32> {
+        0..self.ids.len() as u32
+    }
+
+    fn records(&self, index: u32) -> u8 {
+        self.counts[index as usize].load(Ordering::Relaxed)
     }
 }
 
