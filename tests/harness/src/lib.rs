@@ -23,6 +23,7 @@ mod admin;
 mod cluster;
 #[cfg(feature = "docker")]
 mod container;
+mod examples;
 mod launcher;
 mod produce;
 mod read;

@@ -127,6 +127,28 @@ impl Running {
         }
     }
 
+    /// Polls until `condition` holds, and fails if it exits first.
+    #[track_caller]
+    pub fn await_that(&mut self, what: &str, mut condition: impl FnMut() -> bool) {
+        loop {
+            let running = self.is_running();
+            if condition() {
+                return;
+            }
+            assert!(running && Instant::now() < self.deadline, "gave up waiting until {what}\n{}", self.outcome());
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    /// Ends it with SIGKILL, and fails if it had ended already.
+    #[track_caller]
+    pub fn kill(mut self) -> Outcome {
+        self.child.kill().expect("SIGKILL is sent");
+        let outcome = self.wait();
+        assert!(outcome.signal == Some(9), "it ended before it was killed\n{outcome}");
+        outcome
+    }
+
     /// Waits for its end, and fails if that takes too long or it panicked.
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
