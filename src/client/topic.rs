@@ -115,6 +115,11 @@ impl Topic {
         &self.0.client
     }
 
+    /// The id that tells it from a later topic of the same name, where the cluster has such ids.
+    pub(crate) fn id_text(&self) -> Option<String> {
+        (!self.0.id.is_nil()).then(|| self.0.id.to_string())
+    }
+
     pub(crate) fn all_partitions(&self) -> Vec<i32> {
         (0..self.partition_count()).collect()
     }

@@ -25,6 +25,8 @@ pub struct Membership {
     pub kind: String,
     /// Empty also for a live group of a kind that this client cannot describe.
     pub members: Vec<Member>,
+    /// Its offsets expire by when its last member left, and not by when they were committed.
+    pub expires_from_last_member: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +41,11 @@ pub struct Member {
 impl Membership {
     pub fn is_live(&self) -> bool {
         !self.members.is_empty() || ![EMPTY, DEAD, ""].contains(&self.state.as_str())
+    }
+
+    /// `None` if it has members that could not be described.
+    pub fn member_count(&self) -> Option<usize> {
+        (!self.members.is_empty() || !self.is_live()).then_some(self.members.len())
     }
 }
 
@@ -77,6 +84,7 @@ impl Group {
                 state: group.group_state.to_string(),
                 kind: if of_consumers { "classic".into() } else { group.protocol_type.to_string() },
                 members: group.members.iter().map(|member| classic_member(member, of_consumers)).collect(),
+                expires_from_last_member: group.protocol_type.as_str() == "consumer",
             }))
         })
         .await
@@ -96,6 +104,7 @@ impl Group {
                 state: group.group_state.to_string(),
                 kind: "consumer".into(),
                 members: group.members.iter().map(consumer_member).collect(),
+                expires_from_last_member: false,
             }))
         })
         .await
@@ -103,24 +112,30 @@ impl Group {
 
     /// The coordinator's list is the one place that shows groups of every kind.
     async fn listed_membership(&self) -> Result<Option<Membership>> {
-        let membership = |listed: &ListedGroup| {
-            let kind = if listed.group_type.is_empty() { "classic".into() } else { listed.group_type.to_lowercase() };
-            let state = listed.group_state.to_string();
-            (state != DEAD).then_some(Membership { state, kind, members: Vec::new() })
-        };
-        if let Some(listed) = &self.listed {
-            return Ok(membership(listed));
+        if self.listed.is_some() {
+            return Ok(self.as_listed());
         }
         self.ask(&ListGroupsRequest::default(), |response| {
             check(response.error_code, self.access("Describe"))?;
-            Ok(response.groups.iter().find(|listed| listed.group_id.as_str() == self.name).and_then(membership))
+            Ok(response.groups.iter().find(|listed| listed.group_id.as_str() == self.name).and_then(from_list))
         })
         .await
+    }
+
+    /// What is known of a group that was found by listing, without asking again.
+    pub fn as_listed(&self) -> Option<Membership> {
+        self.listed.as_ref().and_then(from_list)
     }
 
     fn left_out(&self) -> Error {
         Error::failed("protocol", format!("the broker left group {} out of its answer", self.name))
     }
+}
+
+fn from_list(listed: &ListedGroup) -> Option<Membership> {
+    let kind = if listed.group_type.is_empty() { "classic".into() } else { listed.group_type.to_lowercase() };
+    let state = listed.group_state.to_string();
+    (state != DEAD).then_some(Membership { state, kind, members: Vec::new(), expires_from_last_member: false })
 }
 
 fn consumer_member(member: &consumer_group_describe_response::Member) -> Member {

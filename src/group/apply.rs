@@ -1,0 +1,169 @@
+//! Committing a plan, and finding out what became of each partition.
+//!
+//! Kafka validates next to nothing, has no compare-and-set, and writes whichever partitions of a request it accepts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+
+use super::checks::named;
+use super::plan::GroupPlan;
+use super::{OffsetChange, ResetPlan};
+use crate::client::{Access, Commits, Group, Rejections, TopicPartition, for_partitions};
+use crate::{Error, Result, Warning};
+
+/// A consumer that assigns its partitions by hand is no member, and shows only by committing again.
+const SECOND_LOOK_AFTER: Duration = Duration::from_millis(300);
+const GROUPS_AT_ONCE: usize = 256;
+
+/// What became of one change.
+#[derive(Clone, Debug)]
+pub enum Fate {
+    Committed,
+    /// An undo found it as it should be.
+    Untouched,
+    Rejected(Error),
+    /// It was sent, and may or may not hold.
+    Unknown(Error),
+    /// It was accepted, and this is what was read back.
+    Overwritten(Option<i64>),
+}
+
+pub struct Applied<'a> {
+    pub fates: Vec<(&'a OffsetChange, Fate)>,
+}
+
+impl ResetPlan {
+    /// A commit takes Read on the topic, and the broker would write the other topics all the same.
+    pub(super) fn check_permission(&self) -> Result<()> {
+        let written = self.changes().filter(|change| self.writes(change));
+        let denied = written.filter_map(|change| self.logs.find(change.topic())).find(|topic| topic.denies_reading());
+        denied.map_or(Ok(()), |topic| Err(Access::topic("Read", topic.name()).denied()))
+    }
+
+    fn writes(&self, change: &OffsetChange) -> bool {
+        !self.is_undo || change.is_change()
+    }
+
+    /// The last checks before the write. The previous offsets must still be those that an undo would restore.
+    pub(crate) async fn check_still_valid(&self) -> Result<()> {
+        self.refusals.first().cloned().map_or(Ok(()), Err)?;
+        self.check_permission()?;
+        let looks = self.groups.iter().map(|GroupPlan { found, changes }| async move {
+            let now = read_back(&found.group, changes.iter()).await?;
+            let moved = named(changes.iter().filter(|change| now.get(&change.place) != change.old.as_ref()));
+            if moved.is_empty() {
+                return Ok(());
+            }
+            let message = format!("group {} has committed since the plan was made, on {moved}", found.group.name());
+            Err(Error::refused("group-moved", message).with_hint(STOP_THE_OUTSIDER))
+        });
+        for_partitions(looks.collect()).await.map(drop)
+    }
+
+    pub(crate) async fn apply(&self) -> Applied<'_> {
+        let work: Vec<_> = self.groups.iter().map(|group| self.apply_to(group)).collect();
+        Applied { fates: stream::iter(work).buffered(GROUPS_AT_ONCE).concat().await }
+    }
+
+    async fn apply_to<'a>(&self, plan: &'a GroupPlan) -> Vec<(&'a OffsetChange, Fate)> {
+        let group = &plan.found.group;
+        let (mut commits, mut removals) = (Commits::new(), Vec::new());
+        for change in plan.changes.iter().filter(|change| self.writes(change)) {
+            match change.new.clone() {
+                Some(commit) => drop(commits.insert(change.place.clone(), commit)),
+                None => removals.push(change.place.clone()),
+            }
+        }
+        let committed = if commits.is_empty() { Ok(Rejections::new()) } else { group.commit(&commits).await };
+        let removed = if removals.is_empty() { Ok(Rejections::new()) } else { group.delete_commits(&removals).await };
+        let fate = |change: &OffsetChange| match if change.new.is_some() { &committed } else { &removed } {
+            _ if !self.writes(change) => Fate::Untouched,
+            Ok(rejections) => rejections.get(&change.place).cloned().map_or(Fate::Committed, Fate::Rejected),
+            Err(error) => Fate::Unknown(error.clone()),
+        };
+        let mut fates: Vec<_> = plan.changes.iter().map(|change| (change, fate(change))).collect();
+        if let Err(error) = confirm(group, &mut fates).await {
+            let unconfirmed = fates.iter_mut().filter(|(_, fate)| matches!(fate, Fate::Committed));
+            unconfirmed.for_each(|(_, fate)| *fate = Fate::Unknown(error.clone().within("reading it back")));
+        }
+        fates
+    }
+
+    /// Kafka counts the retention of a classic group's offsets from when its last member left, not from the commit.
+    pub(crate) fn expiry_warning(&self) -> Option<Warning> {
+        let mut memberships = self.groups.iter().filter_map(|group| group.found.membership.as_ref());
+        let message = "start the consumers soon: Kafka drops these offsets offsets.retention.minutes (7 days) after \
+                       the last member left, and a reset does not restart that clock";
+        memberships
+            .any(|membership| membership.expires_from_last_member)
+            .then(|| Warning::new("offset-expiry", message))
+    }
+}
+
+const STOP_THE_OUTSIDER: &str =
+    "stop whatever commits under this group id; a consumer that assigns partitions by hand is not listed as a member";
+
+async fn read_back(group: &Group, changes: impl Iterator<Item = &OffsetChange>) -> Result<Commits> {
+    let places: Vec<TopicPartition> = changes.map(|change| change.place.clone()).collect();
+    group.stable_commits(Some(&places)).await
+}
+
+async fn confirm(group: &Group, fates: &mut [(&OffsetChange, Fate)]) -> Result<()> {
+    for is_second_look in [false, true] {
+        let standing: Vec<_> = fates.iter_mut().filter(|(_, fate)| matches!(fate, Fate::Committed)).collect();
+        if standing.is_empty() {
+            break;
+        }
+        if is_second_look {
+            tokio::time::sleep(SECOND_LOOK_AFTER).await;
+        }
+        let now = read_back(group, Vec::from_iter(standing.iter().map(|entry| entry.0)).into_iter()).await?;
+        // The reset held at first, so members that have joined since began from it.
+        if is_second_look && group.membership().await?.is_some_and(|membership| membership.is_live()) {
+            break;
+        }
+        for (change, fate) in standing {
+            let offset = now.get(&change.place).map(|commit| commit.offset);
+            if offset != change.new_offset() {
+                *fate = Fate::Overwritten(offset);
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Applied<'_> {
+    /// Whether any commit may be other than it was.
+    pub fn wrote(&self) -> bool {
+        self.fates.iter().any(|(_, fate)| !matches!(fate, Fate::Untouched | Fate::Rejected(_)))
+    }
+
+    /// Names every partition that is not as planned, under its cause.
+    pub fn error(&self) -> Option<Error> {
+        let mut troubles = BTreeMap::<_, Vec<_>>::new();
+        for (change, fate) in &self.fates {
+            let (what, cause) = match fate {
+                Fate::Committed | Fate::Untouched => continue,
+                Fate::Rejected(error) if !self.wrote() => return Some(error.clone().within("nothing was committed")),
+                Fate::Rejected(error) => ("not committed", format!(": {error}")),
+                Fate::Unknown(error) => ("outcome unknown", format!(": {error}")),
+                Fate::Overwritten(_) => ("overwritten", String::new()),
+            };
+            troubles.entry((&change.group, what, cause)).or_default().push(*change);
+        }
+        let lines = troubles
+            .into_iter()
+            .map(|((group, what, cause), changes)| format!("\n{what} for group {group} on {}{cause}", named(changes)));
+        let lines: String = lines.collect();
+        if self.fates.iter().any(|(_, fate)| matches!(fate, Fate::Overwritten(_))) {
+            let message = format!("the offsets were committed, and another client at once committed over them:{lines}");
+            return Some(Error::difference("overwritten", message).with_hint(STOP_THE_OUTSIDER));
+        }
+        // A shift that is simply run again would move the other partitions twice.
+        let hint = "remove the cause, then undo this run and run it again";
+        (!lines.is_empty())
+            .then(|| Error::failed("partial", format!("the commit is not complete:{lines}")).with_hint(hint))
+    }
+}

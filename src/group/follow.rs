@@ -1,0 +1,102 @@
+//! Following a group until it has committed all that the logs held at the start.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::logs::if_readable;
+use super::{PartitionStanding, Standing, places};
+use crate::client::{Group, Scanner, TopicPartition, for_partitions};
+use crate::{Client, Error, Isolation, Result};
+
+const POLL: Duration = Duration::from_millis(250);
+
+pub struct CatchUp {
+    group: Group,
+    /// What each partition has left: from the commit, or else the log start, to the finish.
+    unread: BTreeMap<TopicPartition, Range<i64>>,
+    last_moved: Instant,
+}
+
+impl CatchUp {
+    pub async fn start(client: &Client, standing: &Standing) -> Result<Self> {
+        if standing.partitions.is_empty() {
+            let message =
+                format!("group {} has no commit and no partition, so nothing to follow", standing.summary.group);
+            return Err(Error::refused("no-commit", message).with_hint("name what it should read with --topic"));
+        }
+        let mut looks = Vec::new();
+        for rows in standing.partitions.chunk_by(|one, other| one.place.topic == other.place.topic) {
+            let topic = standing.logs.require(&rows[0].place.topic).await?;
+            let [committed, uncommitted] =
+                [Isolation::ReadCommitted, Isolation::ReadUncommitted].map(|isolation| Scanner::new(topic, isolation));
+            looks.extend(rows.iter().map(|row| {
+                // An open transaction may yet commit, and its records are then to be read too.
+                let is_open = row.marks.last_stable < row.marks.high;
+                unread(if is_open { uncommitted.clone() } else { committed.clone() }, row)
+            }));
+        }
+        let unread = for_partitions(looks).await?.into_iter().filter(|(_, offsets)| !offsets.is_empty()).collect();
+        Ok(Self { group: client.group(&standing.summary.group)?, unread, last_moved: Instant::now() })
+    }
+
+    pub fn remaining(&self) -> u64 {
+        self.unread.values().map(|offsets| (offsets.end - offsets.start).max(0) as u64).sum()
+    }
+
+    /// Waits a moment and looks again. Fails once no commit has moved for the client's timeout.
+    pub async fn advance(&mut self) -> Result<()> {
+        tokio::time::sleep(POLL).await;
+        let commits = self.group.commits().await?;
+        for (place, offsets) in &mut self.unread {
+            if let Some(commit) = commits.get(place).filter(|commit| commit.offset != offsets.start) {
+                (offsets.start, self.last_moved) = (commit.offset, Instant::now());
+            }
+        }
+        let timeout = self.group.client().config().timeout;
+        if self.remaining() == 0 || self.last_moved.elapsed() < timeout {
+            return Ok(());
+        }
+        let behind = self.unread.iter().filter(|(_, offsets)| !offsets.is_empty());
+        let behind = places::name(behind.map(|(place, _)| (place.topic.as_str(), place.partition)));
+        let hint = match self.group.membership().await? {
+            Some(membership) if membership.is_live() => "look at the consumers' logs, or allow a longer --timeout",
+            _ => "the group has no members: start its consumers",
+        };
+        let (name, span) = (self.group.name(), crate::time::show_span(timeout.as_millis() as i64));
+        Err(Error::failed("stalled", format!("group {name} has not moved for {span}, and is behind on {behind}"))
+            .with_hint(hint))
+    }
+}
+
+async fn unread(scanner: Scanner, row: &PartitionStanding) -> Result<(TopicPartition, Range<i64>)> {
+    let offsets = row.committed.unwrap_or(0).max(row.marks.low)..row.marks.high;
+    let finish = if scanner.topic().denies_reading() {
+        None
+    } else {
+        if_readable(after_last_record(&scanner, row.place.partition, offsets.clone()).await.map(Some))?
+    };
+    Ok((row.place.clone(), offsets.start..finish.unwrap_or(offsets.end)))
+}
+
+/// Many consumers commit the offset after their last record, and so never pass the markers and aborted records in
+/// which a log can end.
+async fn after_last_record(scanner: &Scanner, partition: i32, mut offsets: Range<i64>) -> Result<i64> {
+    let mut step = 2i64;
+    while !offsets.is_empty() {
+        let from = offsets.end.saturating_sub(step).max(offsets.start);
+        let mut last = None;
+        scanner
+            .probe(partition, from..offsets.end, |chunk, codecs| {
+                chunk.scan(codecs, |record| last = Some(record.offset)).map(|()| None::<()>)
+            })
+            .await?;
+        if let Some(offset) = last {
+            return Ok(offset + 1);
+        }
+        (offsets.end, step) = (from, step.saturating_mul(8));
+    }
+    Ok(offsets.start)
+}

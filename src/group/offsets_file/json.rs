@@ -1,0 +1,51 @@
+//! kcl's file: a JSON array of objects.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{CODE, Cells, OffsetsFile, bad_line};
+use crate::{Error, Result};
+
+#[derive(Deserialize)]
+struct Object<'a> {
+    #[serde(alias = "Group", alias = "GROUP")]
+    group: Option<String>,
+    #[serde(alias = "Topic", alias = "TOPIC")]
+    topic: String,
+    #[serde(borrow, alias = "Partition", alias = "PARTITION")]
+    partition: &'a RawValue,
+    #[serde(borrow, alias = "Offset", alias = "OFFSET")]
+    offset: &'a RawValue,
+}
+
+const SHAPE: &str = r#"a JSON file is an array of {"topic": ..., "partition": ..., "offset": ...}"#;
+
+/// A line of Kafka's log begins with a bracket too, and then a date.
+pub fn is_json(text: &str) -> bool {
+    let mut marks = text.chars().filter(|letter| !letter.is_whitespace());
+    matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), None | Some('{' | '[' | ']')))
+}
+
+pub fn read(text: &str, file: &mut OffsetsFile) -> Result<()> {
+    let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|cause| {
+        let hint = if text.contains("\"kreplay-undo\"") { "this file is for `kreplay group undo`" } else { SHAPE };
+        Error::invalid(CODE, format!("line {}: {}", cause.line(), without_position(&cause))).with_hint(hint)
+    })?;
+    let (mut line, mut counted) = (1, 0);
+    for item in items {
+        let start = item.get().as_ptr().addr() - text.as_ptr().addr();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        let object: Object<'_> = serde_json::from_str(item.get())
+            .map_err(|cause| bad_line(line, without_position(&cause)).with_hint(SHAPE))?;
+        let [partition, offset] = [object.partition, object.offset].map(|number| number.get().trim_matches('"').trim());
+        let cells = Cells { group: object.group.as_deref(), topic: object.topic.trim(), partition, offset };
+        file.add(line, &cells, true).map_err(|error| error.with_hint(SHAPE))?;
+    }
+    Ok(())
+}
+
+fn without_position(cause: &serde_json::Error) -> String {
+    let text = cause.to_string();
+    text.rsplit_once(" at line ").map_or(&*text, |(what, _)| what).chars().take(200).collect()
+}

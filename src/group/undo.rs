@@ -1,0 +1,159 @@
+//! The file that holds a group's offsets from before a reset, and the plan that restores them.
+//!
+//! Every later release must read version 1. A new field that an old release may ignore needs no new version.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::logs::Logs;
+use super::plan::GroupPlan;
+use super::{Groups, Note, OffsetChange, ResetPlan};
+use crate::client::{Commit, TopicPartition};
+use crate::{Client, Error, Result, time};
+
+const FORMAT: &str = "kreplay-undo";
+const VERSION: u64 = 1;
+const CODE: &str = "undo-file";
+
+#[derive(Serialize, Deserialize)]
+pub struct UndoFile {
+    format: String,
+    version: u64,
+    cluster_id: String,
+    pub saved_at: String,
+    /// By name, for the topics that have one.
+    #[serde(default)]
+    topic_ids: BTreeMap<String, String>,
+    offsets: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    group: String,
+    topic: String,
+    partition: i32,
+    /// Null removes a commit, so a field that has gone missing must not pass for null.
+    #[serde(deserialize_with = "Option::deserialize")]
+    old_offset: Option<i64>,
+    #[serde(default)]
+    old_metadata: String,
+    new_offset: Option<i64>,
+}
+
+/// What is read first, since another version may differ in all the rest.
+#[derive(Deserialize)]
+struct Label {
+    format: Option<String>,
+    version: Option<u64>,
+}
+
+impl UndoFile {
+    pub const LIMIT_BYTES: u64 = 256 << 20;
+
+    pub fn of(plan: &ResetPlan) -> Self {
+        let offsets = plan.changes().map(|change| Entry {
+            group: change.group.clone(),
+            topic: change.place.topic.clone(),
+            partition: change.place.partition,
+            old_offset: change.old_offset(),
+            old_metadata: change.old.as_ref().map(|commit| commit.metadata.clone()).unwrap_or_default(),
+            new_offset: change.new_offset(),
+        });
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            cluster_id: plan.client.cluster_id().into(),
+            saved_at: time::show(plan.client.environment().now_ms()),
+            topic_ids: plan.logs.topics().filter_map(|topic| Some((topic.name().into(), topic.id_text()?))).collect(),
+            offsets: offsets.collect(),
+        }
+    }
+
+    pub fn to_json(&self) -> Value {
+        serde_json::to_value(self).expect("its maps have text for keys")
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let foreign = |cause: String| {
+            Error::invalid(CODE, format!("it is not an undo file of kreplay{cause}"))
+                .with_hint("for offsets from another tool, use `kreplay group reset --from-file`")
+        };
+        let label: Label = serde_json::from_str(text).map_err(|cause| foreign(format!(", or is damaged: {cause}")))?;
+        match (label.format.as_deref(), label.version) {
+            (Some(FORMAT), Some(VERSION)) => {}
+            (Some(FORMAT), Some(version @ VERSION..)) => {
+                return Err(Error::invalid(
+                    CODE,
+                    format!("it has version {version}, and this kreplay reads {VERSION}"),
+                )
+                .with_hint("use the release that wrote it, or a later one"));
+            }
+            _ => return Err(foreign(String::new())),
+        }
+        let damaged = |cause: String| Error::invalid(CODE, format!("it is damaged: {cause}"));
+        let file: Self = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
+        let mut seen = BTreeSet::new();
+        for Entry { group, topic, partition, old_offset, .. } in &file.offsets {
+            if old_offset.is_some_and(i64::is_negative) {
+                return Err(damaged(format!("{topic} partition {partition} has a negative offset")));
+            }
+            if !seen.insert((group, topic, partition)) {
+                return Err(damaged(format!("{topic} partition {partition} is there twice for group {group}")));
+            }
+        }
+        if seen.is_empty() { Err(damaged("it holds no offsets".into())) } else { Ok(file) }
+    }
+
+    /// The offsets are restored as they were, even where they now lie outside the log.
+    pub async fn draft(&self, client: &Client) -> Result<ResetPlan> {
+        if self.cluster_id != client.cluster_id() {
+            let message = format!("the file is from cluster {}, and this is {}", self.cluster_id, client.cluster_id());
+            return Err(Error::refused("other-cluster", message).with_hint("name the brokers that the reset used"));
+        }
+        let mut by_group = BTreeMap::<String, BTreeMap<_, _>>::new();
+        for entry in &self.offsets {
+            let place = TopicPartition::new(&entry.topic, entry.partition);
+            by_group.entry(entry.group.clone()).or_default().insert(place, entry);
+        }
+        let found = Groups::Named(by_group.keys().cloned().collect()).find(client).await?;
+        let places: Vec<_> = by_group.values().flat_map(BTreeMap::keys).collect();
+        let logs = Logs::open(client, places.iter().map(|place| place.topic.as_str())).await?;
+        for place in &places {
+            logs.require(&place.topic).await?.check_partition(place.partition)?;
+        }
+        self.check_topic_ids(&logs)?;
+
+        let marks = logs.watermarks(places).await?;
+        let groups = found.into_iter().map(|found| {
+            let changes = by_group[found.group.name()].iter().map(|(place, entry)| {
+                let old = found.commits.get(place).cloned();
+                let now = old.as_ref().map(|commit| commit.offset);
+                let has_moved = now != entry.new_offset && now != entry.old_offset;
+                OffsetChange {
+                    group: entry.group.clone(),
+                    place: place.clone(),
+                    old,
+                    new: entry.old_offset.map(|offset| Commit { offset, metadata: entry.old_metadata.clone() }),
+                    marks: marks[place],
+                    note: has_moved.then_some(Note::Moved(entry.new_offset)),
+                }
+            });
+            GroupPlan { changes: changes.collect(), found }
+        });
+        let (client, groups) = (client.clone(), groups.collect());
+        Ok(ResetPlan { client, groups, logs, is_undo: true, warnings: Vec::new(), refusals: Vec::new() }.checked())
+    }
+
+    fn check_topic_ids(&self, logs: &Logs) -> Result<()> {
+        for topic in logs.topics() {
+            if self.topic_ids.get(topic.name()).zip(topic.id_text()).is_some_and(|(then, now)| *then != now) {
+                let message = format!("topic {} was deleted and created again since the reset", topic.name());
+                return Err(Error::refused("topic-recreated", message)
+                    .with_hint("the saved offsets no longer name the same records: reset to a time instead"));
+            }
+        }
+        Ok(())
+    }
+}
