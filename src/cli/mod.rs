@@ -1,37 +1,57 @@
 //! The command line: flags in, text and JSON out. Each command has a file, and none knows the wire.
 
+mod completions;
 mod connect;
+mod examples;
+mod flags;
 mod offsets;
+mod replay;
+mod report;
+mod scan;
 mod signals;
 mod text;
 mod times;
 mod ui;
+mod verify;
 
 use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::builder::PossibleValue;
-use clap::{Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::{Client, Error, ErrorKind, Result, Risk};
+use crate::risk::Allowed;
+use crate::{Client, Config, Error, ErrorKind, Result, Risk};
 use connect::ConnectFlags;
+use flags::JobFlags;
 use signals::Signals;
 use ui::Ui;
 
 const OUTPUT: &str = "Output";
+const USAGE: &str = "kreplay [replay] --source <TOPIC> --destination <TOPIC> <SLICE> [OPTIONS]
+       kreplay <COMMAND> [OPTIONS]";
+/// A connection that takes longer than this is mentioned, so that the wait does not look like a hang.
+const SILENT_WAIT: Duration = Duration::from_secs(2);
 
 /// Replay a bounded slice of a Kafka topic exactly once, prove it, and rewind consumer groups safely.
 #[derive(Parser)]
-#[command(name = "kreplay", version, max_term_width = 100)]
+#[command(name = "kreplay", version, max_term_width = 100, override_usage = USAGE)]
+#[command(before_help = examples::REPLAY, after_help = examples::EXIT_CODES)]
+#[command(subcommand_negates_reqs = true, arg_required_else_help = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 
     #[command(flatten)]
+    replay: JobFlags,
+
+    #[command(flatten, next_help_heading = None)]
     connect: ConnectFlags,
 
     /// Go past these refusals, by their codes
@@ -53,8 +73,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Copy a bounded slice of a topic into another topic (the default)
+    #[command(before_help = examples::REPLAY, after_help = examples::EXIT_CODES)]
+    Replay(JobFlags),
+    /// Read a slice and write nothing: find, count or list records
+    #[command(before_help = examples::SCAN)]
+    Scan(scan::Flags),
+    /// Prove that a replay is complete, in order, and holds nothing twice
+    #[command(before_help = examples::VERIFY)]
+    Verify(JobFlags),
     /// Show a topic's watermarks and times, and the offset for a time
     Offsets(offsets::Flags),
+    /// Print the completion script for a shell
+    Completions(completions::Flags),
+    /// Write the man pages into a directory
+    Man(completions::ManFlags),
 }
 
 impl clap::ValueEnum for Risk {
@@ -73,6 +106,8 @@ struct Context {
     signals: Signals,
     connect: ConnectFlags,
     allow: Vec<Risk>,
+    /// The command's flags as they were typed.
+    typed: ArgMatches,
 }
 
 /// How a command ended, once it has printed all that it has to say.
@@ -87,7 +122,33 @@ enum Exit {
 
 impl Context {
     async fn client(&self) -> Result<Client> {
-        self.signals.interruptible(Client::connect(self.connect.config()?)).await
+        self.connect_to(self.connect.config()?).await
+    }
+
+    async fn connect_to(&self, config: Config) -> Result<Client> {
+        let brokers: Vec<_> = config.brokers.iter().map(ToString::to_string).collect();
+        let mut connecting = std::pin::pin!(self.signals.interruptible(Client::connect(config)));
+        if let Ok(outcome) = tokio::time::timeout(SILENT_WAIT, &mut connecting).await {
+            return outcome;
+        }
+        self.ui.status(format!("Still connecting to {}", brokers.join(", ")));
+        connecting.await
+    }
+
+    fn allowed(&self) -> Allowed {
+        Allowed(self.allow.iter().copied().collect())
+    }
+
+    /// How a command ends whose only work is to print. A reader that has seen enough is no failure; a full disk is.
+    fn after_printing(&self) -> Exit {
+        let is_reader_gone = self.ui.stdout_failure().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe);
+        match self.ui.check_stdout() {
+            Err(error) if !is_reader_gone => {
+                self.ui.error(&error);
+                Exit::Ended(error.kind())
+            }
+            _ => Exit::Done,
+        }
     }
 
     fn exit_code(&self, exit: Exit) -> u8 {
@@ -107,12 +168,20 @@ impl Context {
 
 /// The whole of the `kreplay` binary.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let (cli, typed) = match parse() {
+        Ok(parsed) => parsed,
+        Err(error) if error.use_stderr() => {
+            let wants_json = std::env::args_os().any(|word| word == "--json");
+            Ui::new(wants_json, false).usage_error(&error.render().to_string());
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
     start_logging(cli.verbose);
     let ui = Arc::new(Ui::new(cli.json, cli.quiet));
     match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
         Ok(runtime) => {
-            let code = runtime.block_on(run(cli, ui));
+            let code = runtime.block_on(run(cli, typed, ui));
             // A name lookup that hangs must not hold up the exit.
             runtime.shutdown_background();
             code.into()
@@ -124,10 +193,32 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn run(cli: Cli, ui: Arc<Ui>) -> u8 {
-    let context = Context { signals: Signals::listen(ui.clone()), ui, connect: cli.connect, allow: cli.allow };
-    let outcome = match cli.command {
+fn parse() -> Result<(Cli, ArgMatches), clap::Error> {
+    let mut command = Cli::command();
+    let matches = command.try_get_matches_from_mut(std::env::args_os())?;
+    let cli = Cli::from_arg_matches(&matches)?;
+    let Some((name, typed)) = matches.subcommand() else { return Ok((cli, matches)) };
+    // Ahead of a command, a flag of the default command would be dropped without a word, be it --dry-run.
+    let is_typed = |flag: &&clap::Arg| {
+        matches.try_contains_id(flag.get_id().as_str()).is_ok()
+            && matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let misplaced = command.get_arguments().filter(|flag| !flag.is_global_set()).find(is_typed);
+    match misplaced.map(|flag| format!("'{flag}' stands before the command '{name}'; put the command first")) {
+        Some(message) => Err(command.error(clap::error::ErrorKind::ArgumentConflict, message)),
+        None => Ok((cli, typed.clone())),
+    }
+}
+
+async fn run(cli: Cli, typed: ArgMatches, ui: Arc<Ui>) -> u8 {
+    let context = Context { signals: Signals::listen(ui.clone()), ui, connect: cli.connect, allow: cli.allow, typed };
+    let outcome = match cli.command.unwrap_or(Command::Replay(cli.replay)) {
+        Command::Replay(flags) => replay::run(&context, flags).await,
+        Command::Scan(flags) => scan::run(&context, flags).await,
+        Command::Verify(flags) => verify::run(&context, flags).await,
         Command::Offsets(flags) => offsets::run(&context, flags).await,
+        Command::Completions(flags) => completions::run(&context, flags),
+        Command::Man(flags) => completions::write_man_pages(flags),
     };
     context.ui.clear_bar();
     let exit = outcome.unwrap_or_else(|error| {

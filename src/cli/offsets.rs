@@ -60,7 +60,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
         numbers.into_iter().chain(at).chain(times).collect()
     });
     ui.table(&header, cells);
-    Ok(Exit::Done)
+    Ok(context.after_printing())
 }
 
 async fn look_up(context: &Context, client: &Client, flags: &Flags) -> Result<Vec<Row>> {

@@ -13,10 +13,12 @@ use tabwriter::TabWriter;
 
 use super::text::{inert, inert_json};
 use crate::sync::Lock;
-use crate::{Error, ErrorKind, Risk, Warning};
+use crate::{Error, ErrorKind, Result, Risk, Warning};
 
 /// The `version` of `plan` and `summary` events.
 pub const JSON_VERSION: u32 = 1;
+/// The code of the error for a stdout that takes no more.
+pub const OUTPUT_FAILED: &str = "output";
 
 pub struct Ui {
     pub json: bool,
@@ -66,6 +68,13 @@ impl Ui {
         self.stdout_failure.get()
     }
 
+    pub fn check_stdout(&self) -> Result<()> {
+        let failure = |cause| {
+            Error::failed(OUTPUT_FAILED, format!("cannot write to stdout, so the output is cut short: {cause}"))
+        };
+        self.stdout_failure().map(failure).map_or(Ok(()), Err)
+    }
+
     /// What is going on. Dropped by `-q`.
     pub fn status(&self, lines: impl AsRef<str>) {
         if !self.quiet {
@@ -95,6 +104,13 @@ impl Ui {
         self.labelled(&format!("{label}[{}]", error.code()), Style::new().red(), &error.to_string());
         // Even with -q: a way out is part of the error.
         hints.iter().for_each(|hint| self.labelled("hint", Style::new().cyan(), hint));
+    }
+
+    /// The parser's own words, which quote what was typed.
+    pub fn usage_error(&self, text: &str) {
+        let message = text.trim_start_matches("error: ").split("\n\n").next();
+        self.event(json!({ "type": "error", "code": "usage", "message": message, "hint": null }));
+        self.stderr(&inert_lines(text.trim_end()));
     }
 
     /// Lines after the first are indented, so that none can pass for a message of its own.

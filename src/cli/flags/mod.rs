@@ -1,0 +1,30 @@
+//! The flags that `replay`, `scan` and `verify` share, and what they resolve to.
+//!
+//! The twelve basic flags have no heading, which puts them first in `--help`.
+
+mod choosing;
+mod frozen;
+mod job;
+mod slice;
+
+pub use choosing::ChoosingFlags;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+pub use frozen::{Frozen, flag};
+pub use job::JobFlags;
+pub use slice::SliceFlags;
+
+/// Parses one of the names into the value beside it.
+fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    choices: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.map(|(name, _)| name)).map(move |typed| {
+        choices.iter().find(|(name, _)| *name == typed).expect("the parser admits only these names").1
+    })
+}
+
+/// `N`, or `FIRST-LAST` with both included.
+fn parse_span<T: std::str::FromStr + Ord + Copy + Default>(text: &str) -> Option<std::ops::RangeInclusive<T>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let (first, last) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+    (T::default() <= first && first <= last).then_some(first..=last)
+}

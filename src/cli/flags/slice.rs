@@ -1,0 +1,177 @@
+//! The flags that name a slice of a topic.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::{one_of, parse_span};
+use crate::cli::times::{Moment, parse_duration, parse_moment};
+use crate::replay::slice::Window;
+use crate::replay::{End, Slice, Start};
+use crate::{Error, Isolation, Result};
+
+const HEADING: &str = "More ways to name the slice";
+/// Far beyond any cluster, and few enough to list in memory.
+const MOST_PARTITIONS: usize = 1_000_000;
+
+#[derive(clap::Args)]
+pub struct SliceFlags {
+    /// The topic to read
+    // Optional only for the sake of the default command, whose flags a subcommand does without.
+    #[arg(long, value_name = "TOPIC", required = true, display_order = 1)]
+    source: Option<String>,
+
+    /// One partition, or a list such as 0,3-5 [default: all]
+    #[arg(long, value_name = "LIST", value_parser = parse_partitions, allow_negative_numbers = true, display_order = 3)]
+    partition: Option<Partitions>,
+
+    /// The first offset, or `earliest`
+    #[arg(long, value_name = "OFFSET", value_parser = parse_start, allow_negative_numbers = true, display_order = 4)]
+    start: Option<Start>,
+
+    /// The last offset, which is included, or `latest`
+    #[arg(long, value_name = "OFFSET", value_parser = parse_end, allow_negative_numbers = true, display_order = 5)]
+    end: Option<End>,
+
+    /// From this time on: 2026-04-28T14:03:00Z, epoch milliseconds or -90m; no zone means UTC
+    #[arg(long, value_name = "TIME", value_parser = parse_moment, allow_hyphen_values = true, display_order = 6)]
+    start_timestamp: Option<Moment>,
+
+    /// Up to this time, which is not included
+    #[arg(long, value_name = "TIME", value_parser = parse_moment, allow_hyphen_values = true, display_order = 7)]
+    end_timestamp: Option<Moment>,
+
+    /// From this group's committed offsets
+    #[arg(long, value_name = "GROUP", help_heading = HEADING)]
+    start_group: Option<String>,
+
+    /// Up to this group's committed offsets: all that it claimed, and nothing that it will still read
+    #[arg(long, value_name = "GROUP", help_heading = HEADING)]
+    end_group: Option<String>,
+
+    /// Exactly these offsets, both ends included; beside it, the two times only filter
+    #[arg(
+        long, value_name = "P:FIRST-LAST", value_parser = parse_ranges, help_heading = HEADING,
+        conflicts_with_all = ["partition", "start", "end", "start_group", "end_group"],
+    )]
+    range: Vec<Ranges>,
+
+    /// How far past the end time to look for late records; `all` reads to the log's end [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_lateness, help_heading = HEADING)]
+    lateness: Option<Lateness>,
+
+    /// Whether aborted and open transactions are left out
+    #[arg(
+        long, value_name = "LEVEL", default_value = "read_committed", help_heading = HEADING,
+        value_parser = one_of([("read_committed", Isolation::ReadCommitted), ("read_uncommitted", Isolation::ReadUncommitted)]),
+    )]
+    isolation: Isolation,
+}
+
+#[derive(Clone)]
+struct Partitions(Vec<i32>);
+
+#[derive(Clone)]
+struct Ranges(Vec<(i32, Range<i64>)>);
+
+#[derive(Clone)]
+struct Lateness(Option<Duration>);
+
+impl SliceFlags {
+    pub fn slice(&self) -> Result<Slice> {
+        let topic = self.source.clone().expect("the flag is required");
+        let [from, until] = [self.start_timestamp, self.end_timestamp].map(|time| time.map(|time| time.epoch_ms));
+        let mut slice = if self.range.is_empty() {
+            let starts = [self.start.clone(), from.map(Start::Time), self.start_group.clone().map(Start::Group)];
+            let ends = [self.end.clone(), until.map(End::Time), self.end_group.clone().map(End::Group)];
+            Slice::new(topic, only(starts, "start", "earliest")?, only(ends, "end", "latest")?)
+        } else {
+            let ranges = self.range.iter().flat_map(|ranges| ranges.0.clone()).collect();
+            Slice::of_ranges(topic, ranges, Window { from, until })
+        };
+        if let Some(Partitions(partitions)) = &self.partition {
+            slice = slice.partitions(partitions.clone());
+        }
+        if let Some(Lateness(lateness)) = self.lateness {
+            slice = slice.lateness(lateness);
+        }
+        slice.has_relative_time = self.start_timestamp.iter().chain(&self.end_timestamp).any(|time| time.is_relative);
+        slice.validate()?;
+        Ok(slice.isolation(self.isolation))
+    }
+}
+
+fn only<T>(bounds: [Option<T>; 3], side: &str, extreme: &str) -> Result<T> {
+    let mut given = bounds.into_iter().flatten();
+    let fault = match (given.next(), given.next()) {
+        (Some(bound), None) => return Ok(bound),
+        (None, _) => "no",
+        _ => "more than one",
+    };
+    Err(Error::invalid("usage", format!("the slice has {fault} {side}")).with_hint(format!(
+        "give exactly one of --{side} OFFSET, --{side} {extreme}, --{side}-timestamp TIME and --{side}-group GROUP"
+    )))
+}
+
+fn parse_partitions(text: &str) -> Result<Partitions, String> {
+    let spans: Option<Vec<_>> = text.split(',').map(parse_span::<i32>).collect();
+    let spans = spans.ok_or("write a partition as 0, or a list as 0,3-5")?;
+    let partitions: Vec<_> = spans.into_iter().flatten().take(MOST_PARTITIONS + 1).collect();
+    if partitions.len() > MOST_PARTITIONS {
+        return Err("that is over a million partitions; leave the flag out to take them all".into());
+    }
+    Ok(Partitions(partitions))
+}
+
+/// The largest number is left out, so that every offset has one after it.
+fn parse_offset(text: &str, extreme: &str) -> Result<Option<i64>, String> {
+    match text.trim().parse() {
+        Ok(offset) if (0..i64::MAX).contains(&offset) => Ok(Some(offset)),
+        _ if text.eq_ignore_ascii_case(extreme) => Ok(None),
+        _ => Err(format!("write an offset of 0 or more, or `{extreme}`; a time has a flag of its own")),
+    }
+}
+
+fn parse_start(text: &str) -> Result<Start, String> {
+    Ok(parse_offset(text, "earliest")?.map_or(Start::Earliest, Start::Offset))
+}
+
+fn parse_end(text: &str) -> Result<End, String> {
+    Ok(parse_offset(text, "latest")?.map_or(End::Latest, End::Offset))
+}
+
+/// `none` is what the frozen command of an empty slice has.
+fn parse_ranges(text: &str) -> Result<Ranges, String> {
+    let parse_one = |entry: &str| {
+        let (partition, offsets) = entry.split_once(':')?;
+        let (partition, offsets) = (partition.trim().parse::<i32>().ok()?, parse_span::<i64>(offsets)?);
+        (partition >= 0).then_some((partition, *offsets.start()..offsets.end().checked_add(1)?))
+    };
+    let ranges: Option<_> = text.split(',').filter(|_| text != "none").map(parse_one).collect();
+    ranges.map(Ranges).ok_or("write PARTITION:FIRST-LAST with FIRST not above LAST, as in 0:10-25,1:40-60".into())
+}
+
+fn parse_lateness(text: &str) -> Result<Lateness, String> {
+    if text == "all" { Ok(Lateness(None)) } else { parse_duration(text).map(|lateness| Lateness(Some(lateness))) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_include_both_ends() {
+        assert_eq!(parse_ranges("0:10-25, 3:7").unwrap().0, [(0, 10..26), (3, 7..8)]);
+        assert_eq!(parse_ranges("none").unwrap().0, []);
+        for wrong in ["", "0", "0:5-4", "-1:0-1", "0:-1-4", "0:0--4", "0:1-2,", "0:0-9223372036854775807"] {
+            assert!(parse_ranges(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_partitions_is_bounded() {
+        assert_eq!(parse_partitions("0,3-5").unwrap().0, [0, 3, 4, 5]);
+        for wrong in ["", "-1", "5-3", "a", "0-2147483647"] {
+            assert!(parse_partitions(wrong).is_err(), "{wrong}");
+        }
+    }
+}

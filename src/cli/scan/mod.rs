@@ -1,0 +1,137 @@
+//! `kreplay scan`.
+
+mod histogram;
+mod listing;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::flags::{ChoosingFlags, SliceFlags};
+use super::report::{self, RecordPrinter, Reporter};
+use super::text::count;
+use super::times::parse_duration;
+use super::ui::{self, JSON_VERSION, Ui};
+use super::{Context, Exit};
+use crate::replay::scan::{self, ScanPlan};
+use crate::replay::survey::{Findings, Selection, Sighting, Survey};
+use crate::{Result, time};
+use histogram::Histogram;
+use listing::{Ids, Records};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    slice: SliceFlags,
+
+    /// Print only the first N records and count the rest
+    #[arg(long, value_name = "N", conflicts_with_all = ["count_by", "print_ids"], display_order = 8)]
+    preview: Option<u64>,
+
+    /// Print a histogram in place of the records, with a bar for each span of this length
+    #[arg(long, value_name = "DURATION", value_parser = parse_bar_span, display_order = 9)]
+    count_by: Option<Duration>,
+
+    /// Print each record's --id in place of the record, a line each, for --skip-ids to read
+    #[arg(long, requires = "id", conflicts_with = "count_by", display_order = 10)]
+    print_ids: bool,
+
+    #[command(flatten)]
+    choosing: ChoosingFlags,
+}
+
+fn parse_bar_span(text: &str) -> Result<Duration, String> {
+    Some(parse_duration(text)?).filter(|span| span.as_millis() > 0).ok_or("a bar spans 1ms or more".into())
+}
+
+pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
+    let (ui, slice) = (&context.ui, flags.slice.slice()?);
+    let reporter = Reporter::new(ui, None);
+    let observer = reporter.observer();
+    let selection = context.signals.interruptible(flags.choosing.selection(&observer)).await?;
+    let client = context.client().await?;
+    let plan = context.signals.interruptible(scan::plan(&slice, &client, &observer)).await?;
+    ui.event(report::plan_json("scan", &slice, &plan.extents, &client));
+    ui.status(report::plan_lines(&slice, &plan.extents, &client).join("\n") + "\n");
+    reporter.release_warnings();
+
+    let outcome = context.signals.interruptible(read(ui, &flags, &plan, &selection)).await;
+    ui.clear_bar();
+    let mut summary = json!({ "type": "summary", "version": JSON_VERSION, "complete": outcome.is_ok() });
+    let outcome = match outcome {
+        Ok(survey) => {
+            show_survey(ui, &survey, flags.print_ids);
+            add_survey(&mut summary, &plan, &survey);
+            plan.check(&survey, &selection, &context.allowed())
+        }
+        Err(error) if error.code() == ui::OUTPUT_FAILED => Ok(()),
+        Err(error) => Err(error),
+    };
+    outcome.as_ref().err().iter().for_each(|error| ui.error(error));
+    ui.event(summary);
+    Ok(outcome.map_or_else(|error| Exit::Ended(error.kind()), |()| context.after_printing()))
+}
+
+async fn read(ui: &Arc<Ui>, flags: &Flags, plan: &ScanPlan, selection: &Selection) -> Result<Survey> {
+    // With an expectation the exit code is the result, so the count goes on when the reader has gone.
+    let needs_reader = selection.expect.is_none();
+    if let Some(span) = flags.count_by {
+        let histogram = Arc::new(Histogram::new(span));
+        let survey = plan.run(selection, histogram.clone()).await?;
+        ui.clear_bar();
+        histogram.show(ui);
+        Ok(survey)
+    } else if let Some(source) = selection.id.clone().filter(|_| flags.print_ids) {
+        let ids = Arc::new(Ids::new(ui.clone(), source, needs_reader));
+        plan.run(selection, ids.clone()).await.inspect(|_| ids.warn_of_records_without())
+    } else {
+        let printer = RecordPrinter::new(ui.clone(), flags.preview);
+        plan.run(selection, Arc::new(Records { ui: ui.clone(), printer, needs_reader })).await
+    }
+}
+
+fn show_survey(ui: &Ui, survey: &Survey, is_stdout_taken: bool) {
+    let rows = survey.partitions.iter().filter_map(|(partition, found)| {
+        let Findings { chosen, first, last, .. } = found.findings;
+        let (first, last) = (first?, last?);
+        let times = [first, last].map(|record| record.timestamp.map_or("-".into(), time::show));
+        let numbers = [partition.to_string(), count(chosen), first.offset.to_string(), last.offset.to_string()];
+        Some(numbers.into_iter().chain(times).collect())
+    });
+    let mut lines = Vec::new();
+    if survey.total.chosen > 0 {
+        lines.push(ui::table(&["PART", "RECORDS", "FIRST", "LAST", "FIRST TIME", "LAST TIME"], rows) + "\n");
+    }
+    lines.extend(report::choice_lines(survey));
+    let others = report::tally(non_records(&survey.total).map(|(name, number)| (report::counter_label(name), number)));
+    if !others.is_empty() {
+        lines.extend(["Offsets that hold no record:".into()].into_iter().chain(others));
+    }
+    if is_stdout_taken { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
+}
+
+fn non_records(findings: &Findings) -> [(&'static str, u64); 4] {
+    let account = findings.account;
+    [("aborted", account.aborted), ("markers", account.markers), ("absent", account.absent), ("lost", account.lost)]
+}
+
+fn add_counts(object: &mut Value, findings: &Findings) {
+    let records =
+        [("chosen", findings.chosen), ("filtered", findings.filtered()), ("outside_window", findings.outside_window)];
+    records.into_iter().chain(non_records(findings)).for_each(|(name, number)| object[name] = json!(number));
+}
+
+fn add_survey(summary: &mut Value, plan: &ScanPlan, survey: &Survey) {
+    summary["offsets"] = json!(crate::replay::slice::total_len(&plan.extents));
+    add_counts(summary, &survey.total);
+    summary["choice"] = report::choice_json(survey);
+    let sighting = |record: Sighting| json!({ "offset": record.offset, "timestamp": record.timestamp });
+    let partitions = plan.extents.iter().map(|extent| {
+        let (findings, mut object) = (&survey.partitions[&extent.partition].findings, report::extent_json(extent));
+        add_counts(&mut object, findings);
+        (object["first"], object["last"]) = (json!(findings.first.map(sighting)), json!(findings.last.map(sighting)));
+        object
+    });
+    summary["partitions"] = partitions.collect();
+}
