@@ -84,7 +84,8 @@ pub fn unreadable(cause: io::Error) -> Error {
 }
 
 fn binary() -> Error {
-    Error::invalid(CODE, "it is a binary file, not text").with_hint("check the path, or save the file as UTF-8 text")
+    Error::invalid(CODE, "it has NUL bytes in it, as a binary file does")
+        .with_hint(r"check the path; if the file is text, save it as UTF-8, or take them out with tr -d '\0'")
 }
 
 /// The encoding, and the length of the byte order mark.

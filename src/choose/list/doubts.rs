@@ -17,15 +17,18 @@ pub enum Doubt {
     Scientific,
     Rounded,
     Decimal,
+    Grouped,
     Quoted,
     NoId,
     ShortRow,
     NotJson,
     Heading,
+    Total,
     Words,
     Trimmed,
     Padded,
     NotAscii,
+    Decomposed,
     CutShort,
     Punctuated,
 }
@@ -36,15 +39,18 @@ impl Doubt {
             Self::Scientific => "is a number as a spreadsheet shortens it, and the id's digits are lost",
             Self::Rounded => "has only zeros after its 15th digit, as if a spreadsheet had rounded it",
             Self::Decimal => "is written as a decimal number, and will not match a whole one",
+            Self::Grouped => "has separators between its thousands, and will not match a plain number",
             Self::Quoted => "has a quote mark, which is taken as part of the id",
             Self::NoId => "holds no id, and is passed over",
             Self::ShortRow => "is in a row with fewer cells than the header",
             Self::NotJson => "is not JSON, and is passed over",
             Self::Heading => "looks like a heading, and is taken as an id; --ids-column would skip it",
+            Self::Total => "seems to be from a row of totals, and is taken as an id",
             Self::Words => "has several words, and is taken as one id; a log needs --ids-pattern",
             Self::Trimmed => "is taken without the spaces around it; quotes would keep them",
             Self::Padded => "is taken with its spaces or invisible characters, since it is in quotes",
             Self::NotAscii => "is from a file that is not UTF-8, and was read as Windows-1252",
+            Self::Decomposed => "has an accent as a character of its own, as macOS writes; the topic's ids may not",
             Self::CutShort => "is followed by more letters or digits, so the pattern may cut ids short",
             Self::Punctuated => "ends in punctuation, so the pattern may take too much",
         }
@@ -61,6 +67,12 @@ pub fn is_scientific(id: &[u8]) -> bool {
         }),
         _ => false,
     }
+}
+
+/// Such as `1,234,567`, as a spreadsheet saves a cell that has a number format.
+fn is_grouped(id: &str) -> bool {
+    let mut groups = id.split([',', '.', '\'', '’', ' ', '\u{a0}', '\u{202f}']).skip(1).peekable();
+    groups.peek().is_some() && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// How databases and spreadsheets write that there is no value.
@@ -166,6 +178,11 @@ impl<'a> Sink<'a> {
         if !id.is_ascii() {
             self.doubt(Doubt::NotAscii, line, id);
         }
+        if id.contains(
+            |letter| matches!(letter, '\u{300}'..='\u{36f}' | '\u{1160}'..='\u{11ff}' | '\u{3099}' | '\u{309a}'),
+        ) {
+            self.doubt(Doubt::Decomposed, line, id);
+        }
         Ok(())
     }
 
@@ -179,6 +196,9 @@ impl<'a> Sink<'a> {
                 }
             }
             b".0" | b".00" | b",0" | b",00" if digits > 0 => self.doubt(Doubt::Decimal, line, id),
+            [b',' | b'.' | b'\'' | b' ' | 0x80.., ..] if (1..=3).contains(&digits) && is_grouped(&id[digits..]) => {
+                self.doubt(Doubt::Grouped, line, id);
+            }
             _ => {}
         }
     }

@@ -27,7 +27,8 @@ impl<R: Read> Lines<R> {
         }
         let line = str::from_utf8(&self.line).expect("the reader gives UTF-8");
         // Files that were joined keep their byte order marks, and DOS tools end a file with Ctrl-Z.
-        Ok(Some((self.number, line.trim_start_matches('\u{feff}').trim_end_matches('\x1a'))))
+        let line = line.trim_start_matches('\u{feff}').trim_end_matches('\x1a');
+        Ok(Some((self.number, if is_fence(line) { "" } else { line })))
     }
 
     /// Makes [`Self::next`] give the same line again.
@@ -73,6 +74,11 @@ pub fn trim(text: &str) -> &str {
 
 pub fn is_invisible(letter: char) -> bool {
     matches!(letter, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+}
+
+/// What stands around text that was copied from a chat or a ticket.
+pub fn is_fence(line: &str) -> bool {
+    line.strip_prefix("```").is_some_and(|language| language.bytes().all(|byte| byte.is_ascii_lowercase()))
 }
 
 /// A line that psql, mysql, sqlcmd or Markdown draws across a table.

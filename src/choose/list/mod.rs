@@ -72,7 +72,11 @@ fn wrong(line: u64, message: impl std::fmt::Display) -> Error {
 fn read_log(lines: &mut Lines<impl Read>, pattern: &Regex, sink: &mut Sink<'_>) -> Result<()> {
     let mut groups = pattern.capture_locations();
     while let Some((number, line)) = lines.next()? {
-        let line = if line.contains('\x1b') { console::strip_ansi_codes(line) } else { line.into() };
+        let mut line = if line.contains('\x1b') { console::strip_ansi_codes(line) } else { line.into() };
+        // A log that was copied from a web page has no-break spaces where the pattern has plain ones.
+        if !line.is_ascii() && !pattern.is_match(&line) {
+            line = line.replace(['\u{a0}', '\u{202f}'], " ").into();
+        }
         let mut at = 0;
         while let Some(whole) = pattern.captures_read_at(&mut groups, &line, at) {
             // Of alternatives, each with a group of its own, only one takes part.
@@ -106,6 +110,10 @@ fn read_json_lines(lines: &mut Lines<impl Read>, path: &str, sink: &mut Sink<'_>
         first_line.get_or_insert_with(|| (number, shown(line)));
         let found = json::find(line.as_bytes(), path.as_bytes()).map_err(|fault| match fault {
             Fault::TooDeep => wrong(number, "its JSON is nested more than 128 levels deep"),
+            Fault::Malformed if line.contains("NaN") || line.contains("Infinity") => {
+                wrong(number, format!("{} is not JSON, which has no NaN and no Infinity", shown(line)))
+                    .with_hint("`jq -c .` rewrites them")
+            }
             Fault::Malformed => wrong(number, format!("{} is not one whole JSON value", shown(line))).with_hint(
                 "JSON Lines has an object on each line, as `jq -c` writes; for a mixed log use --ids-pattern",
             ),

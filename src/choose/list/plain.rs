@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Read;
 
 use super::doubts::{Doubt, Sink, is_null, is_scientific};
-use super::lines::{Lines, is_invisible, is_rule, trim};
+use super::lines::{Lines, is_fence, is_invisible, is_rule, trim};
 use super::wrong;
 use crate::Result;
 use crate::choose::shown;
@@ -19,6 +19,7 @@ pub fn list_line(id: &[u8]) -> Cow<'_, str> {
             let is_bare = !text.contains([',', ';', '"', '\''])
                 && !text.starts_with(['{', '['])
                 && !is_rule(text)
+                && !is_fence(text)
                 && !is_null(text);
             if is_bare { text.into() } else { format!("\"{}\"", text.replace('"', "\"\"")).into() }
         }

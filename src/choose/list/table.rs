@@ -120,13 +120,17 @@ pub fn read(lines: &mut Lines<impl Read>, column: &str, sink: &mut Sink<'_>) -> 
     let mut separators = SEPARATORS.to_vec();
     let mut titles: Vec<(u64, String)> = Vec::new();
     while let Some((number, line)) = lines.next()?.filter(|_| titles.len() < MAX_TITLE_LINES) {
-        if trim(line).starts_with('{') {
+        let text = trim(line);
+        if text == "[" || text.strip_prefix('[').is_some_and(|rest| trim(rest).starts_with('{')) {
+            return Err(wrong(number, "it starts a JSON array").with_hint("turn it into JSON Lines with `jq -c '.[]'`"));
+        }
+        if text.starts_with('{') {
             titles.iter().for_each(|(number, title)| sink.doubt(Doubt::NotJson, *number, title));
             return read_json_lines(lines, column, sink);
         }
         if let Some(separator) = line.trim_matches('"').strip_prefix("sep=").and_then(|rest| rest.chars().next()) {
             separators = vec![separator];
-        } else if !trim(line).is_empty() && !is_rule(line) {
+        } else if !text.is_empty() && !is_rule(line) {
             let headers = separators.iter().map(|separator| as_header(number, line, *separator, column));
             let headers = headers.collect::<Result<Vec<_>>>()?;
             if let Some(header) = headers.into_iter().flatten().max_by_key(|header| header.names.len()) {
@@ -139,9 +143,6 @@ pub fn read(lines: &mut Lines<impl Read>, column: &str, sink: &mut Sink<'_>) -> 
 }
 
 fn no_column(titles: &[(u64, String)], separators: &[char], column: &str) -> Error {
-    if trim(&titles[0].1).starts_with('[') && titles[0].1.contains('{') {
-        return wrong(titles[0].0, "it starts a JSON array").with_hint("turn it into JSON Lines with `jq -c '.[]'`");
-    }
     let splits =
         titles.iter().take(10).flat_map(|(number, line)| separators.iter().map(move |at| (number, names(line, *at))));
     let (number, names) = splits.min_by_key(|(_, names)| std::cmp::Reverse(names.len())).expect("there is a title");
@@ -185,6 +186,10 @@ fn read_rows(lines: &mut Lines<impl Read>, mut header: Header, sink: &mut Sink<'
     if row.open.is_some() { Err(open_quote(row_number)) } else { Ok(()) }
 }
 
+fn is_total(cell: &str) -> bool {
+    ["total", "grand total", "sum"].iter().any(|label| cell.trim_end_matches(':').eq_ignore_ascii_case(label))
+}
+
 fn open_quote(number: u64) -> Error {
     wrong(number, "a quote is opened and not closed, so the rows after it cannot be told apart")
         .with_hint("export the table again as CSV, or with the column of ids alone")
@@ -215,6 +220,9 @@ fn take_row(row: &Row, number: u64, header: &mut Header, is_printed: bool, sink:
     let id = &row.text[range];
     if cells < columns {
         sink.doubt(Doubt::ShortRow, number, id);
+    }
+    if row.names().find(|cell| !cell.is_empty()).is_some_and(is_total) && !trim(id).is_empty() {
+        sink.doubt(Doubt::Total, number, id);
     }
     if quoted { sink.exact(number, id) } else { sink.unquoted(number, if is_printed { trim(id) } else { id }) }
 }

@@ -29,6 +29,7 @@ fn every_form_gives_the_same_ids_without_a_warning() {
         "\u{feff}a1\n\u{feff}007\n",
         "\"a1\"\n=\"007\"\n",
         "b'a1'\n007",
+        "```\na1\n007\n```\n",
     ];
     let tables = [
         "n,pay_id\n1,a1\n2,007\n",
@@ -39,13 +40,15 @@ fn every_form_gives_the_same_ids_without_a_warning() {
         "n,pay_id\n1,a1\n\u{feff}pay_id,n\n007,2\n",
         "n,pay_id\n1,a1\n2,\"=\"\"007\"\"\"\n",
         "PAY_ID,pay_id\nx,a1\ny,007\n",
+        "```csv\nn,pay_id\n1,a1\n2,007\n```\n",
         "pay_id\na1\n\"007\"\n",
         " n | pay_id\n---+-------\n\"1 | a1\n 2 | 007\n(2 rows)\n\n",
         " pay_id\n-------\n a1\n 007\n(2 rows)\n",
         "+--------+\n| pay_id |\n+--------+\n| a1     |\n| 007    |\n+--------+\n2 rows in set (0.00 sec)\n",
         "{\"pay_id\":\"a1\"}\r\n\r\n{\"n\":{\"pay_id\":1},\"pay_id\":\"007\"}",
     ];
-    let logs = ["ok id=a1 took 3ms\nfailed\nok id=\x1b[1m007\x1b[0m\n", "ok id=a1 ok ref=007"];
+    let logs =
+        ["ok id=a1 took 3ms\nfailed\nok id=\x1b[1m007\x1b[0m\n", "ok id=a1 ok ref=007", "ok id=a1\nok\u{a0}id=007\n"];
     let formats = [ListFormat::Plain, column(), pattern(r"ok id=(\w+)|ok ref=(\w+)")];
     for (format, files) in formats.iter().zip([&plain[..], &tables, &logs]) {
         for file in files {
@@ -78,6 +81,8 @@ fn what_cannot_be_read_is_refused_at_its_line() {
         (column(), "{\"pay_id\":1}\n{\"pay_id\":2", "line 2: \"{\\\"pay_id\\\":2\" is not one whole JSON value"),
         (column(), "{\"payId\":1}\n", "has the field \"pay_id\""),
         (column(), "[{\"pay_id\":1}]\n", "JSON array"),
+        (column(), "[\n  {\n    \"pay_id\": 1\n", "line 1: it starts a JSON array"),
+        (column(), "{\"pay_id\":1,\"amount\":NaN}\n", "no NaN"),
     ] {
         let error = load(file, &format).unwrap_err();
         assert!(error.to_string().contains(expected), "{file:?}: {error}");
@@ -93,6 +98,15 @@ fn what_is_odd_gets_one_warning() {
         (ListFormat::Plain, b"1.23457E+17\n1E+17\n", 2, "(and 1 more like it)"),
         (ListFormat::Plain, b"123456789012345000\n", 1, "rounded"),
         (ListFormat::Plain, b"41\n42.0\n", 2, "decimal"),
+        (ListFormat::Plain, "cafe\u{301}\n".as_bytes(), 1, "an accent as a character of its own"),
+        (column(), b"pay_id,n\n999,1\n\"1,000\",2\n", 2, "line 3: \"1,000\" has separators"),
+        (
+            column(),
+            "pay_id;n\n1.000;1\n1\u{a0}000\u{a0}000;2\n1.5;3\n".as_bytes(),
+            3,
+            "plain number (and 1 more like it)",
+        ),
+        (column(), b"n,pay_id\n1,41\nTotal,41\n", 2, "line 3: \"41\" seems to be from a row of totals"),
         (ListFormat::Plain, b"'007\n", 1, "quote mark"),
         (ListFormat::Plain, b"INFO done 7\n", 1, "--ids-pattern"),
         (ListFormat::Plain, b"\n", 0, "it holds no ids"),
@@ -110,8 +124,10 @@ fn what_is_odd_gets_one_warning() {
 #[test]
 fn any_id_survives_being_printed_and_read() {
     let mut random = fastrand::Rng::with_seed(6);
-    let pieces =
-        ["b", "\"", "'", "\\", ",", " ", "\n", "\0", "--", "é", "\u{feff}", "1", "E+1", "NULL", "=", "{", "[", "|"];
+    let pieces = [
+        "b", "\"", "'", "\\", ",", " ", "\n", "\0", "--", "é", "\u{feff}", "1", "E+1", "NULL", "=", "{", "[", "|",
+        "```",
+    ];
     let mut ids: Vec<Vec<u8>> = vec![b"\xff\x00".into()];
     ids.extend(
         (0..20_000).map(|_| (0..random.usize(1..5)).flat_map(|_| random.choice(pieces).unwrap().bytes()).collect()),
