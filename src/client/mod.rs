@@ -8,6 +8,7 @@ mod lane;
 mod leaders;
 mod offsets;
 mod produce;
+mod reach;
 mod read;
 mod retry;
 mod settings;
@@ -18,7 +19,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::select_ok;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
@@ -36,9 +38,10 @@ pub use topic::{Topic, check_topic_name};
 pub use workers::with_codecs;
 
 use crate::config::{Address, Config};
-use crate::connection::{Api, Connection, Dialer};
+use crate::connection::{Api, Connection, Dialer, LOGIN_FAILED};
 use crate::sync::Lock;
 use crate::{Error, Result};
+use reach::Reach;
 
 /// An address that answers with a refusal is not worth the whole timeout: it is probably mistyped.
 const BOOTSTRAP_RETRIES: Duration = Duration::from_secs(2);
@@ -59,6 +62,7 @@ struct Brokers {
     /// One pipelined connection to each broker, for all but fetching and producing.
     connections: Mutex<BTreeMap<Address, SharedConnection>>,
     last_used: Mutex<Option<Arc<Connection>>>,
+    reach: Mutex<Reach>,
 }
 
 type SharedConnection = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
@@ -77,8 +81,9 @@ impl Client {
             advertised: Mutex::default(),
             connections: Mutex::default(),
             last_used: Mutex::default(),
+            reach: Mutex::default(),
         });
-        let metadata = retry.run(|| brokers.metadata(Some(&[]))).await?;
+        let metadata = retry.run(|| brokers.first_metadata()).await?;
         Ok(Self { brokers, cluster_id: metadata.cluster_id.as_deref().unwrap_or_default().into() })
     }
 
@@ -122,12 +127,18 @@ impl Client {
 
     /// The shared connection to a broker, opened if need be.
     pub(crate) async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
-        self.brokers.connection(address).await
+        match self.brokers.connection(address).await {
+            Err(error) => Err(self.brokers.explain_unreached(address, error).await),
+            connection => connection,
+        }
     }
 
     /// A connection of the caller's own.
     async fn dial_broker(&self, address: &Address) -> Result<Connection> {
-        self.brokers.dialer.dial(address).await
+        match self.brokers.dial(address).await {
+            Err(error) => Err(self.brokers.explain_unreached(address, error).await),
+            connection => connection,
+        }
     }
 
     /// One attempt at a request that any broker can answer.
@@ -142,6 +153,17 @@ impl Client {
 }
 
 impl Brokers {
+    /// A listener that wants SASL answers ApiVersions, and hangs up on this.
+    async fn first_metadata(&self) -> Result<MetadataResponse> {
+        let address = self.any_connection().await?.address.clone();
+        match self.metadata(Some(&[])).await {
+            Err(error) if error.code() == "disconnected" => {
+                Err(self.dialer.missing_login(&address).await.unwrap_or(error))
+            }
+            outcome => outcome,
+        }
+    }
+
     async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
         let named = |name: &&str| MetadataRequestTopic::default().with_name(Some(topic_name(name)));
         let request = MetadataRequest::default()
@@ -158,6 +180,12 @@ impl Brokers {
         Ok(metadata)
     }
 
+    async fn dial(&self, address: &Address) -> Result<Connection> {
+        let connection = self.dialer.dial(address).await?;
+        self.reach.locked().reached.insert(address.clone());
+        Ok(connection)
+    }
+
     async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
         let shared = self.connections.locked().entry(address.clone()).or_default().clone();
         // Held while dialling, so that callers wait for one connection and do not each open their own.
@@ -167,7 +195,7 @@ impl Brokers {
         };
         match &*slot {
             Some(connection) if connection.is_usable() => Ok(connection.clone()),
-            _ => Ok(slot.insert(Arc::new(self.dialer.dial(address).await?)).clone()),
+            _ => Ok(slot.insert(Arc::new(self.dial(address).await?)).clone()),
         }
     }
 
@@ -183,17 +211,26 @@ impl Brokers {
                 addresses.push(seed.clone());
             }
         }
-        let attempts = addresses.iter().zip(0..).map(|(address, rank)| {
-            Box::pin(async move {
-                if rank > 0 {
-                    tokio::time::sleep(DIAL_STAGGER * rank.min(4)).await;
-                }
-                self.connection(address).await
-            })
+        let attempts = addresses.iter().zip(0..).map(|(address, rank)| async move {
+            if rank > 0 {
+                tokio::time::sleep(DIAL_STAGGER * rank.min(4)).await;
+            }
+            self.connection(address).await
         });
-        let (connection, _) = select_ok(attempts).await?;
-        *self.last_used.locked() = Some(connection.clone());
-        Ok(connection)
+        let mut attempts = FuturesUnordered::from_iter(attempts);
+        let mut failures = Vec::new();
+        while let Some(attempt) = attempts.next().await {
+            match attempt {
+                Ok(connection) => return Ok(self.last_used.locked().insert(connection).clone()),
+                // The other brokers would say the same, and a directory may lock the account for it.
+                Err(error) if error.code() == LOGIN_FAILED => return Err(error),
+                Err(error) => failures.push(error),
+            }
+        }
+        let most_telling =
+            failures.into_iter().min_by_key(|error| (error.is_transient(), error.code() == "unreachable"));
+        Err(most_telling
+            .unwrap_or_else(|| Error::invalid("brokers", "no broker is given").with_hint("set bootstrap.servers")))
     }
 }
 

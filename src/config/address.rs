@@ -28,7 +28,9 @@ impl Address {
             return Err(Error::invalid("brokers", "a broker address holds an @, as if it had credentials in it")
                 .with_hint("give HOST:PORT only, and put credentials in a config file"));
         }
-        let wrong = || Error::invalid("brokers", format!("{entry:?} is not a broker address")).with_hint(HINT);
+        // What follows an = is some other setting's value.
+        let shown = entry.split_inclusive('=').next().unwrap_or_default();
+        let wrong = || Error::invalid("brokers", format!("{shown:?} is not a broker address")).with_hint(HINT);
         // Kafka's clients take a listener as it stands in a broker's config, such as PLAINTEXT://host:9092.
         let bare = entry.split_once("://").map_or(entry, |(_, rest)| rest);
         let (host, port) = match bare.rsplit_once(':') {
@@ -48,10 +50,12 @@ const HINT: &str = "write HOST:PORT, with commas between several";
 
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // An advertised host is a broker's text, and it goes into logs.
+        let host = self.host.escape_debug();
         if self.host.contains(':') {
-            write!(formatter, "[{}]:{}", self.host, self.port)
+            write!(formatter, "[{host}]:{}", self.port)
         } else {
-            write!(formatter, "{}:{}", self.host, self.port)
+            write!(formatter, "{host}:{}", self.port)
         }
     }
 }
@@ -69,7 +73,7 @@ mod tests {
 
     #[test]
     fn refuses_other_text_without_echoing_credentials() {
-        for list in ["", ",", "a:b", ":9092", "a:70000", "a;b:1", "user:hunter2@a:1"] {
+        for list in ["", ",", "a:b", ":9092", "a:70000", "a;b:1", "user:hunter2@a:1", "a:1 sasl.password=hunter2"] {
             let error = Address::parse_list(list).unwrap_err();
             assert_eq!(error.code(), "brokers", "{list}");
             assert!(!error.to_string().contains("hunter2"));

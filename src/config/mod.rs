@@ -1,31 +1,87 @@
-//! How to reach a cluster.
+//! How to reach a cluster: properties files and key stores, into typed settings.
 
 mod address;
+mod jaas;
+mod keys;
+mod oauth;
+mod properties;
+mod sasl;
+mod stores;
+mod syntax;
+mod tls;
 
+use std::path::Path;
 use std::time::Duration;
 
 pub use address::Address;
+pub use keys::{is_secret, known_key, nearest_key};
+pub use oauth::{Endpoint, OAuthSettings, TokenSource};
+pub use properties::{Properties, Secret};
+pub use sasl::{Login, SaslSettings, ScramHash};
+pub use stores::{Identity, Trust};
+pub use tls::TlsSettings;
 
 use crate::Result;
 
 /// The settings of a [`Client`](crate::Client).
+///
+/// Properties have the names that Kafka's Java client or librdkafka gives them. Those that do not concern a connection
+/// are ignored. TLS and SASL settings are checked, and their key stores read, when the client connects. `Debug` shows
+/// no secret.
+///
+/// ```
+/// let config = kreplay::Config::from_properties([
+///     ("bootstrap.servers", "kafka-1:9093"),
+///     ("security.protocol", "SASL_SSL"),
+///     ("sasl.mechanism", "SCRAM-SHA-512"),
+///     ("sasl.username", "recovery"),
+/// ])?
+/// .set("sasl.password", "hunter2")?;
+/// assert!(!format!("{config:?}").contains("hunter2"));
+/// # Ok::<(), kreplay::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) brokers: Vec<Address>,
     pub(crate) client_id: String,
     pub(crate) timeout: Duration,
     pub(crate) idempotent: bool,
+    pub(crate) properties: Properties,
+}
+
+/// What `security.protocol` asks for, with all that it takes.
+pub struct Security {
+    pub tls: Option<TlsSettings>,
+    pub sasl: Option<SaslSettings>,
 }
 
 impl Config {
     /// Plaintext connections to `brokers`, a list such as `kafka-1:9092,kafka-2:9092`.
     pub fn new(brokers: &str) -> Result<Self> {
-        Ok(Self {
-            brokers: Address::parse_list(brokers)?,
-            client_id: "kreplay".into(),
-            timeout: Duration::from_secs(120),
-            idempotent: true,
-        })
+        Address::parse_list(brokers)?;
+        Self::from_properties([("bootstrap.servers", brokers)])
+    }
+
+    /// Reads a Java `client.properties` or a kcat file.
+    ///
+    /// Its `enable.idempotence` is ignored, being some application's choice: only [`Self::set`] turns that off.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let mut properties = Properties::default();
+        properties.read_file(path.as_ref())?;
+        Self::resolve(properties)
+    }
+
+    /// The same as [`Self::set`] with each name and value in turn.
+    pub fn from_properties(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Result<Self> {
+        let mut properties = Properties::default();
+        pairs.into_iter().for_each(|(key, value)| properties.set(key.as_ref(), value.as_ref(), ""));
+        Self::resolve(properties)
+    }
+
+    /// Sets one property, over any earlier value. An empty value restores the default.
+    pub fn set(mut self, key: &str, value: &str) -> Result<Self> {
+        self.properties.set(key, value, "");
+        Ok(Self::resolve(self.properties)?.timeout(self.timeout))
     }
 
     /// How long to go without progress before giving up. The default is two minutes.
@@ -35,4 +91,35 @@ impl Config {
         self.timeout = timeout.min(Duration::from_secs(365 * 86_400));
         self
     }
+
+    pub(crate) fn resolve(properties: Properties) -> Result<Self> {
+        let brokers = properties.newest(&["bootstrap.servers", "metadata.broker.list"]);
+        let brokers = brokers.map(|list| Address::parse_list(list.text()?).map_err(|error| list.locate(error)));
+        Ok(Self {
+            brokers: brokers.transpose()?.unwrap_or_default(),
+            client_id: properties.text("client.id")?.unwrap_or("kreplay").into(),
+            timeout: Duration::from_secs(120),
+            idempotent: properties.flag("enable.idempotence")?.unwrap_or(true),
+            properties,
+        })
+    }
+
+    /// Reads the key stores too.
+    pub(crate) fn security(&self) -> Result<Security> {
+        let protocols = [
+            ("PLAINTEXT", (false, false)),
+            ("SSL", (true, false)),
+            ("SASL_PLAINTEXT", (false, true)),
+            ("SASL_SSL", (true, true)),
+        ];
+        let protocol = self.properties.get("security.protocol").map(|protocol| protocol.one_of(&protocols));
+        let (tls, sasl) = protocol.transpose()?.unwrap_or_default();
+        Ok(Security {
+            sasl: sasl.then(|| SaslSettings::new(&self.properties)).transpose()?,
+            tls: tls.then(|| TlsSettings::new(&self.properties)).transpose()?,
+        })
+    }
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,6 +10,8 @@ use kafka_protocol::protocol::StrBytes;
 use tokio::time::Instant;
 
 use super::pipe::Pipe;
+use super::sasl::{self, Credentials, Sasl};
+use super::tls::Tls;
 use super::{Api, Connection, Connector, decode_response, encode};
 use crate::buffer::BufferPool;
 use crate::config::{Address, Config};
@@ -17,16 +19,23 @@ use crate::{Error, Result};
 
 const LONGEST_DIAL: Duration = Duration::from_secs(10);
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// The part of a SASL session that is used. The broker hangs up on the first request after its end.
+const SESSION_USED: f64 = 0.8;
 
 pub struct Dialer {
     pub config: Config,
     connector: Arc<dyn Connector>,
     pool: BufferPool,
+    tls: Option<Tls>,
+    sasl: Option<Sasl>,
 }
 
 impl Dialer {
     pub fn new(config: Config, connector: Arc<dyn Connector>, pool: BufferPool) -> Result<Self> {
-        Ok(Self { config, connector, pool })
+        let security = config.security()?;
+        let tls = security.tls.map(Tls::new).transpose()?;
+        let sasl = security.sasl.map(|settings| Sasl::new(settings, config.timeout.min(LONGEST_SILENCE)));
+        Ok(Self { config, connector, pool, tls, sasl })
     }
 
     /// How long a broker may stay silent while a reply is due.
@@ -35,19 +44,35 @@ impl Dialer {
     }
 
     pub async fn dial(&self, address: &Address) -> Result<Connection> {
+        let credentials = match &self.sasl {
+            Some(sasl) => Some(sasl.credentials().await?),
+            None => None,
+        };
         let limit = self.config.timeout.min(LONGEST_DIAL);
-        tokio::time::timeout(limit, self.open(address)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(limit, self.open(address, credentials)).await.unwrap_or_else(|_| {
             Err(Error::transient("unreachable", format!("broker {address} did not answer in {limit:?}")))
         })
     }
 
-    async fn open(&self, address: &Address) -> Result<Connection> {
+    /// The error to give if `address` hung up on a request because it wants a login that the config lacks.
+    pub async fn missing_login(&self, address: &Address) -> Option<Error> {
+        match self.sasl {
+            Some(_) => None,
+            None => sasl::demand(&self.dial(address).await.ok()?).await,
+        }
+    }
+
+    async fn open(&self, address: &Address, credentials: Option<Credentials<'_>>) -> Result<Connection> {
         tracing::debug!(broker = %address, "connecting");
-        let socket = self
+        let mut socket = self
             .connector
             .connect(&address.host, address.port)
             .await
             .map_err(|cause| Error::transient("unreachable", format!("cannot connect to {address}: {cause}")))?;
+        if let Some(tls) = &self.tls {
+            let secured = tls.secure(socket, &address.host).await;
+            socket = secured.map_err(|error| error.within(format_args!("broker {address}")))?;
+        }
         let mut connection = Connection {
             address: address.clone(),
             client_id: StrBytes::from_string(self.config.client_id.clone()),
@@ -56,9 +81,29 @@ impl Dialer {
             next_correlation_id: AtomicI32::new(0),
             patience: self.patience(),
             muted_until: Mutex::new(Instant::now()),
+            retires_at: None,
         };
-        negotiate(&mut connection).await?;
+        negotiate(&mut connection).await.map_err(|error| self.explain_hang_up(error))?;
+        if let Some(credentials) = credentials {
+            let began = Instant::now();
+            let session = credentials.log_in(&connection).await?;
+            tracing::debug!(broker = %address, ?session, "logged in");
+            connection.retires_at = session.and_then(|session| began.checked_add(session.mul_f64(SESSION_USED)));
+        }
         Ok(connection)
+    }
+
+    fn explain_hang_up(&self, error: Error) -> Error {
+        let hint = match &self.tls {
+            Some(tls) => tls.hint_on_hang_up(),
+            None => Some("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL"),
+        };
+        match hint {
+            Some(hint) if error.hint().is_none() && matches!(error.code(), "disconnected" | "tls") => {
+                error.with_hint(hint)
+            }
+            _ => error,
+        }
     }
 }
 

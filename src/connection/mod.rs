@@ -1,4 +1,4 @@
-//! One socket to one broker: framing, pipelining and version negotiation.
+//! One socket to one broker: framing, pipelining, version negotiation, TLS and SASL.
 //!
 //! A task owns the socket. Callers hand it whole requests and await a reply, so a caller that is dropped can leave
 //! neither half a frame on the wire nor a reply unread.
@@ -7,7 +7,9 @@ mod api;
 mod dial;
 mod layout;
 mod pipe;
+mod sasl;
 mod socket;
+mod tls;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -22,6 +24,7 @@ use tokio::time::Instant;
 
 pub use api::{Api, decode_response};
 pub use dial::Dialer;
+pub use sasl::FAILED as LOGIN_FAILED;
 pub use socket::{Connector, Socket, TcpConnector};
 
 use crate::config::Address;
@@ -42,11 +45,13 @@ pub struct Connection {
     patience: Duration,
     /// A throttling broker answers at once and then ignores the socket for a while (KIP-219).
     muted_until: Mutex<Instant>,
+    /// Shortly before its SASL session ends. It then finishes what it has, and a new connection takes over.
+    retires_at: Option<Instant>,
 }
 
 impl Connection {
     pub fn is_usable(&self) -> bool {
-        self.pipe.is_open()
+        self.pipe.is_open() && self.retires_at.is_none_or(|moment| Instant::now() < moment)
     }
 
     pub fn close(&self) {

@@ -9,7 +9,7 @@ use bytes::{BufMut, Bytes};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Socket;
+use super::{Socket, tls};
 use crate::buffer::BufferPool;
 use crate::record::MAX_BATCH_BYTES;
 use crate::sync::{Lock, Task};
@@ -88,6 +88,9 @@ impl Pipe {
 }
 
 fn lost(cause: io::Error) -> Error {
+    if let Some(error) = tls::rejection(&cause) {
+        return error;
+    }
     match cause.kind() {
         io::ErrorKind::UnexpectedEof => Error::transient("disconnected", "the connection was closed"),
         _ => Error::transient("disconnected", format!("the connection was lost: {cause}")),
@@ -150,6 +153,11 @@ async fn read_replies(
 }
 
 fn implausible_length(length: u32) -> Error {
+    // The start of a TLS alert.
+    if length >> 16 == 0x1503 {
+        return Error::failed("tls", "the listener speaks TLS, and this connection does not")
+            .with_hint("give a --config with security.protocol=SSL or SASL_SSL, or set KAFKA_SSL=true");
+    }
     Error::failed("protocol", format!("the reply claims {length} bytes, which no Kafka broker would send"))
         .with_hint("check that the address is that of a Kafka listener")
 }

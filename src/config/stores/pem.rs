@@ -1,0 +1,49 @@
+//! PEM, also as it stands in a properties file, where its line breaks are gone.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use rustls::pki_types::PrivateKeyDer;
+
+use super::{Password, Store, encrypted, wrong};
+use crate::Result;
+
+pub fn read(text: &str, key_password: Option<Password<'_>>) -> Result<Store> {
+    if !text.contains("-----BEGIN ") {
+        return Err(wrong("it is not PEM, JKS or PKCS#12"));
+    }
+    let text = text.replace("\\n", "\n");
+    let mut store = Store::default();
+    for block in text.split("-----BEGIN ").skip(1) {
+        let parts = block.split_once("-----").and_then(|(label, rest)| Some((label, rest.split_once("-----END ")?.0)));
+        let (label, body) = parts.ok_or_else(|| {
+            wrong("a PEM block in it has no END line")
+                .with_hint("in a properties file, end each line of the value but the last with a backslash")
+        })?;
+        match (label, key_password) {
+            ("CERTIFICATE", _) => store.certificates.push(decode(body)?.into()),
+            (_, Some(password)) if label.ends_with("PRIVATE KEY") => store.keys.push(key(label, body, password)?),
+            _ => {}
+        }
+    }
+    Ok(store)
+}
+
+fn key(label: &str, body: &str, password: Password<'_>) -> Result<PrivateKeyDer<'static>> {
+    let (der, was_encrypted) = match body.split_once("DEK-Info:") {
+        Some((_, rest)) => {
+            let (scheme, body) = rest.trim_start().split_once(char::is_whitespace).unwrap_or_default();
+            (encrypted::traditional(scheme, &decode(body)?, password)?, true)
+        }
+        None if label == "ENCRYPTED PRIVATE KEY" => (encrypted::pkcs8(&decode(body)?, password)?, true),
+        None => (decode(body)?, false),
+    };
+    // One wrong password in 256 gets past the padding check.
+    PrivateKeyDer::try_from(der).map_err(|_| {
+        if was_encrypted { password.rejected() } else { wrong("its private key is not PKCS#1, PKCS#8 or SEC1") }
+    })
+}
+
+fn decode(body: &str) -> Result<Vec<u8>> {
+    let letters: String = body.split_whitespace().collect();
+    STANDARD_NO_PAD.decode(letters.trim_end_matches('=')).map_err(|_| wrong("a PEM block in it is not base64"))
+}
