@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	kreplay = "kreplay"
+	franz   = "franz-go"
+	java    = "java"
+	kcat    = "kcat"
+	limit   = "limit"
+)
+
+var toolKinds = []string{kreplay, franz, java, kcat, limit}
+
+// A tool is a program to measure. Several may be of the kind kreplay, each under its own name.
+type tool struct {
+	kind, name string
+	argv       []string
+}
+
+// buildTools builds those that the chosen suites will run.
+func buildTools(opts options) ([]tool, error) {
+	needed := func(kind string) bool {
+		return slices.ContainsFunc(opts.suites, func(s suite) bool { return s.uses(kind, opts) })
+	}
+	built := filepath.Join(opts.root, "target/compare")
+	var tools []tool
+	if opts.binaries == nil && needed(kreplay) {
+		log.Print("building kreplay")
+		path, err := output(filepath.Join(opts.root, "scripts/build-static"))
+		if err != nil {
+			return nil, err
+		}
+		opts.binaries = []namedBinary{{kreplay, path}}
+	}
+	for _, binary := range opts.binaries {
+		tools = append(tools, tool{kreplay, binary.name, []string{binary.path}})
+	}
+	tools = append(tools, tool{franz, franz, []string{filepath.Join(built, "franz")}}, tool{kcat, kcat, []string{"kcat"}})
+	if needed(java) {
+		jars, err := output(filepath.Join(opts.root, "scripts/kafka"), "classpath")
+		if err != nil {
+			return nil, err
+		}
+		source := filepath.Join(opts.root, "benches/compare/java/Copier.java")
+		if _, err := output("javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", built, source); err != nil {
+			return nil, err
+		}
+		tools = append(tools, tool{java, java, []string{"java", "-XX:+UseParallelGC", "-Xms1g",
+			"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+			"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", built + ":" + jars, "Copier"}})
+	}
+	return tools, nil
+}
+
+func output(program string, args ...string) (string, error) {
+	command := exec.Command(program, args...)
+	command.Stderr = os.Stderr
+	printed, err := command.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", program, err)
+	}
+	return strings.TrimSpace(string(printed)), nil
+}
+
+var wholeTopic = []string{"--start", "earliest", "--end", "latest"}
+
+// kreplayCommand is a subcommand on the workload's topic.
+func (t tool) kreplayCommand(subcommand string, at endpoint, w workload, flags ...string) []string {
+	argv := slices.Concat(t.argv, []string{subcommand, "--brokers", at.address, "--source", w.topic()}, flags)
+	if at.caFile != "" {
+		argv = append(argv, "-X", "security.protocol=SSL", "-X", "ssl.ca.location="+at.caFile)
+	}
+	return argv
+}
+
+// peerCommand copies the whole of the workload's topic.
+func (t tool) peerCommand(at endpoint, w workload) []string {
+	argv := slices.Concat(t.argv, []string{at.address, w.topic(), destination, jobID, w.codec})
+	if at.caFile != "" {
+		argv = append(argv, at.caFile)
+	}
+	return argv
+}
+
+// kcatCommand prints one byte for each record. With its default queue, librdkafka pauses a second whenever that fills.
+func (t tool) kcatCommand(at endpoint, w workload) []string {
+	return slices.Concat(t.argv, []string{"-C", "-b", at.address, "-t", w.topic(), "-o", "beginning", "-e", "-q",
+		"-c", fmt.Sprint(w.records), "-f", ".", "-X", "queued.min.messages=10000000",
+		"-X", "queued.max.messages.kbytes=2097151", "-X", "fetch.wait.max.ms=10"})
+}

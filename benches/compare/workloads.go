@@ -1,0 +1,35 @@
+package main
+
+import "fmt"
+
+// A workload describes a source topic. Record number N lies in partition N mod partitions.
+type workload struct {
+	name                   string
+	partitions, records    int
+	valueBytes, batchBytes int
+	codec                  string
+}
+
+var workloads = []workload{
+	{"small", 6, 4_000_000, 100, 1_000_000, "none"},
+	{"large", 6, 500_000, 1000, 1_000_000, "none"},
+	{"lz4", 6, 2_000_000, 300, 100_000, "lz4"},
+	{"zstd", 6, 2_000_000, 300, 100_000, "zstd"},
+	{"trickle", 6, 500_000, 300, 1200, "lz4"},
+	{"wide", 500, 2_000_000, 300, 16_384, "lz4"},
+	{"single", 1, 2_000_000, 300, 100_000, "zstd"},
+}
+
+func (w workload) scaled(factor float64) workload {
+	w.records = max(int(float64(w.records)*factor), w.partitions)
+	return w
+}
+
+// The name holds all that options and suites vary, so a kept broker never serves the wrong data.
+func (w workload) topic() string {
+	return fmt.Sprintf("%s-%d-%d", w.name, w.partitions, w.records)
+}
+
+func (w workload) recordNumber(partition int32, offset int64) int {
+	return int(offset)*w.partitions + int(partition)
+}
