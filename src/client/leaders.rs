@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// A broker that has just started may not know a topic yet, so one such answer does not prove a deletion.
 const LONGEST_DOUBT: Duration = Duration::from_secs(10);
+/// Nor do two that are far apart: lookups come only after failures, and a broker may lag at each of them.
+const FEWEST_DOUBTS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leader {
@@ -34,7 +36,13 @@ pub struct Leaders {
 struct Refresh {
     /// When the last one began, and how it ended.
     last: Option<(Instant, Result<()>)>,
-    doubted_since: Option<Instant>,
+    doubts: Option<Doubts>,
+}
+
+/// Answers in a row by which the topic is gone.
+struct Doubts {
+    since: Instant,
+    count: u32,
 }
 
 impl Leaders {
@@ -82,12 +90,17 @@ impl Topic {
         led.iter().for_each(|(partition, leader)| epochs[*partition as usize] = leader.epoch);
     }
 
+    /// A write takes the end beyond the one that was looked up, and its answer does not say under which epoch.
+    pub(super) fn forget_end_epoch(&self, partition: i32) {
+        self.0.leaders.end_epochs.locked()[partition as usize] = -1;
+    }
+
     /// Backs off after `error` and looks up the leaders again, or returns the error if it is final.
     pub(crate) async fn recover(&self, retry: &mut Retry, error: Error) -> Result<()> {
         let failed_at = Instant::now();
         retry.pause(error).await?;
-        match self.refresh_after(failed_at).await {
-            Err(error) if !error.is_transient() => Err(error),
+        match tokio::time::timeout(retry.left(), self.refresh_after(failed_at)).await {
+            Ok(Err(error)) if !error.is_transient() => Err(error),
             _ => Ok(()),
         }
     }
@@ -104,12 +117,12 @@ impl Topic {
             return outcome.clone();
         }
         let began = Instant::now();
-        let outcome = self.refresh(&mut refresh.doubted_since).await;
+        let outcome = self.refresh(&mut refresh.doubts).await;
         refresh.last = Some((began, outcome.clone()));
         outcome
     }
 
-    async fn refresh(&self, doubted_since: &mut Option<Instant>) -> Result<()> {
+    async fn refresh(&self, doubts: &mut Option<Doubts>) -> Result<()> {
         let changed = |how: &str| {
             Error::failed("topic-recreated", format!("topic {} was {how} during the run", self.name()))
                 .with_hint("its offsets no longer name the same records: look at the topic, and plan the work anew")
@@ -121,7 +134,7 @@ impl Topic {
             }
             Some(metadata) => {
                 if !merge(&mut self.0.leaders.current.locked(), &metadata) {
-                    *doubted_since = None;
+                    *doubts = None;
                     return Ok(());
                 }
                 if !self.0.id.is_nil() {
@@ -133,8 +146,10 @@ impl Topic {
             }
         };
         self.client().doubt_broker();
-        if doubted_since.get_or_insert_with(Instant::now).elapsed()
-            >= LONGEST_DOUBT.min(self.client().config().timeout / 2)
+        let doubts = doubts.get_or_insert_with(|| Doubts { since: Instant::now(), count: 0 });
+        doubts.count += 1;
+        if doubts.count >= FEWEST_DOUBTS
+            && doubts.since.elapsed() >= LONGEST_DOUBT.min(self.client().config().timeout / 2)
         {
             return Err(changed(doubt));
         }

@@ -181,6 +181,7 @@ impl Topic {
         match self.0.producing.submit(self.client(), leader.broker, job, withdraw.cancelled()).await {
             Ok(served) => {
                 retry.excuse(served.throttled);
+                self.forget_end_epoch(partition);
                 served.answer
             }
             Err(error) if error.code() == "internal" => Produced::Unknown(error),

@@ -33,14 +33,19 @@ impl Retry {
         self.started = (self.started + waited).min(Instant::now());
     }
 
+    pub fn left(&self) -> Duration {
+        self.timeout.saturating_sub(self.started.elapsed())
+    }
+
     /// Waits before the next attempt, or returns `error` if it is final or the time is up.
     pub async fn pause(&mut self, error: Error) -> Result<()> {
         if !error.is_transient() {
             return Err(error);
         }
-        let Some(left) = self.timeout.checked_sub(self.started.elapsed()).filter(|left| !left.is_zero()) else {
+        let left = self.left();
+        if left.is_zero() {
             return Err(error.given_up(self.started.elapsed()));
-        };
+        }
         tracing::debug!(%error, "retrying");
         let jitter = 0.75 + (self.environment.random() % 500) as f64 / 1000.0;
         tokio::time::sleep(self.pause.mul_f64(jitter).min(left)).await;

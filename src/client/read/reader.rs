@@ -38,7 +38,7 @@ pub struct Reader {
     shared: Arc<Mutex<Experience>>,
     /// This partition's own figures, once there are any.
     gauge: Option<Gauge>,
-    /// The leader epoch under which the range is known to be intact.
+    /// The leader epoch under which the range is known to be intact, or -1.
     epoch: i32,
     /// The size of the next batch, if a fetch has shown its front.
     next_batch_bytes: usize,
@@ -206,8 +206,8 @@ impl Reader {
             if let Some(end) = end.filter(|&end| end < self.unread.end) {
                 return Err(self.topic.truncated(self.partition, end));
             }
+            self.epoch = leader.epoch;
         }
-        self.epoch = leader.epoch;
         Ok(())
     }
 }

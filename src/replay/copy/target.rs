@@ -23,7 +23,7 @@ pub struct Watch<'a> {
 pub struct Target {
     pub partition: i32,
     pub trail: Trail,
-    /// The trail is from the plan, and a dead run's last request may have landed since.
+    /// The trail is from the plan, and a dead run's last request or another copy may have written since.
     pub is_stale: bool,
     /// By source partition.
     streams: BTreeMap<i32, Additions>,
@@ -39,8 +39,8 @@ struct Additions {
 }
 
 impl Target {
-    pub fn new(partition: i32, trail: Trail) -> Self {
-        Self { partition, is_stale: !trail.streams.is_empty(), trail, streams: BTreeMap::new() }
+    pub fn new(partition: i32, trail: Trail, may_have_rivals: bool) -> Self {
+        Self { partition, is_stale: may_have_rivals, trail, streams: BTreeMap::new() }
     }
 
     /// The records of a stream that reading has shown to be there, if any of `outgoing`'s is among them.
@@ -79,16 +79,20 @@ impl Target {
     /// Waits for the log to settle, and reads all that is new in it.
     pub async fn catch_up(&mut self, watch: &Watch<'_>) -> Result<()> {
         let end = watch.topic.settle(&[self.partition]).await?[&self.partition];
-        self.read_to(watch, end).await
+        if std::mem::take(&mut self.is_stale) {
+            return self.read_to(watch, end).await;
+        }
+        // Something went wrong, and a log that ends where it did may have been cut back and filled again.
+        self.read_from_anchor(watch, end).await
     }
 
     pub async fn read_to(&mut self, watch: &Watch<'_>, end: i64) -> Result<()> {
-        self.is_stale = false;
+        if end == self.trail.read_to { Ok(()) } else { self.read_from_anchor(watch, end).await }
+    }
+
+    async fn read_from_anchor(&mut self, watch: &Watch<'_>, end: i64) -> Result<()> {
         if end < self.trail.read_to {
             return Err(self.cut_back(watch, end).await);
-        }
-        if end == self.trail.read_to {
-            return Ok(());
         }
         let (known_to, anchor) = (self.trail.read_to, self.trail.anchor);
         let mut scan = watch.reader.read(self.partition, anchor.map_or(known_to, |(offset, _)| offset)..end);

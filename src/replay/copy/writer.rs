@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{Mutex, OnceCell};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::outgoing::Outgoing;
@@ -46,8 +47,8 @@ struct Delivery {
     /// It was sent, and may be there or may yet arrive.
     is_in_doubt: bool,
     stalls: u32,
-    /// A new producer, where the broker has said that it lacks the stream's and will not take it on.
-    replacement: Option<Producer>,
+    /// The broker has said that it lacks the stream's producer, and takes such a one on only at sequence number 0.
+    starts_over: bool,
 }
 
 enum Step {
@@ -59,8 +60,10 @@ enum Step {
 
 impl<'a> Writer<'a> {
     pub fn new(plan: &'a Plan, topic: Topic, recipe: Arc<Recipe>, stop: &'a CancellationToken) -> Self {
-        let target =
-            |partition| Mutex::new(Target::new(partition, plan.trails.get(&partition).cloned().unwrap_or_default()));
+        let target = |partition| {
+            let trail = plan.trails.get(&partition).cloned().unwrap_or_default();
+            Mutex::new(Target::new(partition, trail, plan.job.id.is_some()))
+        };
         Self {
             plan,
             recipe,
@@ -85,7 +88,7 @@ impl<'a> Writer<'a> {
         let mut target = self.targets[outgoing.destination as usize].lock().await;
         let mut queue = vec![outgoing];
         while let Some(outgoing) = queue.pop() {
-            let mut delivery = Delivery { outgoing, is_in_doubt: false, stalls: 0, replacement: None };
+            let mut delivery = Delivery { outgoing, is_in_doubt: false, stalls: 0, starts_over: false };
             let mut retry = self.watch.topic.client().retry();
             let replacements = loop {
                 match self.step(&mut target, &mut delivery, counts, &mut retry).await {
@@ -111,7 +114,10 @@ impl<'a> Writer<'a> {
         retry: &mut Retry,
     ) -> Result<Step> {
         if delivery.is_in_doubt || target.is_stale {
+            let began = Instant::now();
             self.if_readable(target.catch_up(&self.watch)).await?;
+            // A busy destination takes long to read, and reading is progress.
+            retry.excuse(began.elapsed());
         }
         if let Some(rest) = self.without_found(target, &delivery.outgoing).await? {
             let found = delivery.outgoing.count() - rest.as_ref().map_or(0, Outgoing::count);
@@ -130,7 +136,8 @@ impl<'a> Writer<'a> {
             )
             .with_hint("run one copy at a time, or give them the same range and rules"));
         }
-        let producer = match delivery.replacement.or(self.continued_producer(target, outgoing.source)) {
+        let producer = match self.continued_producer(target, outgoing.source) {
+            Some(producer) if delivery.starts_over => Producer { sequence: 0, ..producer },
             Some(producer) => producer,
             // Nothing arbitrates between two runs that both open a stream, so no more than one record is at stake.
             None if outgoing.batch.count > 1 => return self.split(outgoing, 1).await,
@@ -174,16 +181,16 @@ impl<'a> Writer<'a> {
             Produced::Stored { .. } => {
                 delivery.is_in_doubt = true;
                 let error = Error::failed("sequence", "the broker acknowledges a batch that its log does not hold");
-                self.look_for_a_rival(error, producer, target, delivery).await
+                self.look_for_a_rival(error, target, delivery).await
             }
             Produced::OutOfSequence { producer_unknown: true, .. }
                 if delivery.stalls == MOST_STALLS && producer.sequence > 0 =>
             {
-                // It refuses the old producer's late requests for the same reason, so nothing competes with a new one.
-                (delivery.replacement, delivery.stalls) = (Some(self.watch.topic.new_producer().await?), 0);
+                // Under the same id, so that a late request or a rival still competes with this one.
+                (delivery.starts_over, delivery.stalls) = (true, 0);
                 Ok(Step::Again)
             }
-            Produced::OutOfSequence { error, .. } => self.look_for_a_rival(error, producer, target, delivery).await,
+            Produced::OutOfSequence { error, .. } => self.look_for_a_rival(error, target, delivery).await,
             Produced::TooLarge if count == 1 => Err(self.too_large(&delivery.outgoing)),
             Produced::TooLarge => {
                 self.recipe.most_bytes.fetch_min(delivery.outgoing.batch.size() * 2 / 3, Ordering::Relaxed);
@@ -209,7 +216,8 @@ impl<'a> Writer<'a> {
         base_offset: i64,
         append_time: Option<i64>,
     ) -> bool {
-        if producer.sequence <= 0 && !delivery.is_in_doubt {
+        let opens = target.trail.next_producer(delivery.outgoing.source).is_none();
+        if (opens || producer.id < 0) && !delivery.is_in_doubt {
             // Nobody else knows this producer yet, so a time in the answer can only be the topic's own.
             if append_time.is_some()
                 && !self.overwrites_timestamps.swap(true, Ordering::Relaxed)
@@ -234,18 +242,13 @@ impl<'a> Writer<'a> {
     }
 
     /// The broker expects another sequence number than ours. If the log does not show why, `error` stands.
-    async fn look_for_a_rival(
-        &self,
-        error: Error,
-        producer: Producer,
-        target: &mut Target,
-        delivery: &mut Delivery,
-    ) -> Result<Step> {
+    async fn look_for_a_rival(&self, error: Error, target: &mut Target, delivery: &mut Delivery) -> Result<Step> {
+        let expected = target.trail.next_producer(delivery.outgoing.source);
         self.if_readable(target.catch_up(&self.watch)).await?;
         let has_moved = target.found_of(&delivery.outgoing).is_some()
-            || target.trail.next_producer(delivery.outgoing.source).is_some_and(|next| next != producer);
+            || target.trail.next_producer(delivery.outgoing.source) != expected;
         if has_moved {
-            (delivery.stalls, delivery.replacement) = (0, None);
+            (delivery.stalls, delivery.starts_over) = (0, false);
         } else if delivery.stalls == MOST_STALLS {
             return Err(error.with_hint("the destination may have lost records: check it with `kreplay verify`"));
         } else {
