@@ -1,5 +1,7 @@
 //! Seeded test data that favours the edges.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 
 use crate::batch::Record;
@@ -8,19 +10,26 @@ use crate::batch::Record;
 const HEADER_NAMES: [&[u8]; 6] = [b"trace", b"trace", b"kind", b"", b"\xff\xfe", b"x-original-offset"];
 
 /// Runs `case` with each seed below `seeds`, and names the seed that fails.
+///
+/// `SEEDS=17` in the environment runs that seed instead, and `SEEDS=0..10000` that range.
 pub fn for_seeds(seeds: u64, mut case: impl FnMut(&mut Rng)) {
     struct Blame(u64);
     impl Drop for Blame {
         fn drop(&mut self) {
             if std::thread::panicking() {
-                eprintln!("the failing seed is {}", self.0);
+                eprintln!("the failing seed is {0}; SEEDS={0} runs it alone", self.0);
             }
         }
     }
-    for seed in 0..seeds {
+    for seed in std::env::var("SEEDS").map_or(0..seeds, |text| parse_seeds(&text)) {
         let _blame = Blame(seed);
         case(&mut Rng::with_seed(seed));
     }
+}
+
+fn parse_seeds(text: &str) -> Range<u64> {
+    let number = |text: &str| text.parse::<u64>().expect("SEEDS is a number, or a range such as 0..100");
+    text.split_once("..").map_or_else(|| number(text)..number(text) + 1, |(start, end)| number(start)..number(end))
 }
 
 /// A number below 2 to the `bits`, as likely to have few digits as many.

@@ -107,6 +107,12 @@ impl Faults {
         self.hooks.len()
     }
 
+    /// Ends the random faults, and calls off the scripted ones.
+    pub fn calm_down(&mut self) {
+        self.weather = Weather::default();
+        self.hooks.clear();
+    }
+
     pub(super) fn note(&mut self, name: impl Into<String>) {
         *self.fired.entry(name.into()).or_default() += 1;
     }

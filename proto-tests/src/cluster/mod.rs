@@ -13,7 +13,7 @@ mod topic;
 mod versions;
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -48,7 +48,8 @@ impl Cluster {
 
     /// Looks at the cluster or changes it.
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().expect("the cluster has not panicked")
+        // A failed test still wants to show it.
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The name of a broker's host.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::decode_request_header_from_buffer;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::api::{self, Call};
 use super::faults::{Hook, Tamper};
@@ -29,7 +29,15 @@ async fn serve_one(cluster: &Cluster, broker: i32, link: &mut Link) -> io::Resul
 
     let (fault, tamper) = fate(&mut cluster.state(), api, header.request_api_version);
     cluster.announce_change();
-    let call = Call { cluster: cluster.clone(), broker, api, header, fault, peer: link.peer.clone() };
+    let call = Call {
+        cluster: cluster.clone(),
+        broker,
+        api,
+        header,
+        fault,
+        peer: link.peer.clone(),
+        received_at: Instant::now(),
+    };
     let reach = cluster.state().reach;
     match (reach, fault) {
         (Reach::Silent, _) => return stay_silent(link).await,

@@ -14,6 +14,7 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+use tokio::time::Instant;
 
 use super::socket::Peer;
 use super::{Cluster, Fault, Log, State};
@@ -26,6 +27,7 @@ pub(super) struct Call {
     pub header: RequestHeader,
     pub fault: Option<Fault>,
     pub peer: Peer,
+    pub received_at: Instant,
 }
 
 /// The response frame, or `None` where Kafka would close the connection.

@@ -97,7 +97,13 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
     if config.log_append_time {
         batch = Batch { log_append_time: true, max_timestamp: now_ms, ..batch };
     }
-    let arrival = Arrival { process: call.peer.process.id, at: Instant::now(), late: call.peer.is_gone(), unchecked };
+    let arrival = Arrival {
+        process: call.peer.process.id,
+        received_at: call.received_at,
+        at: Instant::now(),
+        late: call.peer.is_gone(),
+        unchecked,
+    };
     let base_offset = log.append_encoded(batch, bytes, Some(arrival), lag);
     let end_offset = log.end_offset();
     if arrival.late {

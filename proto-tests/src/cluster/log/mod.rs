@@ -27,6 +27,8 @@ pub struct Stored {
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
     pub process: u32,
+    /// When its request reached the broker, which may be long before it was stored.
+    pub received_at: Instant,
     pub at: Instant,
     /// Its connection was closed by then, or its process dead.
     pub late: bool,

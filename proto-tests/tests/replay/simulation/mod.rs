@@ -1,0 +1,249 @@
+//! Jobs under random faults, kills and rival copies. A seed decides all of it.
+//!
+//! After every round the destination must hold the front of each stream, with no duplicate outside the documented
+//! limits. Once the faults stop, a rerun must finish, and `verify` must find just what the checker does.
+
+mod limits;
+mod run;
+mod scenario;
+mod traffic;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use fastrand::Rng;
+use kafka_protocol::messages::ApiKey;
+use kreplay::unstable::replay::{CancellationToken, job};
+use proto_tests::cluster::{Cluster, Fault, Process, State, Stored, Weather};
+use proto_tests::random::{for_seeds, magnitude};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::checker::Expected;
+use crate::rig::{AFTERMATH, DESTINATION};
+use run::{Launch, Run};
+use scenario::Scenario;
+
+const SEEDS: u64 = 300;
+
+/// The failures that bad weather may cause. Any other is a false alarm.
+const EXCUSABLE: [&str; 7] =
+    ["interrupted", "unavailable", "unreachable", "disconnected", "timeout", "unsettled", "broker-error"];
+
+/// How often each fault, outcome and duplicate was seen.
+type Tally = BTreeMap<String, u64>;
+
+#[test]
+fn no_record_is_lost_reordered_or_doubled() {
+    let (mut tally, mut seeds) = (Tally::new(), 0);
+    for_seeds(SEEDS, |rng| {
+        simulate(rng).into_iter().for_each(|(name, count)| *tally.entry(name).or_default() += count);
+        seeds += 1;
+    });
+    println!("{seeds} seeds: {tally:#?}");
+    let hard_cases = [
+        "CutResponse",
+        "DropResponse",
+        "DuplicateAcknowledged",
+        "FirstRecord",
+        "ForgetProducers",
+        "Forgotten",
+        "MoveLeaderAfterAppend",
+        "StoredLate",
+        "Throttle",
+        "interrupted",
+        "killed",
+    ];
+    for name in hard_cases.into_iter().filter(|_| seeds >= SEEDS) {
+        assert!(tally.contains_key(name), "no seed came to {name}");
+    }
+}
+
+#[test]
+fn a_seed_always_takes_the_same_course() {
+    for_seeds(10, |rng| assert_eq!(simulate(&mut rng.clone()), simulate(rng)));
+}
+
+fn simulate(rng: &mut Rng) -> Tally {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let (scenario, cluster) = Scenario::draw(rng);
+        let expected = scenario.expected(&cluster.state());
+        let mut world = World { rng: rng.fork(), scenario, cluster, expected, processes: 0, runs: Vec::new() };
+        for _ in 0..rng.usize(1..=4) {
+            world.stormy_round().await;
+        }
+        world.recover().await;
+        world.verify().await;
+        world.tally()
+    })
+}
+
+struct World {
+    rng: Rng,
+    scenario: Scenario,
+    cluster: Cluster,
+    expected: Expected,
+    processes: u32,
+    runs: Vec<Run>,
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        eprintln!("{:?}", self.scenario);
+        self.runs.iter().for_each(|run| eprintln!("{run:?}"));
+        let state = self.cluster.state();
+        for (partition, log) in state.topics.get(DESTINATION).iter().flat_map(|topic| &topic.partitions).enumerate() {
+            for Stored { batch, arrival, .. } in log.batches() {
+                let origins: Vec<_> =
+                    batch.records.iter().filter_map(|record| record.header("x-original-offset")).collect();
+                let (offset, producer, sequence) = (batch.base_offset, batch.producer_id, batch.base_sequence);
+                eprintln!("{partition}:{offset} by {producer} at {sequence} holds {} {arrival:?}", origins.join(","));
+            }
+        }
+    }
+}
+
+impl World {
+    async fn stormy_round(&mut self) {
+        self.change_the_weather();
+        let mut launches = Vec::new();
+        for shard in 0..self.scenario.shards {
+            for _ in 0..self.rng.choice([1, 1, 1, 2]).unwrap() {
+                let launch = self.launch(shard);
+                launches.push(self.endanger(launch));
+            }
+        }
+        self.run_side_by_side(launches).await;
+        sleep(self.a_while(10)).await;
+    }
+
+    fn change_the_weather(&mut self) {
+        let (rng, mut state) = (&mut self.rng, self.cluster.state());
+        state.faults.weather = Weather {
+            writes: rng.choice([0.0, 0.1, 0.3]).unwrap(),
+            others: rng.choice([0.0, 0.02, 0.1]).unwrap(),
+            forgetting: rng.choice([0.0, 0.1, 0.7]).unwrap(),
+            spared: if rng.bool() { rng.u16(..) } else { 0 },
+        };
+        state.latency = Duration::from_millis(rng.u64(1..4));
+        state.replication_lag = Duration::from_millis(magnitude(rng, 6) as u64);
+        state.fetch_cap_bytes = rng.choice([1, 700, 3000, usize::MAX]).unwrap();
+        for _ in 0..magnitude(rng, 2) {
+            let (batch, choice) = (self.scenario.traffic.batch(rng), rng.usize(..));
+            state.faults.before(ApiKey::Produce, rng.usize(1..10), move |state: &mut State| {
+                let logs = &mut state.topics.get_mut(DESTINATION).unwrap().partitions;
+                let partition = choice % logs.len();
+                logs[partition].append(batch);
+            });
+        }
+    }
+
+    /// From no time to 2 to the `bits` milliseconds.
+    fn a_while(&mut self, bits: u32) -> Duration {
+        Duration::from_millis(magnitude(&mut self.rng, bits) as u64)
+    }
+
+    fn process(&mut self) -> Process {
+        self.processes += 1;
+        Process::new(self.processes)
+    }
+
+    fn launch(&mut self, shard: i32) -> Launch {
+        let mut replay = self.scenario.replay(&self.cluster.state(), Some(shard));
+        // The pace decides where batches end, so that one run's seldom match another's.
+        job(&mut replay).messages_per_second = NonZeroU64::new(self.rng.choice([0, 0, 0, 60, 150]).unwrap());
+        let (kill, interrupt) = Default::default();
+        Launch { process: self.process(), shard, replay, delay: self.a_while(8), kill, interrupt }
+    }
+
+    /// Most runs are stopped as a write arrives, which often is stored only much later.
+    fn endanger(&mut self, launch: Launch) -> Launch {
+        let (nth, delay) = (1 + magnitude(&mut self.rng, 4), self.a_while(12));
+        let stop: CancellationToken = match self.rng.u8(0..6) {
+            0 | 1 => return launch,
+            2 => launch.interrupt.clone(),
+            _ => launch.kill.clone(),
+        };
+        let faults = &mut self.cluster.state().faults;
+        faults.before(ApiKey::Produce, nth, move |_| stop.cancel());
+        faults.inject(ApiKey::Produce, nth, Fault::DelayRequest(delay));
+        launch
+    }
+
+    async fn run_side_by_side(&mut self, launches: Vec<Launch>) {
+        let running: JoinSet<_> = launches.into_iter().map(|launch| launch.run(self.cluster.clone())).collect();
+        self.runs.extend(running.join_all().await);
+        self.check();
+    }
+
+    fn check(&self) {
+        let state = self.cluster.state();
+        let findings = self.expected.check(&state);
+        limits::classify(&findings.doubles, &self.runs);
+        for run in &self.runs {
+            let is_its = |source: i32| source % self.scenario.shards == run.shard;
+            match &run.outcome {
+                Some(Ok(counts)) => {
+                    assert!(!findings.lacking.keys().any(|&source| is_its(source)), "lost: {:?}", findings.lacking);
+                    let due = self.expected.0.iter().filter(|((source, _), _)| is_its(*source));
+                    let due: usize = due.map(|(_, records)| records.len()).sum();
+                    assert_eq!((counts.written + counts.already_written, counts.remaining), (due as u64, 0));
+                }
+                Some(Err(error)) if error.code() == "doubled" => assert!(!findings.doubles.is_empty()),
+                Some(Err(error)) => assert!(EXCUSABLE.contains(&error.code()), "{}: {error}", error.code()),
+                None => {}
+            }
+        }
+    }
+
+    /// The first rerun may still meet late requests. The second must finish, and the third finds nothing to do.
+    async fn recover(&mut self) {
+        self.cluster.state().faults.calm_down();
+        for attempt in 0..3 {
+            let (earlier, writes) = (self.runs.len(), self.cluster.state().count(ApiKey::Produce));
+            let launches = (0..self.scenario.shards).map(|shard| self.launch(shard)).collect();
+            self.run_side_by_side(launches).await;
+            for run in &self.runs[earlier..] {
+                let outcome = run.outcome.as_ref().unwrap();
+                assert!(outcome.as_ref().err().is_none_or(|error| attempt == 0 && error.code() == "doubled"));
+            }
+            assert!(attempt < 2 || self.cluster.state().count(ApiKey::Produce) == writes);
+            sleep(AFTERMATH).await;
+        }
+    }
+
+    async fn verify(&mut self) {
+        let (process, replay) = (self.process(), self.scenario.replay(&self.cluster.state(), None));
+        let client = self.cluster.client(&process).await.unwrap();
+        self.cluster.state().faults.weather.others = self.rng.choice([0.0, 0.02]).unwrap();
+        let found = replay.verify(&client, &client).await.unwrap();
+        let doubled: BTreeSet<_> = {
+            let state = self.cluster.state();
+            self.expected.check(&state).doubles.iter().map(|double| (double.stream, double.offset)).collect()
+        };
+        assert_eq!((found.expected(), found.doubled()), (self.expected.count(), doubled.len() as u64));
+        assert_eq!([found.missing(), found.altered(), found.reordered(), found.unexpected()], [0; 4]);
+        assert_eq!(found.is_exact(), doubled.is_empty());
+    }
+
+    fn tally(&self) -> Tally {
+        let state = self.cluster.state();
+        let mut tally = state.faults.fired.clone();
+        tally.extend([("records".into(), self.expected.count()), ("requests".into(), state.requests.len() as u64)]);
+        let limits = limits::classify(&self.expected.check(&state).doubles, &self.runs);
+        let outcomes = self.runs.iter().map(|run| match &run.outcome {
+            Some(Ok(_)) => "finished",
+            Some(Err(error)) => error.code(),
+            None => "killed",
+        });
+        for name in limits.iter().map(|limit| format!("{limit:?}")).chain(outcomes.map(String::from)) {
+            *tally.entry(name).or_default() += 1;
+        }
+        tally
+    }
+}

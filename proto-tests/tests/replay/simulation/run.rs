@@ -1,0 +1,46 @@
+//! One process of the job, from its start to its end, its interruption or its death.
+
+use std::time::Duration;
+
+use kreplay::replay::{Counts, Replay};
+use kreplay::unstable::replay::{CancellationToken, copy, job, plan};
+use proto_tests::cluster::{Cluster, Process};
+use tokio::time::{Instant, sleep, timeout};
+
+/// Far longer than any run's retries can add up to.
+const HANG: Duration = Duration::from_secs(6 * 3600);
+
+pub struct Launch {
+    pub process: Process,
+    pub shard: i32,
+    pub replay: Replay,
+    pub delay: Duration,
+    pub kill: CancellationToken,
+    pub interrupt: CancellationToken,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub process: u32,
+    pub shard: i32,
+    pub started: Instant,
+    /// `None` if it was killed.
+    pub outcome: Option<kreplay::Result<Counts>>,
+}
+
+impl Launch {
+    pub async fn run(mut self, cluster: Cluster) -> Run {
+        sleep(self.delay).await;
+        let started = Instant::now();
+        let work = async {
+            let client = cluster.client(&self.process).await?;
+            let plan = plan(job(&mut self.replay), &client, &client).await?;
+            let summary = copy(&plan, &self.interrupt, None).await;
+            let counts = summary.counts();
+            summary.stopped_by.map_or(Ok(counts), Err)
+        };
+        let outcome = timeout(HANG, self.kill.run_until_cancelled(work)).await.expect("the run ends");
+        self.process.kill();
+        Run { process: self.process.id, shard: self.shard, started, outcome }
+    }
+}
