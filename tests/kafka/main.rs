@@ -4,5 +4,6 @@
 //! `scripts/test` filters those out on older versions, so they never count as passed there.
 //! One that starts a cluster of its own has `own_cluster` in its name, which `scripts/test --short` leaves out.
 
+mod choose;
 mod offsets;
 mod rig;
