@@ -4,6 +4,7 @@ mod completions;
 mod connect;
 mod examples;
 mod flags;
+mod group;
 mod offsets;
 mod replay;
 mod report;
@@ -84,6 +85,8 @@ enum Command {
     Verify(JobFlags),
     /// Show a topic's watermarks and times, and the offset for a time
     Offsets(offsets::Flags),
+    /// List, describe, reset and restore consumer groups
+    Group(group::Flags),
     /// Print the completion script for a shell
     Completions(completions::Flags),
     /// Write the man pages into a directory
@@ -217,6 +220,7 @@ async fn run(cli: Cli, typed: ArgMatches, ui: Arc<Ui>) -> u8 {
         Command::Scan(flags) => scan::run(&context, flags).await,
         Command::Verify(flags) => verify::run(&context, flags).await,
         Command::Offsets(flags) => offsets::run(&context, flags).await,
+        Command::Group(flags) => group::run(&context, flags).await,
         Command::Completions(flags) => completions::run(&context, flags),
         Command::Man(flags) => completions::write_man_pages(flags),
     };

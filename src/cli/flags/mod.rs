@@ -11,7 +11,7 @@ pub use choosing::ChoosingFlags;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub use frozen::{Frozen, flag};
 pub use job::JobFlags;
-pub use slice::SliceFlags;
+pub use slice::{Partitions, SliceFlags, parse_partitions};
 
 /// Parses one of the names into the value beside it.
 fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(

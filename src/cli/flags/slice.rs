@@ -68,7 +68,7 @@ pub struct SliceFlags {
 }
 
 #[derive(Clone)]
-struct Partitions(Vec<i32>);
+pub struct Partitions(pub Vec<i32>);
 
 #[derive(Clone)]
 struct Ranges(Vec<(i32, Range<i64>)>);
@@ -112,7 +112,7 @@ fn only<T>(bounds: [Option<T>; 3], side: &str, extreme: &str) -> Result<T> {
     )))
 }
 
-fn parse_partitions(text: &str) -> Result<Partitions, String> {
+pub fn parse_partitions(text: &str) -> Result<Partitions, String> {
     let spans: Option<Vec<_>> = text.split(',').map(parse_span::<i32>).collect();
     let spans = spans.ok_or("write a partition as 0, or a list as 0,3-5")?;
     let partitions: Vec<_> = spans.into_iter().flatten().take(MOST_PARTITIONS + 1).collect();

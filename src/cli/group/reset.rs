@@ -1,0 +1,189 @@
+//! `kreplay group reset`. Its flags are also those of `kafka-consumer-groups --reset-offsets`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::commit::{self, Export, Intent};
+use crate::cli::flags::{Partitions, parse_partitions};
+use crate::cli::times::{Moment, parse_duration, parse_moment};
+use crate::cli::{Context, Exit};
+use crate::client::check_topic_name;
+use crate::group::offsets_file::OffsetsFile;
+use crate::group::{Groups, Scope, Target};
+use crate::{Error, Reset, ResetTo, Result, Warning, text_file, time};
+
+const WHICH: &str = "Which offsets";
+const WHERE: &str = "Where to (exactly one)";
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("groups").required(true).multiple(true),
+    override_usage = "kreplay group reset <GROUP> [--topic <TOPIC>] <--to-...> [--execute] [OPTIONS]"
+)]
+pub struct Flags {
+    /// The group
+    #[arg(value_name = "GROUP", group = "groups")]
+    name: Option<String>,
+
+    /// The group; repeatable
+    #[arg(long, value_name = "GROUP", group = "groups", help_heading = WHICH)]
+    group: Vec<String>,
+
+    /// Every group, each on the topics that it already reads
+    #[arg(long, group = "groups", conflicts_with_all = ["name", "group"], help_heading = WHICH)]
+    all_groups: bool,
+
+    /// A topic, or some of its partitions; repeatable [default: every topic that the group has commits for]
+    #[arg(long, value_name = "TOPIC[:0,1]", value_parser = parse_topic, help_heading = WHICH)]
+    topic: Vec<(String, Option<BTreeSet<i32>>)>,
+
+    /// Only these partitions, such as 0,3-5
+    #[arg(long, value_name = "LIST", value_parser = parse_partitions, help_heading = WHICH)]
+    partition: Vec<Partitions>,
+
+    /// Every partition on which the group has a commit
+    #[arg(long, conflicts_with_all = ["topic", "partition"], help_heading = WHICH)]
+    all_topics: bool,
+
+    #[command(flatten)]
+    mode: Mode,
+
+    #[command(flatten)]
+    commit: commit::Flags,
+
+    /// Print the plan as Kafka's CSV, and nothing else, on stdout
+    #[arg(long, help_heading = commit::HEADING)]
+    export: bool,
+
+    /// Accepted so that a line for Kafka's tool works as it is
+    #[arg(long, hide = true)]
+    reset_offsets: bool,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Mode {
+    /// The oldest retained offset
+    #[arg(long, visible_alias = "to-beginning", help_heading = WHERE)]
+    to_earliest: bool,
+
+    /// The end of the log
+    #[arg(long, visible_alias = "to-end", help_heading = WHERE)]
+    to_latest: bool,
+
+    /// This offset, which is the next to be read
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = WHERE)]
+    to_offset: Option<i64>,
+
+    /// The first record at or after this time; no zone means UTC
+    #[arg(long, value_name = "TIME", value_parser = parse_moment, allow_hyphen_values = true, help_heading = WHERE)]
+    to_datetime: Option<Moment>,
+
+    /// The first record that is at most this old, such as 15m or PT15M
+    #[arg(long, value_name = "DURATION", value_parser = parse_ago, help_heading = WHERE)]
+    by_duration: Option<Moment>,
+
+    /// This far from the present commit; negative rewinds
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = WHERE)]
+    shift_by: Option<i64>,
+
+    /// The present commit; with --export, a backup
+    #[arg(long, help_heading = WHERE)]
+    to_current: bool,
+
+    /// The commits of another group
+    #[arg(long, value_name = "GROUP", help_heading = WHERE)]
+    to_group: Option<String>,
+
+    /// The offsets in a file of Kafka's tool, rpk or kcl; - is stdin
+    #[arg(long, value_name = "FILE", help_heading = WHERE)]
+    from_file: Option<PathBuf>,
+}
+
+pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
+    if flags.export && context.ui.json {
+        return Err(Error::invalid("usage", "--export and --json both want stdout").with_hint("leave one out"));
+    }
+    if flags.export && flags.commit.saves_to_stdout() {
+        return Err(Error::invalid("usage", "--export and --undo-file - both want stdout").with_hint("name a file"));
+    }
+    let names: BTreeSet<_> = flags.name.iter().chain(&flags.group).cloned().collect();
+    let export = flags.export.then_some(Export { with_groups: names.len() != 1 });
+    let groups = if flags.all_groups { Groups::All } else { Groups::Named(names) };
+    let reset = Reset { groups, scope: flags.scope()?, target: flags.mode.target()?, allowed: context.allowed() };
+
+    let time_ms = flags.mode.time_ms();
+    if let Some(seconds @ 1_000_000_000..10_000_000_000) = time_ms {
+        let message = format!("{seconds} is read as milliseconds, in 1970; if it is seconds, write {seconds}000");
+        context.ui.warning(&Warning::new("time-in-seconds", message));
+    }
+    let intent = Intent { action: format!("Reset to {}", in_words(&reset.target)), time_ms, export };
+    commit::run(context, &flags.commit, &intent, async |client| reset.draft(client).await).await
+}
+
+impl Flags {
+    fn scope(&self) -> Result<Scope> {
+        let partitions =
+            (!self.partition.is_empty()).then(|| self.partition.iter().flat_map(|list| &list.0).copied().collect());
+        let mut scope = Scope::default();
+        for (topic, own) in &self.topic {
+            if own.is_some() && partitions.is_some() {
+                return Err(Error::invalid(
+                    "usage",
+                    format!("both --topic and --partition name partitions of {topic}"),
+                )
+                .with_hint("name them in one place"));
+            }
+            scope.add(topic, own.clone().or(partitions.clone()));
+        }
+        (scope.partitions, scope.committed_only) = (partitions, self.all_topics);
+        Ok(scope)
+    }
+}
+
+impl Mode {
+    fn time_ms(&self) -> Option<i64> {
+        self.to_datetime.or(self.by_duration).map(|moment| moment.epoch_ms)
+    }
+
+    fn target(&self) -> Result<Target> {
+        if let Some(path) = &self.from_file {
+            let text = text_file::read(path, OffsetsFile::LIMIT_BYTES)?;
+            return OffsetsFile::parse(&text_file::name(path), &text).map(Target::File);
+        }
+        let modes = [
+            self.to_earliest.then_some(ResetTo::Earliest),
+            self.to_latest.then_some(ResetTo::Latest),
+            self.to_offset.map(ResetTo::Offset),
+            self.time_ms().map(ResetTo::Time),
+            self.shift_by.map(ResetTo::Shift),
+            self.to_current.then_some(ResetTo::Current),
+            self.to_group.clone().map(ResetTo::Group),
+        ];
+        Ok(Target::To(modes.into_iter().flatten().next().expect("clap requires one mode")))
+    }
+}
+
+fn in_words(target: &Target) -> String {
+    match target {
+        Target::To(ResetTo::Earliest) => "the log start".into(),
+        Target::To(ResetTo::Latest) => "the log end".into(),
+        Target::To(ResetTo::Offset(offset)) => format!("offset {offset}"),
+        Target::To(ResetTo::Time(time_ms)) => format!("the first record at or after {}", time::show(*time_ms)),
+        Target::To(ResetTo::Shift(distance)) => format!("the present commit {distance:+}"),
+        Target::To(ResetTo::Current) => "the present commit".into(),
+        Target::To(ResetTo::Group(name)) => format!("the commits of group {name}"),
+        Target::File(file) => format!("the offsets in {}", file.name()),
+    }
+}
+
+fn parse_ago(text: &str) -> Result<Moment, String> {
+    parse_duration(text)?;
+    parse_moment(&format!("-{}", text.trim()))
+}
+
+fn parse_topic(text: &str) -> Result<(String, Option<BTreeSet<i32>>), String> {
+    let (topic, partitions) = text.split_once(':').map_or((text, None), |(topic, list)| (topic, Some(list)));
+    check_topic_name(topic).map_err(|error| format!("{error}; give --topic once for each topic"))?;
+    Ok((topic.into(), partitions.map(parse_partitions).transpose()?.map(|list| list.0.into_iter().collect())))
+}

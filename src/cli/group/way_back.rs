@@ -1,0 +1,99 @@
+//! Saving the previous offsets before a commit, and saying how to restore them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use crate::cli::Context;
+use crate::cli::text::{command, inert_json};
+use crate::cli::ui::Ui;
+use crate::group::UndoFile;
+use crate::{Client, Error, ResetPlan, Result, Warning, time};
+
+pub const STDOUT: &str = "-";
+const CODE: &str = "undo-file";
+
+pub struct WayBack {
+    /// The undo, program name first. Where no file was written, it reads one from stdin.
+    pub command: Vec<String>,
+    is_file: bool,
+}
+
+/// Finds the usual faults of `--undo-file` in a preview too, and before any wait.
+pub fn check_path(path: &Path) -> Result<()> {
+    let has_folder = path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || folder.is_dir());
+    if path == Path::new(STDOUT) {
+        Ok(())
+    } else if path.symlink_metadata().is_ok() {
+        Err(Error::invalid(CODE, format!("{} exists, and an undo file is never overwritten", path.display()))
+            .with_hint("name a new file, or leave --undo-file out"))
+    } else if !has_folder {
+        Err(cannot_write(path, &io::Error::other("its folder does not exist")))
+    } else {
+        Ok(())
+    }
+}
+
+impl WayBack {
+    pub fn save(context: &Context, client: &Client, plan: &ResetPlan, named: Option<&Path>) -> Result<Self> {
+        let ui = &context.ui;
+        let reading = |path: Option<&Path>| {
+            let path = path.map(|path| std::path::absolute(path).unwrap_or(path.into()));
+            let file = path.as_ref().map_or(STDOUT.into(), |path| path.to_string_lossy());
+            let words = ["kreplay", "group", "undo", &file, "--execute"].map(String::from);
+            Self { command: [words.into(), context.connect.words(client.config())].concat(), is_file: path.is_some() }
+        };
+        let contents = || UndoFile::of(plan).to_json();
+        match named {
+            Some(path) if path == Path::new(STDOUT) => {
+                ui.event(json!({ "type": "undo", "file": contents() }));
+                ui.result(inert_json(&contents()));
+                ui.check_stdout().map(|()| reading(None))
+            }
+            Some(path) => {
+                write_new(path, &plan.undo_file()).map_err(|cause| cannot_write(path, &cause))?;
+                Ok(reading(Some(path)))
+            }
+            None => match write_default(client.environment().now_ms(), &plan.undo_file()) {
+                Ok(path) => Ok(reading(Some(&path))),
+                Err(cause) => {
+                    let way_back = reading(None);
+                    let (feed, undo) =
+                        (command(&["printf", "%s", &inert_json(&contents())]), command(&way_back.command));
+                    let message = format!("cannot write an undo file here: {cause}. To undo, run:\n{feed} | {undo}");
+                    ui.event(json!({ "type": "undo", "file": contents() }));
+                    ui.warning(&Warning::new(CODE, message));
+                    Ok(way_back)
+                }
+            },
+        }
+    }
+
+    pub fn print_hint(&self, ui: &Ui) {
+        let lead = if self.is_file { "to undo this" } else { "to undo this, pipe the JSON that was printed into" };
+        ui.hint(format!("{lead}: {}", command(&self.command)));
+    }
+}
+
+fn cannot_write(path: &Path, cause: &io::Error) -> Error {
+    Error::invalid(CODE, format!("cannot write {}: {cause}", path.display()))
+        .with_hint("name another file, or - for stdout")
+}
+
+fn write_default(mut time_ms: i64, text: &str) -> io::Result<PathBuf> {
+    loop {
+        let path = PathBuf::from(format!("kreplay-undo-{}.json", time::show(time_ms).replace(['-', ':'], "")));
+        match write_new(&path, text) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => time_ms += 1,
+            outcome => return outcome.map(|()| path),
+        }
+    }
+}
+
+/// On disk when it returns, since the commit that follows cannot be taken back without it.
+fn write_new(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = File::create_new(path)?;
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(path)))
+}
