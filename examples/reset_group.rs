@@ -1,6 +1,8 @@
 //! Rewinds a stopped consumer group to a time, after saving the way back.
 //!
-//!     cargo run --example reset_group -- localhost:9092 GROUP TOPIC EPOCH_MS UNDO_FILE
+//! ```text
+//! KAFKA_BROKERS=localhost:9092 cargo run --example reset_group -- billing orders 1777384980000 undo.json
+//! ```
 
 use std::error::Error;
 use std::fs::File;
@@ -11,10 +13,11 @@ use kreplay::{Client, Config, Reset, ResetTo};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [brokers, group, topic, time_ms, undo_file] = &arguments[..] else {
-        return Err("usage: reset_group BROKERS GROUP TOPIC EPOCH_MS UNDO_FILE".into());
+    let [group, topic, time_ms, undo_file] = &arguments[..] else {
+        return Err("usage: reset_group GROUP TOPIC EPOCH_MS UNDO_FILE".into());
     };
-    let client = Client::connect(Config::new(brokers)?).await?;
+    let brokers = std::env::var("KAFKA_BROKERS").unwrap_or_else(|_| "localhost:9092".into());
+    let client = Client::connect(Config::new(&brokers)?).await?;
 
     let plan = Reset::new(group, ResetTo::Time(time_ms.parse()?)).topic(topic).plan(&client).await?;
     for warning in plan.warnings() {

@@ -5,5 +5,6 @@
 //! One that starts a cluster of its own has `own_cluster` in its name, which `scripts/test --short` leaves out.
 
 mod choose;
+mod group;
 mod offsets;
 mod rig;

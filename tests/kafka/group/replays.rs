@@ -1,0 +1,63 @@
+//! Slices that a group bounds, and what a replay says of the groups on its destination.
+
+use harness::{Outcome, assert_replayed, unique};
+use serde_json::json;
+
+use super::consumer::Consumer;
+use super::{TOPIC, column, group_at, paste, printed};
+
+fn replay(destination: &str, flags: impl AsRef<str>) -> Outcome {
+    let line = format!("--source {} --destination {destination} --job-id job --json {}", *TOPIC, flags.as_ref());
+    harness::shared().kreplay(line).run()
+}
+
+#[test]
+fn a_slice_runs_from_one_groups_commit_to_just_before_anothers() {
+    let kafka = harness::shared();
+    // Neither has a commit on partition 2, which is empty.
+    let (behind, ahead, destination) = (group_at(&[(0, 2), (1, 8)]), group_at(&[(0, 7), (1, 8)]), kafka.topic(3));
+
+    replay(&destination, format!("--start-group {behind} --end-group {ahead}")).exits(0);
+
+    assert_replayed(&kafka.read(&destination), &kafka.read(&TOPIC)[2..7], &TOPIC, "job");
+    replay(&destination, format!("--start-group {behind} --end latest")).refuses("moving-range");
+}
+
+#[test]
+fn a_partition_with_records_and_no_commit_is_refused_by_name() {
+    let (topic, group) = (&*TOPIC, group_at(&[(0, 7)]));
+    let scan = |flags: String| harness::shared().kreplay(format!("scan --source {topic} --json {flags}")).run();
+
+    for slice in [format!("--start-group {group} --end latest"), format!("--start earliest --end-group {group}")] {
+        scan(slice).refuses("no-commit").says(&format!("{topic} partition 1"));
+    }
+    scan(format!("--start-group {group}x --end latest")).exits(3).says(&format!("did you mean {group}?"));
+
+    let run = scan(format!("--partition 0,2 --start-group {group} --end latest")).exits(0);
+    assert_eq!(column(&run, "record", "offset"), json!([7, 8, 9]));
+}
+
+#[test]
+fn a_live_group_on_the_destination_is_named() {
+    let kafka = harness::shared();
+    let (destination, group) = (kafka.topic(3), unique("group"));
+    kafka.commit(&group, &destination, &[(0, 0)]);
+    let _member = Consumer::member(&group, &destination, &[]);
+
+    let run = replay(&destination, "--range 0:0-4").exits(0).says(&group);
+
+    assert_eq!(column(&run, "warning", "code"), json!(["live-groups"]));
+}
+
+#[test]
+fn the_reset_that_a_replay_prints_lets_a_default_consumer_see_it() {
+    let kafka = harness::shared();
+    let (destination, group) = (kafka.topic(3), unique("group"));
+
+    let run = replay(&destination, "--range 0:3-5").exits(0);
+    assert_eq!(column(&run, "warning", "code"), json!(["no-commit"]));
+    paste(&printed(&run, "kreplay group reset").replace("GROUP", &group)).exits(0);
+
+    let consumer = Consumer::subscribed(&group, &destination, &[("auto.offset.reset", "latest")]);
+    assert_eq!(consumer.read(3), [(0, 0), (0, 1), (0, 2)]);
+}
