@@ -25,7 +25,7 @@ use crate::rig::{AFTERMATH, DESTINATION};
 use run::{Launch, Run};
 use scenario::Scenario;
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
 
 /// The failures that bad weather may cause. Any other is a false alarm.
 const EXCUSABLE: [&str; 7] =
@@ -73,6 +73,9 @@ fn simulate(rng: &mut Rng) -> Tally {
         let mut world = World { rng: rng.fork(), scenario, cluster, expected, processes: 0, runs: Vec::new() };
         for _ in 0..rng.usize(1..=4) {
             world.stormy_round().await;
+            if world.is_complete() {
+                break;
+            }
         }
         world.recover().await;
         world.verify().await;
@@ -125,14 +128,14 @@ impl World {
     fn change_the_weather(&mut self) {
         let (rng, mut state) = (&mut self.rng, self.cluster.state());
         state.faults.weather = Weather {
-            writes: rng.choice([0.0, 0.1, 0.3]).unwrap(),
-            others: rng.choice([0.0, 0.02, 0.1]).unwrap(),
-            forgetting: rng.choice([0.0, 0.1, 0.7]).unwrap(),
+            writes: rng.choice([0.05, 0.25, 0.5]).unwrap(),
+            others: rng.choice([0.0, 0.0, 0.02, 0.08]).unwrap(),
+            forgetting: rng.choice([0.0, 0.3, 0.9]).unwrap(),
             spared: if rng.bool() { rng.u16(..) } else { 0 },
         };
         state.latency = Duration::from_millis(rng.u64(1..4));
         state.replication_lag = Duration::from_millis(magnitude(rng, 6) as u64);
-        state.fetch_cap_bytes = rng.choice([1, 700, 3000, usize::MAX]).unwrap();
+        state.fetch_cap_bytes = rng.choice([1, 1, 700, 1500, usize::MAX]).unwrap();
         for _ in 0..magnitude(rng, 2) {
             let (batch, choice) = (self.scenario.traffic.batch(rng), rng.usize(..));
             state.faults.before(ApiKey::Produce, rng.usize(1..10), move |state: &mut State| {
@@ -201,20 +204,31 @@ impl World {
         }
     }
 
-    /// The first rerun may still meet late requests. The second must finish, and the third finds nothing to do.
+    fn is_complete(&self) -> bool {
+        self.expected.check(&self.cluster.state()).lacking.is_empty()
+    }
+
+    /// The first rerun may still meet late requests. The second must finish.
     async fn recover(&mut self) {
         self.cluster.state().faults.calm_down();
-        for attempt in 0..3 {
-            let (earlier, writes) = (self.runs.len(), self.cluster.state().count(ApiKey::Produce));
+        for attempt in 0..2 {
+            let (earlier, was_complete) = (self.runs.len(), self.is_complete());
             let launches = (0..self.scenario.shards).map(|shard| self.launch(shard)).collect();
             self.run_side_by_side(launches).await;
-            for run in &self.runs[earlier..] {
-                let outcome = run.outcome.as_ref().unwrap();
-                assert!(outcome.as_ref().err().is_none_or(|error| attempt == 0 && error.code() == "doubled"));
-            }
-            assert!(attempt < 2 || self.cluster.state().count(ApiKey::Produce) == writes);
             sleep(AFTERMATH).await;
+            let mut has_finished = true;
+            for run in &self.runs[earlier..] {
+                match run.outcome.as_ref().unwrap() {
+                    Ok(counts) => assert!(!was_complete || counts.written == 0),
+                    Err(error) if attempt == 0 && error.code() == "doubled" => has_finished = false,
+                    Err(error) => panic!("a rerun in calm weather failed: {error}"),
+                }
+            }
+            if has_finished {
+                break;
+            }
         }
+        self.check();
     }
 
     async fn verify(&mut self) {

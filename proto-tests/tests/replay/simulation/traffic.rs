@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use proto_tests::batch::{Batch, Codec, Record};
 use proto_tests::cluster::{DAY_MS, Log, START_MS};
-use proto_tests::random::{self, magnitude};
+use proto_tests::random;
 
 /// Brokers forget a producer whose last batch is over a day old, so age decides whether a resend is safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub struct Traffic {
 impl Traffic {
     pub fn draw(rng: &mut Rng) -> Self {
         Self {
-            most_batches: rng.choice([3, 12, 12, 30]).unwrap(),
+            most_batches: rng.choice([4, 12, 20, 30]).unwrap(),
             codecs: (0..rng.usize(1..3)).map(|_| rng.choice(Codec::ALL).unwrap()).collect(),
             age: rng.choice([Age::Young, Age::Old, Age::Old, Age::Mixed]).unwrap(),
             transactions: rng.u8(0..3) == 0,
@@ -35,7 +35,7 @@ impl Traffic {
 
     pub fn fill(&self, rng: &mut Rng, log: &mut Log) {
         let mut open = Vec::new();
-        for _ in 0..rng.usize(1..=self.most_batches) {
+        for _ in 0..rng.usize(self.most_batches / 3..=self.most_batches) {
             let mut batch = self.batch(rng);
             if self.transactions && rng.bool() {
                 let producer_id = rng.i64(1..4);
@@ -62,7 +62,7 @@ impl Traffic {
         let is_old = self.age == Age::Old || (self.age == Age::Mixed && rng.bool());
         let newest = if is_old { START_MS - 30 * DAY_MS } else { START_MS };
         let codec = *rng.choice(&self.codecs).unwrap();
-        let records = (0..=magnitude(rng, 3)).map(|_| record(rng, newest)).collect();
+        let records = (0..rng.usize(1..=6)).map(|_| record(rng, newest)).collect();
         Batch { log_append_time: rng.u8(0..16) == 0, ..Batch::of(codec, records) }
     }
 }
