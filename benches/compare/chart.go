@@ -19,7 +19,7 @@ var (
 
 const (
 	chartWidth, chartTop       = 760, 66
-	barsLeft, longestBar       = 80, 530
+	barsLeft, longestBar       = 80, 510
 	barHeight, barStep, barGap = 13, 15, 13
 )
 

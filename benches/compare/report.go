@@ -27,10 +27,10 @@ func markdown(found *results) string {
 // against reports every figure, then each other tool's ratios to a peer.
 func against(peer string) func([]series) []table {
 	return func(all []series) []table {
-		figures := table{{"Workload", "Tool", "M records/s", "CPU µs/record", "Peak MB", "Broker's CPU µs/record", "Output MB"}}
+		figures := table{{"Workload", "Tool", "M records/s", "CPU µs/record", "Peak MB", "Broker's CPU µs/record", "Output MB", "Batches"}}
 		for _, s := range all {
 			figures = append(figures, []string{code(s.Workload), s.Tool, spread(&s, millionsPerSecond), spread(&s, cpuMicros),
-				spread(&s, peakMB), number(s.median(brokerCPUMicros)), number(s.median(outputMB))})
+				spread(&s, peakMB), number(s.median(brokerCPUMicros)), number(s.median(outputMB)), count(s.median(outputBatches))})
 		}
 		tables := []table{figures}
 		tools := distinct(all, toolOf)

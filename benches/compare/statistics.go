@@ -15,6 +15,7 @@ func cpuMicros(r run) float64         { return r.CPUSeconds * 1e6 / float64(r.Re
 func brokerCPUMicros(r run) float64   { return r.BrokerCPUSeconds * 1e6 / float64(r.Records) }
 func peakMB(r run) float64            { return float64(r.PeakBytes) / 1e6 }
 func outputMB(r run) float64          { return float64(r.OutputBytes) / 1e6 }
+func outputBatches(r run) float64     { return float64(r.OutputBatches) }
 
 func (s *series) sorted(of metric) []float64 {
 	var values []float64

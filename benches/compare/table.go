@@ -37,13 +37,18 @@ func code(text string) string { return "`" + text + "`" }
 // number keeps three significant digits, and all digits before the point.
 func number(value float64) string {
 	switch {
-	case value == 0:
-		return ""
-	case value >= 100:
-		return grouped(int(math.Round(value)))
+	case value == 0 || value >= 100:
+		return count(value)
 	default:
 		return strconv.FormatFloat(value, 'f', 2-int(math.Floor(math.Log10(value))), 64)
 	}
+}
+
+func count(value float64) string {
+	if value == 0 {
+		return ""
+	}
+	return grouped(int(math.Round(value)))
 }
 
 func grouped(value int) string {
@@ -79,5 +84,5 @@ func percent(ratio float64) string {
 	if ratio == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.0f%%", 100*ratio)
+	return fmt.Sprintf("%.1f%%", 100*ratio)
 }
