@@ -24,7 +24,7 @@ const VARIABLES: [(&str, &str); 5] = [
 #[derive(clap::Args, Clone, Default)]
 pub struct ConnectFlags {
     /// Brokers to start from [default: those of the config, else KAFKA_BROKERS, else localhost:9092]
-    #[arg(long, short = 'b', visible_alias = "bootstrap-server", value_name = "LIST", global = true, help_heading = HEADING)]
+    #[arg(long, short = 'b', visible_alias = "bootstrap-server", value_name = "LIST", global = true)]
     brokers: Option<String>,
 
     /// A Java client.properties or a kcat file, as it is

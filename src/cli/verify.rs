@@ -115,7 +115,9 @@ fn show_differences(ui: &Ui, verification: &Verification) {
             let numbers = [partition.into(), run.start, run.end - 1].map(|number| number.to_string());
             [kind.into(), side.into()].into_iter().chain(numbers).chain([count(run.end - run.start)]).collect()
         });
-        ui.result(report::short_table(&["DIFFERENCE", "OFFSETS OF", "PARTITION", "FIRST", "LAST", "RECORDS"], cells) + "\n");
+        ui.result(
+            report::short_table(&["DIFFERENCE", "OFFSETS OF", "PARTITION", "FIRST", "LAST", "RECORDS"], cells) + "\n",
+        );
     }
 }
 

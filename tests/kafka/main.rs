@@ -8,3 +8,5 @@ mod choose;
 mod group;
 mod offsets;
 mod rig;
+mod runbooks;
+mod screens;

@@ -36,11 +36,15 @@ struct Incident {
 impl Incident {
     fn stage(page: &str) -> Self {
         let kafka = harness::shared();
-        let (topic, group, first_timestamp) = (kafka.topic(3), harness::unique("billing"), harness::now_ms() - 3_600_000);
-        let places: Vec<_> = (0..3).flat_map(|partition| (0..PER_PARTITION).map(move |offset| (partition, offset))).collect();
+        let (topic, group, first_timestamp) =
+            (kafka.topic(3), harness::unique("billing"), harness::now_ms() - 3_600_000);
+        let places: Vec<_> =
+            (0..3).flat_map(|partition| (0..PER_PARTITION).map(move |offset| (partition, offset))).collect();
         let records = places.iter().map(|&(partition, offset)| {
             let value = format!(r#"{{"order":{{"id":{}}}}}"#, id(partition, offset));
-            Record::new(format!("customer-{partition}-{}", offset % 50), value).on(partition).at(first_timestamp + offset * 1000)
+            Record::new(format!("customer-{partition}-{}", offset % 50), value)
+                .on(partition)
+                .at(first_timestamp + offset * 1000)
         });
         kafka.produce(&topic, &records.collect::<Vec<_>>());
         kafka.commit(&group, &topic, &[0, 1, 2].map(|partition| (partition, PER_PARTITION)));
@@ -83,9 +87,12 @@ impl Incident {
         let (topic, group) = (format!("{}{suffix}", self.topic), format!("{}{suffix}", self.group));
         let commits = self.kafka.committed(&group, &topic);
         let records = self.kafka.read(&topic);
-        let due = records.iter().filter(|record| commits[record.partition as usize].is_some_and(|next| record.offset >= next));
+        let due = records
+            .iter()
+            .filter(|record| commits[record.partition as usize].is_some_and(|next| record.offset >= next));
         let ids: Vec<_> = due.map(|record| id_of(record.value.as_ref().unwrap())).collect();
-        let ends: Vec<_> = (0..).zip(self.kafka.watermarks(&topic)).map(|(partition, (_, high))| (partition, high)).collect();
+        let ends: Vec<_> =
+            (0..).zip(self.kafka.watermarks(&topic)).map(|(partition, (_, high))| (partition, high)).collect();
         self.kafka.commit(&group, &topic, &ends);
         self.handled.extend(&ids);
         ids
@@ -94,7 +101,8 @@ impl Incident {
     /// The next block must fail on the export from before the recovery, and pass on a fresh one.
     #[track_caller]
     fn validate(&mut self) {
-        std::fs::copy(self.folder.path().join("processed.txt"), self.folder.path().join("processed-after.txt")).unwrap();
+        std::fs::copy(self.folder.path().join("processed.txt"), self.folder.path().join("processed-after.txt"))
+            .unwrap();
         self.shell(&self.blocks[0]).exits(5);
         self.export("processed-after.txt");
         self.step();

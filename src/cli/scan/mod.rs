@@ -61,7 +61,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let mut summary = json!({ "type": "summary", "version": JSON_VERSION, "complete": outcome.is_ok() });
     let outcome = match outcome {
         Ok(survey) => {
-            show_survey(ui, &survey, flags.print_ids);
+            show_survey(ui, &survey, &flags);
             add_survey(&mut summary, &plan, &survey);
             plan.check(&survey, &selection, &context.allowed())
         }
@@ -91,7 +91,8 @@ async fn read(ui: &Arc<Ui>, flags: &Flags, plan: &ScanPlan, selection: &Selectio
     }
 }
 
-fn show_survey(ui: &Ui, survey: &Survey, is_stdout_taken: bool) {
+fn show_survey(ui: &Ui, survey: &Survey, flags: &Flags) {
+    let has_records_above = !flags.print_ids && flags.count_by.is_none() && flags.preview != Some(0);
     let rows = survey.partitions.iter().filter_map(|(partition, found)| {
         let Findings { chosen, first, last, .. } = found.findings;
         let (first, last) = (first?, last?);
@@ -101,6 +102,7 @@ fn show_survey(ui: &Ui, survey: &Survey, is_stdout_taken: bool) {
     });
     let mut lines = Vec::new();
     if survey.total.chosen > 0 {
+        lines.extend(has_records_above.then(String::new));
         lines.push(ui::table(&["PART", "RECORDS", "FIRST", "LAST", "FIRST TIME", "LAST TIME"], rows) + "\n");
     }
     lines.extend(report::choice_lines(survey));
@@ -108,7 +110,7 @@ fn show_survey(ui: &Ui, survey: &Survey, is_stdout_taken: bool) {
     if !others.is_empty() {
         lines.extend(["Offsets that hold no record:".into()].into_iter().chain(others));
     }
-    if is_stdout_taken { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
+    if flags.print_ids { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
 }
 
 fn non_records(findings: &Findings) -> [(&'static str, u64); 4] {
