@@ -72,13 +72,13 @@ pub fn likely_causes(listed: &[&[u8]], found: &[&[u8]]) -> Vec<String> {
     causes
 }
 
-/// What an export or a spreadsheet may have made of a topic's id.
+/// What an export or a spreadsheet may have made of a topic's id. A rounded number is not among them, since among
+/// serial numbers it is simply an earlier one.
 pub fn respellings(id: &[u8]) -> Vec<String> {
     let Some(id) = as_text(id) else { return Vec::new() };
     let mut spellings = vec![id.to_lowercase(), id.to_uppercase(), id.trim().into()];
     if is_number(id.as_bytes()) {
-        let rounded = format!("{:0<1$}", &id[..id.len().min(SPREADSHEET_DIGITS)], id.len());
-        spellings.extend([id.trim_start_matches('0').into(), format!("{id}.0"), rounded]);
+        spellings.extend([id.trim_start_matches('0').into(), format!("{id}.0")]);
     } else {
         spellings.push(id.replace('-', ""));
     }

@@ -130,6 +130,7 @@ impl Walk<'_> {
 
     fn call(&mut self, id: u64, call: &mut CallExpr, depth: u16) -> Result<()> {
         if COMPARISONS.contains(&call.func_name.as_str()) {
+            self.check_kinds(call)?;
             self.compare_times(call);
         }
         call.args.iter_mut().try_for_each(|argument| self.visit(argument, depth))?;
@@ -149,6 +150,40 @@ impl Walk<'_> {
         }
         call.target.iter_mut().try_for_each(|target| self.visit(target, depth))?;
         self.compile_pattern(call)
+    }
+
+    /// In CEL, text and a number are simply unequal, so `key != 42` would choose every record.
+    fn check_kinds(&self, call: &CallExpr) -> Result<()> {
+        let [left, right] = &call.args[..] else { return Ok(()) };
+        for (part, other) in [(&left.expr, right), (&right.expr, left)] {
+            let is = |variables: &[Variable]| variables.iter().any(|variable| self.is_variable(part, *variable));
+            let hint = match &other.expr {
+                Expr::Literal(LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_))
+                    if is(&[Variable::Key, Variable::Text]) || self.is_header(part) =>
+                {
+                    "put the number in quotes, or convert the text with int()"
+                }
+                Expr::Literal(LiteralValue::String(_)) if is(&[Variable::Timestamp]) => {
+                    "write epoch milliseconds, or timestamp(\"2026-04-28T14:03:00Z\")"
+                }
+                Expr::Literal(LiteralValue::String(_)) if is(&[Variable::Partition, Variable::Offset]) => {
+                    "write the number without quotes"
+                }
+                _ => continue,
+            };
+            return Err(self.wrong(other.id, "it compares text with a number").with_hint(hint));
+        }
+        Ok(())
+    }
+
+    fn is_header(&self, expression: &Expr) -> bool {
+        match expression {
+            Expr::Select(select) => self.is_variable(&select.operand.expr, Variable::Headers),
+            Expr::Call(call) if call.func_name == operators::INDEX => {
+                call.args.first().is_some_and(|map| self.is_variable(&map.expr, Variable::Headers))
+            }
+            _ => false,
+        }
     }
 
     /// `timestamp` is a number, except beside `timestamp("...")`, which no number could be compared with.

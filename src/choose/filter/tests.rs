@@ -22,6 +22,8 @@ fn reads_every_variable() {
         r#"key.startsWith("k-") && key.matches("^k-\\d$") && !key.matches("x") && key.upperAscii() == "K-1""#,
         r#"text.contains("FAILED") && type(key) == string"#,
         r#"headers.h == "2" && headers["raw"] == b"\xff" && headers.none == null && !("x" in headers)"#,
+        r#"string(value.id) == "9007199254740993" && string(value.status) == "FAILED" && text.matches("(?i)failed")"#,
+        "int(headers.h) == 2 && [1].all(key, key == 1)",
         "partition == 3 && offset in [0, 1] && timestamp == 1777384980000",
         r#"timestamp == timestamp("2026-04-28T14:03:00Z") && timestamp("2026-04-28T14:04:00Z") > timestamp"#,
     ] {
@@ -59,6 +61,11 @@ fn points_at_a_mistake() {
         ("key.beginsWith('a')", "there is no function beginsWith"),
         ("length(key) > 1", "there is no function length"),
         ("key.matches('(')", "unclosed group"),
+        ("key != 42", r#"column 8, at "42": it compares text with a number"#),
+        ("1.5 == headers['x-n']", "text with a number"),
+        ("headers.n == 1", "text with a number"),
+        ("partition == '0'", "text with a number"),
+        ("timestamp > '2026-04-28'", "text with a number"),
     ] {
         let error = Filter::compile(expression).unwrap_err();
         assert!(error.code() == "filter" && error.to_string().contains(expected), "{expression}: {error}");

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::selection::Matches;
-use super::{IfOvertaken, IfUndecided, Survey};
+use super::{IfOvertaken, IfUndecided, NAMED_OVERTAKEN, Survey};
 use crate::choose::{likely_causes, respellings, shown};
 use crate::replay::Observer;
 use crate::risk::Allowed;
@@ -185,7 +185,7 @@ impl Survey {
             message += &format!("\npartition {partition} offset {offset}, key {key}, overtaken by offset {by}");
         }
         if self.overtaken_count > SHOWN_OVERTAKEN as u64 {
-            message += "\nand more, which `kreplay scan` lists";
+            message += &format!("\nand more; --json lists the first {NAMED_OVERTAKEN}");
         }
         if policy == IfOvertaken::Refuse {
             return Err(Error::refused("overtaken", message)
