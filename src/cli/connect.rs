@@ -72,10 +72,22 @@ impl ConnectFlags {
         if properties.get(PROTOCOL).is_none() {
             properties.set(PROTOCOL, protocol_of_variables()?, "");
         }
+        self.check_none_dropped()?;
         for text in &self.properties {
             set_from_flag(&mut properties, text)?;
         }
         self.finish(properties, self.brokers.as_deref())
+    }
+
+    /// Of a flag on both sides of a command's name, clap keeps only the values behind it. A `security.protocol` that
+    /// went missing so would give a weaker connection.
+    fn check_none_dropped(&self) -> Result<()> {
+        let typed = std::env::args_os().filter(|word| word.as_encoded_bytes().starts_with(b"-X")).count();
+        if typed > self.properties.len() {
+            return Err(Error::invalid("config", "-X stands on both sides of the command's name")
+                .with_hint("put the command first"));
+        }
+        Ok(())
     }
 
     fn finish(&self, mut properties: Properties, brokers: Option<&str>) -> Result<Config> {
