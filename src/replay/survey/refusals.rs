@@ -1,5 +1,6 @@
 //! The checks that keep a wrong list or filter from silently replaying everything, or nothing.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::selection::Matches;
@@ -106,7 +107,7 @@ impl Survey {
                 let message = match list.ids.len() {
                     0 => format!("the {name} list is empty"),
                     ids => format!(
-                        "none of the {ids} ids in the {name} list matches a record in the slice{}",
+                        "no record in the slice has an id from the {name} list, which holds {ids}{}",
                         self.side_by_side(list, list.all())
                     ),
                 };
@@ -140,7 +141,7 @@ impl Survey {
         let unmatched = files.filter(|(_, added)| !added.is_empty() && added.clone().all(|id| list.is_unmatched(id)));
         unmatched.map(|(file, added)| {
             let (ids, sides) = (added.len(), self.side_by_side(list, added.clone()));
-            format!("none of the {ids} ids that {file} adds to the skip list matches a record in the slice{sides}")
+            format!("no record in the slice has an id from {file}, which adds {ids} to the skip list{sides}")
         })
     }
 
@@ -169,7 +170,8 @@ impl Survey {
     }
 
     fn unlisted_samples(&self, list: &Matches) -> impl Iterator<Item = &[u8]> {
-        self.total.sampled_ids.iter().map(Vec::as_slice).filter(|id| list.ids.index_of(id).is_none())
+        let (samples, mut seen) = (self.total.sampled_ids.iter().map(Vec::as_slice), HashSet::new());
+        samples.filter(move |id| list.ids.index_of(id).is_none() && seen.insert(*id))
     }
 
     pub fn check_overtaken(&self, observer: &Observer) -> Result<()> {
