@@ -2,6 +2,7 @@
 
 mod destination;
 mod filter;
+mod incident;
 mod lists;
 mod overtaken;
 mod partitioners;
