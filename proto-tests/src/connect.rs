@@ -28,10 +28,19 @@ impl Connector for InMemory {
 impl Cluster {
     /// A client that takes its sockets and its clock from this cluster, and its randomness from the process's id.
     pub async fn client(&self, process: &Process) -> kreplay::Result<Client> {
+        self.client_with(process, Self::config(), 0).await
+    }
+
+    /// The settings of [`Self::client`].
+    pub fn config() -> Config {
+        Config::new(&format!("{}:{PORT}", Self::host(0))).expect("the address is valid").timeout(TIMEOUT)
+    }
+
+    /// With `threads` for the work on records, time must not be paused: it would run on while they work.
+    pub async fn client_with(&self, process: &Process, config: Config, threads: usize) -> kreplay::Result<Client> {
         let cluster = self.clone();
         let connector = Arc::new(InMemory(self.clone(), process.clone()));
-        let environment = Environment::new(connector, move || cluster.state().now_ms(), process.id.into(), 0);
-        let config = Config::new(&format!("{}:{PORT}", Self::host(0)))?.timeout(TIMEOUT);
+        let environment = Environment::new(connector, move || cluster.state().now_ms(), process.id.into(), threads);
         kreplay::unstable::connect(config, environment).await
     }
 }

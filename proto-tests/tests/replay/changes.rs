@@ -1,10 +1,13 @@
 //! Topics that change under a run, or between two.
 
+use std::time::Duration;
+
 use kafka_protocol::messages::ApiKey::{Fetch, Produce};
 use kreplay::Risk;
 use proto_tests::cluster::{Flavor, START_MS, State, TopicConfig};
+use tokio::time::sleep;
 
-use crate::rig::{A_MONTH_AGO_MS, DESTINATION, RECORDS, Rig, SOURCE, batch};
+use crate::rig::{A_MONTH_AGO_MS, AFTERMATH, DESTINATION, RECORDS, Rig, SOURCE, batch};
 
 /// With other records at the same offsets.
 fn recreate_source(state: &mut State) {
@@ -103,6 +106,28 @@ async fn retention_that_overtakes_the_run_stops_it_unless_gaps_are_allowed() {
         assert_eq!(rig.has_warned("gaps"), is_allowed);
         assert_eq!(rig.damage(), (counts.remaining as usize, vec![]));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_that_the_destination_has_compacted_away_are_not_written_again() {
+    let rig = Rig::new();
+    rig.state().config(DESTINATION).compacted = true;
+    rig.kill_at_write(4, Duration::ZERO).await;
+    sleep(AFTERMATH).await;
+    rig.state().log(DESTINATION, 0).compact(|offset| offset >= 25, false);
+    let counts = rig.run(rig.replay()).await.unwrap();
+    assert_eq!((counts.already_written, counts.written), (30, 20));
+    let mut state = rig.state();
+    let origins = state.log(DESTINATION, 0).records().map(|(_, record)| record.header("x-original-offset").unwrap());
+    assert!(origins.eq((25..50).map(|offset| offset.to_string())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_that_the_destination_has_expired_make_a_rerun_refuse() {
+    let rig = Rig::new();
+    rig.assert_replays().await;
+    rig.state().log(DESTINATION, 0).delete_before(25);
+    assert_eq!(rig.failure().await, "reorder");
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,8 @@ use std::time::Duration;
 use kafka_protocol::ResponseError::*;
 use kafka_protocol::messages::ApiKey::{self, Fetch, Metadata, OffsetForLeaderEpoch, Produce};
 use kreplay::Risk;
-use proto_tests::cluster::{Fault, Flavor, Reach, START_MS};
+use proto_tests::batch::legacy_message;
+use proto_tests::cluster::{Cluster, Fault, Flavor, Process, Reach, START_MS};
 use proto_tests::connect::TIMEOUT;
 use tokio::time::Instant;
 
@@ -133,6 +134,35 @@ async fn without_permission_to_read_only_a_young_batch_is_sent_again() {
         let counts = rig.run(rig.replay().allow(Risk::Duplicates)).await;
         assert_eq!(counts.map(|counts| counts.written).map_err(|error| error.code()), outcome);
         assert_eq!(rig.damage(), (if outcome.is_ok() { 0 } else { 30 }, vec![]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_idempotence_the_log_still_settles_a_doubt_and_a_late_request_is_reported() {
+    for (fault, doubles) in [(Fault::DropResponse, 0), (Fault::DropRequest, 0), (Fault::LandLate(SECOND), 10)] {
+        let rig = Rig::new();
+        rig.inject(Produce, 3, fault);
+        rig.inject(Produce, 5, Fault::DelayRequest(2 * SECOND));
+        let config = Cluster::config().set("enable.idempotence", "false").unwrap();
+        let client = rig.cluster.client_with(&Process::new(0), config, 0).await.unwrap();
+        let code = rig.replay().run(&client, &client).await.err().map(|error| error.code());
+        assert_eq!((rig.damage().1.len(), code), (doubles, (doubles > 0).then_some("doubled")), "{fault:?}");
+        assert_eq!(rig.state().count(ApiKey::InitProducerId), 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_cannot_be_read_stops_the_run_there_and_is_never_skipped() {
+    for code in ["corrupt", "old-format"] {
+        let rig = Rig::new();
+        let mut flipped = rig.state().log(SOURCE, 0).batches()[2].bytes.to_vec();
+        flipped[100] ^= 1;
+        let bytes = if code == "corrupt" { flipped } else { legacy_message(20, 1, START_MS, b"old") };
+        rig.state().log(SOURCE, 0).overwrite(20, bytes);
+        let summary = rig.summary(rig.replay(), &Default::default()).await;
+        let error = summary.stopped_by.unwrap();
+        assert!(error.code() == code && error.to_string().contains("offset 20"), "{error}");
+        assert_eq!((summary.partitions[0].next_offset, rig.damage()), (Some(20), (30, vec![])));
     }
 }
 

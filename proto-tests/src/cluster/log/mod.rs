@@ -13,7 +13,7 @@ use tokio::time::Instant;
 pub(super) use producers::Admission;
 use producers::Producers;
 
-use crate::batch::{Batch, Codec, HEADER_BYTES, Record, legacy_message};
+use crate::batch::{Batch, Codec, HEADER_BYTES, Record};
 
 pub struct Stored {
     pub batch: Batch,
@@ -110,12 +110,6 @@ impl Log {
     pub fn append(&mut self, batch: Batch) -> i64 {
         let bytes = batch.encode();
         self.append_encoded(batch, &bytes, None, Duration::ZERO)
-    }
-
-    /// Appends one message in a format from before Kafka 0.11.
-    pub fn append_legacy(&mut self, magic: u8, timestamp: i64, value: &[u8]) {
-        let offset = self.append(Batch::of(Codec::None, vec![Record::new(timestamp, [], value)]));
-        self.overwrite(offset, legacy_message(offset, magic, timestamp, value));
     }
 
     /// Serves these bytes in place of the batch that holds `offset`.

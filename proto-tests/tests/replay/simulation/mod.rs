@@ -235,7 +235,12 @@ impl World {
         let (process, replay) = (self.process(), self.scenario.replay(&self.cluster.state(), None));
         let client = self.cluster.client(&process).await.unwrap();
         self.cluster.state().faults.weather.others = self.rng.choice([0.0, 0.02]).unwrap();
-        let found = replay.verify(&client, &client).await.unwrap();
+        let mut found = replay.verify(&client, &client).await;
+        if found.as_ref().is_err_and(|error| EXCUSABLE.contains(&error.code())) {
+            self.cluster.state().faults.calm_down();
+            found = replay.verify(&client, &client).await;
+        }
+        let found = found.unwrap();
         let doubled: BTreeSet<_> = {
             let state = self.cluster.state();
             self.expected.check(&state).doubles.iter().map(|double| (double.stream, double.offset)).collect()
