@@ -1,10 +1,10 @@
 //! Whether the destination would take the records, and keep them.
 
-use super::Plan;
+use super::{Plan, Resumed};
 use crate::client::{Position, TopicSettings, for_partitions};
 use crate::replay::slice::Extent;
 use crate::replay::survey::{Choice, Sighting};
-use crate::{Error, Result, Risk, time};
+use crate::{Error, Record, Result, Risk, time};
 
 const HOUR_MS: i64 = 3_600_000;
 const RESTAMP: &str = "give the records the time of the replay with --timestamps now";
@@ -55,7 +55,7 @@ impl Plan {
             .any(|(extent, offset)| offset.zip(extent.span()).is_some_and(|(offset, span)| offset < span.end)))
     }
 
-    pub(super) fn check_compacted(&self, other_records: u64) -> Result<()> {
+    fn check_compacted(&self, other_records: u64) -> Result<()> {
         if !self.destination.compacts() || other_records == 0 {
             return Ok(());
         }
@@ -71,9 +71,28 @@ impl Plan {
         Ok(())
     }
 
-    pub(super) async fn check_fitness(&self) -> Result<()> {
+    pub(super) async fn check_fitness(&self, other_records: u64) -> Result<()> {
+        // Records age and topics fill up, but that must not turn a finished job into a refused one.
+        if self.is_finished() {
+            return Ok(());
+        }
+        self.check_compacted(other_records)?;
         self.check_rejections()?;
         self.check_expiry().await
+    }
+
+    /// Whether earlier runs are known to have written every chosen record.
+    fn is_finished(&self) -> bool {
+        let is_done = |extent: &Extent| {
+            let Resumed { unread, written, .. } = &self.resumed[&extent.partition];
+            let found = self.survey.as_ref().map(|survey| &survey.partitions[&extent.partition].findings);
+            unread.is_empty()
+                || found.is_some_and(|found| {
+                    found.last.is_none_or(|last| written.contains(last.offset))
+                        && extent.ranges.iter().map(|range| written.count_in(range)).sum::<u64>() >= found.chosen
+                })
+        };
+        self.resumed.values().any(|resumed| !resumed.written.is_empty()) && self.extents.iter().all(is_done)
     }
 
     fn check_rejections(&self) -> Result<()> {
@@ -127,29 +146,34 @@ impl Plan {
         Ok(())
     }
 
-    /// The oldest of the partitions' first chosen records, if it is older than `time`.
+    /// The oldest of the partitions' first records to write, if it is older than `time`.
     async fn first_older_than(&self, time: i64) -> Result<Option<Sighting>> {
         if self.settings_for_old_times().is_none() || self.job.slice.window.from.unwrap_or(0) >= time {
             return Ok(None);
         }
-        let firsts = match &self.survey {
-            Some(survey) => survey.partitions.values().map(|found| found.findings.first).collect(),
+        let is_old = |first: &Sighting| first.timestamp.is_some_and(|timestamp| timestamp < time);
+        let doubtful: Vec<_> = match &self.survey {
+            Some(survey) => {
+                let first = |extent: &Extent| survey.partitions[&extent.partition].findings.first;
+                self.nonempty_extents().filter(|extent| first(extent).as_ref().is_some_and(is_old)).collect()
+            }
             None => {
-                let mut doubtful = self.first_offsets_at(time).await?;
-                doubtful.retain(|(extent, offset)| *offset != extent.span().map(|span| span.start));
-                for_partitions(doubtful.into_iter().map(|(extent, _)| self.first_chosen(extent)).collect()).await?
+                let mut found = self.first_offsets_at(time).await?;
+                found.retain(|(extent, offset)| *offset != extent.span().map(|span| span.start));
+                found.into_iter().map(|(extent, _)| extent).collect()
             }
         };
-        let old =
-            firsts.into_iter().flatten().filter(|first| first.timestamp.is_some_and(|timestamp| timestamp < time));
-        Ok(old.min_by_key(|first| first.timestamp))
+        let firsts = for_partitions(doubtful.into_iter().map(|extent| self.first_due(extent)).collect()).await?;
+        Ok(firsts.into_iter().flatten().filter(is_old).min_by_key(|first| first.timestamp))
     }
 
-    pub(super) async fn first_chosen(&self, extent: &Extent) -> Result<Option<Sighting>> {
+    /// The first record of `extent` that this run has to write.
+    pub(super) async fn first_due(&self, extent: &Extent) -> Result<Option<Sighting>> {
         let (partition, chooser) = (extent.partition, self.chooser(extent.partition));
-        for range in extent.retained() {
-            let first = self.scanner.first_record(partition, range, |record| chooser.choice(record) == Choice::Chosen);
-            if let Some((offset, timestamp)) = first.await? {
+        let Resumed { unread, written, .. } = &self.resumed[&partition];
+        let is_due = |record: &Record<'_>| chooser.choice(record) == Choice::Chosen && !written.contains(record.offset);
+        for range in unread {
+            if let Some((offset, timestamp)) = self.scanner.first_record(partition, range.clone(), is_due).await? {
                 return Ok(Some(Sighting { partition, offset, timestamp }));
             }
         }

@@ -69,7 +69,7 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     };
     plan.destination.check_partitions(job, plan.scanner.topic(), &plan.extents)?;
     let ledger = plan.read_ledger().await?;
-    plan.check_compacted(ledger.others)?;
+    let other_records = ledger.others;
     plan.resume_from(ledger).await?;
     if job.selection.has_rules() || job.selection.expect.is_some() || plan.records_need_a_look().await? {
         plan.survey = Some(plan.take_survey().await?);
@@ -78,7 +78,7 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     if let Some(survey) = &plan.survey {
         survey.check(&job.allowed, job.slice.shard.is_some(), &job.observer)?;
     }
-    plan.check_fitness().await?;
+    plan.check_fitness(other_records).await?;
     plan.check_order().await?;
     plan.warn_of_audience();
     Ok(plan)
@@ -109,7 +109,7 @@ impl Plan {
             Some(_) => {}
             None => {
                 for extent in &self.extents {
-                    if self.first_chosen(extent).await?.is_some() {
+                    if self.first_due(extent).await?.is_some() {
                         return Ok(());
                     }
                 }

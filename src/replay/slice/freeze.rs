@@ -87,8 +87,9 @@ impl Slice {
             }
             let ranges = std::iter::once(first.min(after_last)..after_last).collect();
             let extent = Extent { partition, ranges, marks: *marks, unread_behind };
-            if matches!(end, End::Offset(_)) && after_last <= marks.low {
-                return Err(extent.before_start(&self.topic, first.min(after_last - 1)));
+            // An empty range would hide from the caller that the offset which was asked for is gone.
+            if matches!(end, End::Offset(_)) && after_last <= marks.low.min(first) {
+                return Err(extent.before_start(&self.topic, after_last - 1));
             }
             if matches!(end, End::Latest | End::Time(_)) && unread_behind == 0 && readable_end < marks.high {
                 held_back.push(partition);
