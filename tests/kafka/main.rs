@@ -4,9 +4,15 @@
 //! `scripts/test` filters those out on older versions, so they never count as passed there.
 //! One that starts a cluster of its own has `own_cluster` in its name, which `scripts/test --short` leaves out.
 
+mod chaos_own_cluster;
 mod choose;
+mod examples;
 mod group;
 mod offsets;
+mod replay;
+mod resume;
 mod rig;
 mod runbooks;
 mod screens;
+mod topics;
+mod verify;

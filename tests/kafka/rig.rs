@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use harness::{CODECS, Kafka, Kreplay, Record, Running, now_ms, unique, wait_until};
+use harness::{CODECS, Kreplay, Record, Running, now_ms, unique, wait_until};
 
 #[test]
 fn the_judge_reads_back_exactly_what_it_wrote() {
@@ -57,24 +57,6 @@ fn changes_to_topics_and_groups_have_taken_effect_on_return() {
 #[test]
 fn the_runner_finds_the_binary() {
     assert!(Kreplay::new("--version").run().code.is_some());
-}
-
-#[test]
-fn any_of_three_brokers_can_be_killed_and_leaders_moved() {
-    let kafka = Kafka::builder().brokers(3).start();
-    let topic = kafka.topic(3);
-    let records: Vec<_> = (0..3).flat_map(|partition| Record::series(partition, 5)).collect();
-
-    kafka.kill(0);
-    wait_until("others lead", || kafka.leaders(&topic).iter().filter(|&&leader| leader > 0).count() == 3);
-    kafka.produce(&topic, &records);
-    assert_eq!(kafka.read(&topic).len(), 15);
-    kafka.restart(0);
-    kafka.await_in_sync(&topic);
-
-    let before = kafka.leaders(&topic);
-    kafka.move_leaders(&[&topic]);
-    wait_until("all have moved", || kafka.leaders(&topic).iter().zip(&before).filter(|(a, b)| a != b).count() == 3);
 }
 
 #[test]

@@ -1,0 +1,59 @@
+//! The programs in `examples/`, which use only what the library makes public.
+
+use harness::{Record, assert_replayed};
+
+use crate::topics::Topics;
+
+#[test]
+fn watermarks_and_a_time_lookup() {
+    let kafka = harness::shared();
+    let topic = kafka.topic(2);
+    kafka.produce(&topic, &(1..=10).map(|n| Record::new("k", "v").at(n * 1000)).collect::<Vec<_>>());
+    kafka.delete_records(&topic, 0, 2);
+
+    let run = kafka.example("watermarks", format!("{topic} 5500")).wait().exits(0);
+
+    assert_eq!(
+        run.stdout,
+        "partition 0: low 2, high 10, offset 5 at that time\npartition 1: low 0, high 0, none at that time\n"
+    );
+}
+
+#[test]
+fn produce_and_fetch() {
+    let kafka = harness::shared();
+    let topic = kafka.topic(1);
+    kafka.produce(&topic, &Record::series(0, 3));
+
+    let run = kafka.example("produce_and_fetch", format!("{topic} one two")).wait().exits(0);
+
+    assert_eq!(run.stdout, "3: one\n4: two\n");
+    let stored = kafka.read(&topic);
+    let expected = [(3, "one"), (4, "two")].map(|(offset, word)| Record {
+        offset,
+        timestamp: stored[offset as usize].timestamp,
+        ..Record::new("greeting", word).with_header("origin", "example")
+    });
+    assert_eq!(stored[3..], expected);
+}
+
+#[test]
+fn a_replay_with_a_predicate_and_progress() {
+    let topics = Topics::empty(2);
+    let tenant = |n| if n % 3 == 0 { "acme" } else { "other" };
+    topics.produce(
+        &(0..30)
+            .map(|n| Record::new("k", n.to_string()).with_header("tenant", tenant(n)).on(n % 2))
+            .collect::<Vec<_>>(),
+    );
+    let run = || {
+        let line = format!("{} {} acme job", topics.source, topics.destination);
+        topics.kafka.example("replay_one_tenant", line).wait().exits(0)
+    };
+
+    run().says("Copy: 100%").says("10 written, 0 already there, 20 of other tenants").says("verified 10");
+    run().says("0 written, 10 already there");
+
+    let chosen = topics.originals_where(|record| record.header("tenant") == Some("acme"));
+    assert_replayed(&topics.copies(), &chosen, &topics.source, "job");
+}

@@ -1,0 +1,70 @@
+//! Reruns that could double or reorder a record.
+
+use harness::{Record, unique};
+
+use super::JOB;
+use crate::topics::{Topics, assert_counts, frozen};
+
+#[test]
+fn moving_range_once_the_job_has_written() {
+    for by_group in [false, true] {
+        let (topics, group) = (Topics::filled(1, 10), unique("group"));
+        topics.kafka.commit(&group, &topics.source, &[(0, 10)]);
+        let bounds = if by_group {
+            format!("--start earliest --end-group {group}")
+        } else {
+            "--start-timestamp -1h --end latest".into()
+        };
+        let flags = format!("{bounds} --job-id job");
+        let first = topics.replay(&flags);
+
+        topics.refused(&flags, "moving-range");
+        topics.verify(&flags).args(["--json"]).run().refuses("moving-range");
+
+        assert_counts(&topics.kafka.kreplay("").args(frozen(&first)).run().exits(0), &[("already_written", 10)]);
+        topics.kafka.kreplay("verify").args(&frozen(&first)[1..]).run().exits(0);
+    }
+}
+
+#[test]
+fn reorder_when_the_range_grows_backwards() {
+    let topics = Topics::filled(1, 30);
+    topics.replay("--range 0:10-19 --job-id job");
+
+    topics.refused(JOB, "reorder").says("offset 0");
+
+    let run = topics.replay(&format!("{JOB} --allow reorder"));
+    assert_counts(&run, &[("already_written", 10), ("written", 20)]);
+    let originals = topics.originals();
+    topics.assert_copied(&run, &[&originals[10..20], &originals[..10], &originals[20..]].concat());
+    assert_counts(&topics.replay(JOB), &[("already_written", 30)]);
+}
+
+#[test]
+fn other_source_when_the_topic_was_created_again() {
+    for (count, bounds) in [(30, "--range 0:0-29"), (5, "--start earliest --end latest")] {
+        let topics = Topics::filled(1, 10);
+        topics.replay(JOB);
+        topics.kafka.delete_topic(&topics.source);
+        topics.kafka.create_topic(&topics.source, 1, &[]);
+        topics.produce(&vec![Record::new("another", "topic"); count]);
+
+        topics.refused(&format!("{bounds} --job-id job"), "other-source");
+
+        assert_counts(&topics.replay(&format!("{bounds} --job-id new")), &[("written", count as u64)]);
+    }
+}
+
+#[test]
+fn before_start_when_retention_took_what_the_job_had_not_reached() {
+    let topics = Topics::filled(1, 30);
+    let originals = topics.originals();
+    topics.replay("--range 0:0-9 --job-id job");
+    topics.kafka.delete_records(&topics.source, 0, 15);
+
+    topics.refused("--range 0:0-29 --job-id job", "before-start");
+
+    let run = topics.replay("--range 0:0-29 --job-id job --allow gaps");
+    assert_counts(&run, &[("already_written", 10), ("lost", 5), ("written", 15)]);
+    topics.assert_copied(&run, &[&originals[..10], &originals[15..]].concat());
+}
