@@ -43,6 +43,17 @@ fn we_read_zstd_at_any_level_with_any_options() {
 }
 
 #[test]
+fn we_read_zstd_that_hides_its_size_and_unpacks_to_far_more_than_we_guess() {
+    for count in [50, 6000] {
+        let plain: String =
+            (0..count).map(|n| format!(r#"{{"n":{n},"status":"created","note":"{:.<60}"}}"#, "")).collect();
+        let packed = zstd::encode_all(plain.as_bytes(), 3).unwrap();
+        assert!(packed.len() * 10 < plain.len());
+        assert!(Codecs::default().decompress(Compression::Zstd, &packed).unwrap() == plain.as_bytes());
+    }
+}
+
+#[test]
 fn we_read_lz4_with_any_block_size_and_options() {
     for_seeds(200, |rng| {
         let plain = input(rng);

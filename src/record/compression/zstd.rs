@@ -1,5 +1,7 @@
 use structured_zstd::decoding::FrameDecoder;
-use structured_zstd::decoding::errors::FrameDecoderError;
+use structured_zstd::decoding::errors::{
+    DecodeBlockContentError, DecompressBlockError, ExecuteSequencesError, FrameDecoderError,
+};
 use structured_zstd::encoding::{CompressionLevel, FrameCompressor};
 
 use super::{MAX_BATCH_BYTES, Scratch, Unreadable};
@@ -22,9 +24,9 @@ impl State {
         loop {
             match decoder.decode_all(input, out.checked_room(0, bytes.min(MAX_BATCH_BYTES))?) {
                 Ok(length) => return Ok(length),
-                Err(FrameDecoderError::TargetTooSmall) if bytes < MAX_BATCH_BYTES => bytes *= 2,
-                Err(FrameDecoderError::TargetTooSmall) => return Err(Unreadable::TooLarge),
-                Err(_) => return Err(Unreadable::Corrupt("invalid zstd data")),
+                Err(error) if !lacks_room(&error) => return Err(Unreadable::Corrupt("invalid zstd data")),
+                Err(_) if bytes < MAX_BATCH_BYTES => bytes *= 2,
+                Err(_) => return Err(Unreadable::TooLarge),
             }
         }
     }
@@ -39,4 +41,15 @@ impl State {
         encoder.compress_independent_frame_into(input, &mut self.compressed);
         &self.compressed
     }
+}
+
+/// The decoder has a second way to say so, for room that ends in the middle of a compressed block.
+fn lacks_room(error: &FrameDecoderError) -> bool {
+    matches!(
+        error,
+        FrameDecoderError::TargetTooSmall
+            | FrameDecoderError::FailedToReadBlockBody(DecodeBlockContentError::DecompressBlockError(
+                DecompressBlockError::ExecuteSequencesError(ExecuteSequencesError::OutputBufferOverflow { .. })
+            ))
+    )
 }
