@@ -82,6 +82,10 @@ impl Kafka {
             wait_until("every leader tells its offsets", || {
                 let answer = client.offsets_for_times(offset_list(topic, (0..partitions).map(|p| (p, end))), ATTEMPT);
                 offsets = answer.ok().and_then(|list| numbers(&list).into_iter().collect::<Option<Vec<_>>>());
+                if offsets.is_none() {
+                    // Left alone, librdkafka keeps asking a leader that is dead.
+                    let _ = client.fetch_metadata(Some(topic), ATTEMPT);
+                }
                 offsets.is_some()
             });
             offsets.unwrap()

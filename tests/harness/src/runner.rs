@@ -136,7 +136,7 @@ impl Running {
                 return;
             }
             assert!(running && Instant::now() < self.deadline, "gave up waiting until {what}\n{}", self.outcome());
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(Duration::from_millis(50));
         }
     }
 
