@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use super::checks::named;
+use super::checks::{LIVE_GROUP, named};
 use super::plan::GroupPlan;
 use super::{OffsetChange, ResetPlan};
 use crate::client::{Access, Commits, Group, Rejections, TopicPartition, for_partitions};
@@ -84,6 +84,7 @@ impl ResetPlan {
             Err(error) => Fate::Unknown(error.clone()),
         };
         let mut fates: Vec<_> = plan.changes.iter().map(|change| (change, fate(change))).collect();
+        find_earlier_attempts(group, &mut fates).await;
         if let Err(error) = confirm(group, &mut fates).await {
             let unconfirmed = fates.iter_mut().filter(|(_, fate)| matches!(fate, Fate::Committed));
             unconfirmed.for_each(|(_, fate)| *fate = Fate::Unknown(error.clone().within("reading it back")));
@@ -108,6 +109,22 @@ const STOP_THE_OUTSIDER: &str =
 async fn read_back(group: &Group, changes: impl Iterator<Item = &OffsetChange>) -> Result<Commits> {
     let places: Vec<TopicPartition> = changes.map(|change| change.place.clone()).collect();
     group.stable_commits(Some(&places)).await
+}
+
+/// A request whose answer was lost is sent again, and by then a member may have joined. The first may still hold.
+async fn find_earlier_attempts(group: &Group, fates: &mut [(&OffsetChange, Fate)]) {
+    let is_turned_away = |fate: &Fate| matches!(fate, Fate::Rejected(error) if error.code() == LIVE_GROUP);
+    if !fates.iter().any(|(_, fate)| is_turned_away(fate)) {
+        return;
+    }
+    let now = group.commits().await;
+    for (change, fate) in fates.iter_mut().filter(|(change, fate)| change.is_change() && is_turned_away(fate)) {
+        match &now {
+            Ok(now) if now.get(&change.place) == change.new.as_ref() => *fate = Fate::Committed,
+            Ok(_) => {}
+            Err(error) => *fate = Fate::Unknown(error.clone()),
+        }
+    }
 }
 
 async fn confirm(group: &Group, fates: &mut [(&OffsetChange, Fate)]) -> Result<()> {

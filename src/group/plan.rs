@@ -118,7 +118,9 @@ impl ResetPlan {
     /// Returns once the groups have no members, or after `limit`. They commit as they leave, so plan again.
     pub(crate) async fn wait_for_members(&self, limit: Duration) -> Result<()> {
         let waiting = async {
-            for group in self.groups.iter().map(|group| &group.found.group) {
+            for found in self.groups.iter().map(|group| &group.found).filter(|found| found.live().is_some()) {
+                // A handle that came from a list keeps the state that it was listed in.
+                let group = self.client.group(found.group.name())?;
                 while group.membership().await?.is_some_and(|membership| membership.is_live()) {
                     tokio::time::sleep(MEMBERS_POLL).await;
                 }

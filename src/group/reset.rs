@@ -104,7 +104,10 @@ impl Reset {
         let logs = Logs::open(client, self.topics(&found, model.as_ref())).await?;
         self.scope.check(&logs).await?;
 
-        let mut warnings = Vec::new();
+        let mut warnings = match (groups, &self.target) {
+            (Groups::Named(names), Target::File(file)) => Vec::from_iter(file.rows_left_out(names)),
+            _ => Vec::new(),
+        };
         let mut work = Vec::new();
         for found in found {
             let mut remarks = Vec::new();

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ResetPlan;
 use crate::client::{TopicPartition, check_topic_name};
-use crate::{Error, Result, spelling};
+use crate::{Error, Result, Warning, spelling};
 
 const CODE: &str = "offsets-file";
 
@@ -102,6 +102,21 @@ impl OffsetsFile {
         let other = spelling::nearest(group, groups()).or(groups().next()).unwrap_or_default();
         Err(Error::invalid(CODE, format!("{}: it has no row for group {group}", self.name))
             .with_hint(format!("its first column is read as groups, such as {}", shown(other))))
+    }
+
+    /// A mistyped name in one row would otherwise leave its partition where it is, without a word.
+    pub fn rows_left_out(&self, named: &BTreeSet<String>) -> Option<Warning> {
+        let others = self.rows.iter().filter_map(|(group, rows)| Some((group.as_ref()?, rows)));
+        let rows = others.filter(|(group, _)| !named.contains(*group));
+        let rows: Vec<_> = rows.flat_map(|(group, rows)| rows.values().map(move |row| (row.line, group))).collect();
+        let (line, group) = rows.iter().min()?;
+        let message = format!(
+            "rows of {} for groups that were not named: {}; the first is line {line}, for {}",
+            self.name,
+            rows.len(),
+            shown(group)
+        );
+        Some(Warning::new("left-out", message))
     }
 
     pub fn place_of(&self, row: &Row) -> String {

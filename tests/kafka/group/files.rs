@@ -36,6 +36,17 @@ fn a_bad_line_is_named_and_nothing_is_committed() {
 }
 
 #[test]
+fn a_row_for_another_group_is_left_out_with_a_warning() {
+    let (topic, group) = (&*TOPIC, group_at(&[(0, 7), (1, 9)]));
+    let file = format!("{group},{topic},0,2\n{group}x,{topic},1,6\n");
+
+    let run = kreplay_group(format!("reset {group} --from-file - --execute")).stdin(file).run().exits(0);
+
+    run.says("warning[left-out]").says("the first is line 2");
+    assert_eq!(commits(&group), [2, 9, -1]);
+}
+
+#[test]
 fn an_awkward_group_name_survives_an_export_and_a_formula_is_kept_out_of_one() {
     let (topic, plain) = (&*TOPIC, group_at(&[(0, 7)]));
     let [awkward, formula] = ["# a, \"b\"; é", "=SUM(1)"].map(unique);
