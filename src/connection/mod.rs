@@ -114,13 +114,14 @@ impl Connection {
         tracing::trace!(broker = %self.address, api = R::NAME, version, correlation_id, "request");
 
         let mut reply = std::pin::pin!(self.pipe.exchange(correlation_id, pieces));
+        let mut deadline = Instant::now() + self.patience;
         loop {
-            let (traffic, since) = (self.pipe.traffic(), Instant::now());
-            if let Ok(reply) = tokio::time::timeout(self.patience, &mut reply).await {
+            if let Ok(reply) = tokio::time::timeout_at(deadline, &mut reply).await {
                 return reply.map_err(|error| error.within(format_args!("broker {}", self.address)));
             }
             // A large frame on a slow link is not silence, and neither is a throttle.
-            if self.pipe.traffic() == traffic && self.muted_until() <= since {
+            deadline = self.pipe.last_traffic().max(self.muted_until()) + self.patience;
+            if deadline <= Instant::now() {
                 self.close();
                 return Err(Error::transient("timeout", format!("broker {} did not answer {}", self.address, R::NAME)));
             }

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::{BufMut, Bytes};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::{Socket, tls};
 use crate::buffer::BufferPool;
@@ -27,9 +28,8 @@ struct Request {
     reply: oneshot::Sender<Bytes>,
 }
 
-#[derive(Default)]
 struct Status {
-    traffic: AtomicU64,
+    last_traffic: Mutex<Instant>,
     closed: AtomicBool,
     failure: OnceLock<Error>,
 }
@@ -45,7 +45,8 @@ pub struct Pipe {
 impl Pipe {
     pub fn new(socket: Box<dyn Socket>, pool: BufferPool) -> Self {
         let (requests, mut queue) = mpsc::channel(QUEUED_REQUESTS);
-        let status = Arc::new(Status::default());
+        let status =
+            Arc::new(Status { last_traffic: Instant::now().into(), closed: false.into(), failure: OnceLock::new() });
         let shared = status.clone();
         let owner = Task::spawn(async move {
             let (reader, writer) = tokio::io::split(socket);
@@ -73,9 +74,9 @@ impl Pipe {
         self.owner.abort();
     }
 
-    /// A number that changes whenever bytes move.
-    pub fn traffic(&self) -> u64 {
-        self.status.traffic.load(Ordering::Relaxed)
+    /// When bytes last moved, in either direction.
+    pub fn last_traffic(&self) -> Instant {
+        *self.status.last_traffic.locked()
     }
 
     pub async fn exchange(&self, correlation_id: i32, pieces: Vec<Bytes>) -> Result<Bytes> {
@@ -112,7 +113,7 @@ async fn write_requests(
                 0 => return Err(lost(io::ErrorKind::WriteZero.into())),
                 written => IoSlice::advance_slices(&mut unwritten, written),
             }
-            status.traffic.fetch_add(1, Ordering::Relaxed);
+            *status.last_traffic.locked() = Instant::now();
         }
         socket.flush().await.map_err(lost)?;
     }
@@ -140,7 +141,7 @@ async fn read_replies(
             if socket.read_buf(&mut (&mut frame).limit(missing)).await.map_err(lost)? == 0 {
                 return Err(lost(io::ErrorKind::UnexpectedEof.into()));
             }
-            status.traffic.fetch_add(1, Ordering::Relaxed);
+            *status.last_traffic.locked() = Instant::now();
         }
         match awaited.locked().pop_front() {
             Some((correlation_id, reply)) if frame.starts_with(&correlation_id.to_be_bytes()) => {

@@ -156,9 +156,14 @@ async fn step(connection: &Connection, message: String, refusal: impl Fn(&str) -
 }
 
 fn refused(connection: &Connection, login: &Login, reason: &str) -> Error {
-    let reason = shown(reason, &login.password);
+    let (reason, password) = (shown(reason, &login.password), login.password.expose());
+    let hint = if ['"', '\''].iter().any(|&quote| password.starts_with(quote) && password.ends_with(quote)) {
+        "the password stands in quotes, which count as a part of it"
+    } else {
+        "check the user name, the password, and that the user exists for this sasl.mechanism"
+    };
     Error::failed(FAILED, format!("broker {} refused the user {:?}: {reason}", connection.address, login.user))
-        .with_hint("check the user name, the password, and that the user exists for this sasl.mechanism")
+        .with_hint(hint)
 }
 
 fn token_refused(connection: &Connection, token: &Token, reason: &str) -> Error {
