@@ -93,15 +93,15 @@ impl Dialer {
         Ok(connection)
     }
 
+    /// For a failure of the first request.
     fn explain_hang_up(&self, error: Error) -> Error {
-        let hint = match &self.tls {
-            Some(tls) => tls.hint_on_hang_up(),
-            None => Some("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL"),
-        };
-        match hint {
-            Some(hint) if error.hint().is_none() && matches!(error.code(), "disconnected" | "tls") => {
-                error.with_hint(hint)
+        match (self.tls.as_ref().map(Tls::hint_on_hang_up), error.code()) {
+            (None, "disconnected") => {
+                error.with_hint("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL")
             }
+            // The broker's reset can overtake its alert.
+            (Some(Some(hint)), "disconnected") => Error::transient("tls", error.to_string()).with_hint(hint),
+            (Some(Some(hint)), "tls") => error.with_hint(hint),
             _ => error,
         }
     }
