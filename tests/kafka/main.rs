@@ -14,5 +14,6 @@ mod resume;
 mod rig;
 mod runbooks;
 mod screens;
+mod secure_own_cluster;
 mod topics;
 mod verify;

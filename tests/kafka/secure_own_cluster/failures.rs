@@ -1,0 +1,107 @@
+//! Each way of failing to connect names its cause, long before the timeout.
+
+use harness::Outcome;
+
+use super::broker::{keeps_secrets, secured};
+
+const TLS: &str = "security.protocol=SSL\nssl.ca.location=ca.pem";
+const PLAIN: &str = "sasl.mechanism=PLAIN\nsasl.username=admin\nsasl.password=hunter2-plain";
+
+/// The timeout is beyond the harness's patience, so a failure that waited for it would fail the test.
+#[track_caller]
+fn fails(listener: &str, lines: &str, code: &str) -> Outcome {
+    let secured = secured();
+    let line = format!("offsets source --timeout 1h -vvv --config {}", secured.config(listener, lines));
+    let outcome = keeps_secrets(secured.kreplay(line).run());
+    outcome.exits(if code == "config" { 2 } else { 1 }).says(&format!("error[{code}]"))
+}
+
+#[test]
+fn the_wrong_protocol_for_the_port() {
+    fails("MUTUAL", "", "tls").says("the listener speaks TLS").says("security.protocol=SSL");
+    fails("PLAINTEXT", TLS, "tls").says("may not speak TLS");
+    fails("LOGIN", "", "authentication").says("requires SASL").says("SCRAM-SHA-256");
+    fails("BOTH", TLS, "authentication").says("requires SASL");
+    fails("PLAINTEXT", &format!("security.protocol=SASL_PLAINTEXT\n{PLAIN}"), "authentication")
+        .says("does not use SASL");
+}
+
+#[test]
+fn a_wrong_password_is_tried_once() {
+    for (mechanism, user) in [("PLAIN", "admin"), ("SCRAM-SHA-256", "o=ps,1"), ("SCRAM-SHA-512", "unknown")] {
+        let lines = format!(
+            "security.protocol=SASL_PLAINTEXT\nsasl.mechanism={mechanism}\n\
+             sasl.username={user}\nsasl.password=hunter2-wrong"
+        );
+        let outcome = fails("LOGIN", &lines, "authentication").says(&format!("refused the user \"{user}\""));
+        assert_eq!(outcome.stderr.matches("SaslHandshake").count(), 1, "{outcome}");
+    }
+    let quoted = format!("security.protocol=SASL_PLAINTEXT\n{PLAIN}\nsasl.password=\"hunter2-plain\"");
+    fails("LOGIN", &quoted, "authentication").says("stands in quotes");
+}
+
+#[test]
+fn a_mechanism_that_is_not_enabled() {
+    let lines = format!("{TLS}\n{PLAIN}\nsecurity.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-256");
+    fails("BOTH", &lines, "authentication").says("has not enabled SCRAM-SHA-256").says("PLAIN").says("SCRAM-SHA-512");
+}
+
+#[test]
+fn an_unknown_authority_even_with_checks_turned_off() {
+    let impostor = "security.protocol=SSL\nssl.ca.location=impostor.pem\nssl.endpoint.identification.algorithm=none";
+    fails("BOTH", impostor, "tls").says("issued by \"CN=Issuing CA\", which is not in ssl.ca.location");
+    fails("CLASSIC", impostor, "tls").says("issued by \"CN=Test CA\"");
+    fails("LONE", impostor, "tls").says("issued by \"CN=localhost\"");
+    fails("BOTH", "security.protocol=SSL\nenable.ssl.certificate.verification=false", "tls")
+        .says("not among the system's")
+        .says("turns off only the check of the host name");
+}
+
+#[test]
+fn an_expired_or_misnamed_certificate() {
+    fails("EXPIRED", "security.protocol=SSL\nssl.ca.location=expired.pem", "tls").says("certificate expired on");
+    fails("CLASSIC", TLS, "tls").says("is for \"CN=localhost\", not for 127.0.0.1");
+    // Its common name is localhost, which does not count beside a DNS name.
+    let lone = secured().kafka.listener("LONE").replace("127.0.0.1", "localhost");
+    fails("LONE", &format!("bootstrap.servers={lone}\nsecurity.protocol=SSL\nssl.ca.location=lone.pem"), "tls")
+        .says("is for \"kafka.invalid\", not for localhost");
+}
+
+#[test]
+fn a_client_certificate_that_is_missing_or_not_trusted() {
+    for version in ["TLSv1.2", "TLSv1.3"] {
+        let tls = format!("{TLS}\nssl.enabled.protocols={version}");
+        let stranger = format!("{tls}\nssl.certificate.location=stranger.pem\nssl.key.location=stranger.key");
+        for (lines, hint) in [(tls, "the config has none"), (stranger, "that the broker trusts its issuer")] {
+            fails("MUTUAL", &lines, "tls").says(hint);
+        }
+    }
+}
+
+#[test]
+fn a_store_that_does_not_open() {
+    let key = |name| format!("ssl.certificate.location=admin.pem\nssl.key.location={name}\nssl.key.password=hunter2");
+    let store = |name, password| format!("ssl.keystore.location={name}\nssl.keystore.password={password}");
+    for (lines, why) in [
+        (store("admin.jks", "hunter2"), "admin.jks: ssl.keystore.password does not open it"),
+        (store("admin.p12", "hunter2"), "admin.p12: ssl.keystore.password does not open it"),
+        (store("admin.p12", ""), "it needs a password"),
+        (store("admin.jks", "hunter2-store"), "check ssl.key.password"),
+        (store("admin.csr", ""), "comes without a certificate"),
+        (key("admin-aes.key"), "ssl.key.password does not open it"),
+        (key("admin-3des.key"), "ssl.key.password does not open it"),
+        (key("admin-traditional.key"), "ssl.key.password does not open it"),
+        (key("curve.key"), "does not belong to its certificate"),
+        ("ssl.cipher.suites=TLS_RSA_WITH_AES_128_CBC_SHA".into(), "ssl.cipher.suites names no supported suite"),
+    ] {
+        fails("MUTUAL", &format!("{TLS}\n{lines}"), "config").says(why);
+    }
+}
+
+#[test]
+fn an_advertised_address_that_leads_nowhere() {
+    let secured = secured();
+    let (topic, astray) = (secured.topic("source", 0), secured.kafka.listener("ASTRAY"));
+    let outcome = secured.kreplay(format!("offsets {topic} --brokers {astray} --timeout 1h")).run().exits(1);
+    outcome.says("error[advertised-address]").says(&format!("{astray} answers")).says("advertised.listeners");
+}
