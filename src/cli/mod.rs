@@ -4,6 +4,8 @@ mod completions;
 mod connect;
 mod examples;
 mod flags;
+#[cfg(test)]
+mod flags_page;
 mod group;
 mod offsets;
 mod replay;

@@ -23,11 +23,6 @@ impl Retry {
         Self { timeout, started: Instant::now(), pause: FIRST_PAUSE, environment: environment.clone() }
     }
 
-    /// Starts the clock again, after progress.
-    pub fn reset(&mut self) {
-        (self.started, self.pause) = (Instant::now(), FIRST_PAUSE);
-    }
-
     /// Leaves `waited` out of the time that counts against the deadline.
     pub fn excuse(&mut self, waited: Duration) {
         self.started = (self.started + waited).min(Instant::now());

@@ -9,6 +9,7 @@ mod choose;
 mod examples;
 mod group;
 mod offsets;
+mod reference;
 mod replay;
 mod resume;
 mod rig;

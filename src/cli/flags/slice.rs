@@ -142,7 +142,8 @@ fn parse_end(text: &str) -> Result<End, String> {
 /// `none` is what the frozen command of an empty slice has.
 fn parse_ranges(text: &str) -> Result<Ranges, String> {
     let parse_one = |entry: &str| {
-        let (partition, offsets) = entry.split_once(':')?;
+        // A lone number could mean that offset, or all from it on.
+        let (partition, offsets) = entry.split_once(':').filter(|(_, offsets)| offsets.contains('-'))?;
         let (partition, offsets) = (partition.trim().parse::<i32>().ok()?, parse_span::<i64>(offsets)?);
         (partition >= 0).then_some((partition, *offsets.start()..offsets.end().checked_add(1)?))
     };
@@ -160,9 +161,9 @@ mod tests {
 
     #[test]
     fn ranges_include_both_ends() {
-        assert_eq!(parse_ranges("0:10-25, 3:7").unwrap().0, [(0, 10..26), (3, 7..8)]);
+        assert_eq!(parse_ranges("0:10-25, 3:7-7").unwrap().0, [(0, 10..26), (3, 7..8)]);
         assert_eq!(parse_ranges("none").unwrap().0, []);
-        for wrong in ["", "0", "0:5-4", "-1:0-1", "0:-1-4", "0:0--4", "0:1-2,", "0:0-9223372036854775807"] {
+        for wrong in ["", "0", "0:5", "0:5-4", "-1:0-1", "0:-1-4", "0:0--4", "0:1-2,", "0:0-9223372036854775807"] {
             assert!(parse_ranges(wrong).is_err(), "{wrong}");
         }
     }

@@ -70,8 +70,10 @@ pub(super) async fn starts(
     observer: &Observer,
 ) -> Result<BTreeMap<i32, i64>> {
     if PROBABLY_SECONDS.contains(&time) && !slice.window.until.is_some_and(|until| PROBABLY_SECONDS.contains(&until)) {
-        observer
-            .warn("seconds", format!("the start {time} is {}; if it is in seconds, write {time}000", time::show(time)));
+        observer.warn(
+            "time-in-seconds",
+            format!("the start {time} is {}; if it is in seconds, write {time}000", time::show(time)),
+        );
     }
     let partitions: Vec<_> = marks.keys().copied().collect();
     let found = scanner.topic().list_offsets(&partitions, Position::Time(time), slice.isolation).await?;

@@ -14,7 +14,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub use findings::{Findings, Sighting};
 pub use overtaken::Overtaken;
-pub use refusals::ListReport;
 pub use selection::{IfOvertaken, IfUndecided, Rule, Selection};
 
 use super::event::Tracker;
