@@ -6,9 +6,10 @@ use std::process::Command;
 
 use bytes::{BufMut, Bytes};
 use kafka_protocol::messages::{ApiKey, MetadataRequest};
+use kreplay::replay::{End, Replay, Slice, Start};
 use kreplay::unstable::decode_response;
 use proto_tests::batch::{Batch, Codec, Record, put_varint, reseal};
-use proto_tests::cluster::{Cluster, Flavor, Process};
+use proto_tests::cluster::{Cluster, Flavor, Process, TopicConfig};
 
 use crate::frames::{Captured, captured};
 use crate::read;
@@ -29,6 +30,8 @@ fn under_the_cap(test: impl FnOnce()) {
         .arg(std::env::current_exe().unwrap())
         .arg(std::thread::current().name().unwrap())
         .env(CHILD, "1")
+        // The cap is on address space, of which glibc would reserve 64 MB for each thread.
+        .env("MALLOC_ARENA_MAX", "1")
         .output()
         .unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&child.stdout), String::from_utf8_lossy(&child.stderr));
@@ -80,6 +83,27 @@ fn zstd_bombs_of_many_frames_and_of_one_with_a_huge_window() {
         // One segment that claims a terabyte.
         let claim = [&[0x28, 0xb5, 0x2f, 0xfd, 0xe0][..], &(1u64 << 40).to_le_bytes(), &[1, 0, 0]].concat();
         assert!(["batch-too-large", "corrupt"].contains(&refusal(Codec::Zstd, &claim)));
+    });
+}
+
+#[test]
+fn a_replay_with_a_bomb_for_every_thread() {
+    under_the_cap(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let error = runtime.block_on(async {
+            let cluster = Cluster::new(Flavor::Kafka, 1, 0);
+            let batch = Batch::of(Codec::Zstd, vec![Record::default()]);
+            let bytes = batch.encode_around(&bomb(Codec::Zstd, 0, 0));
+            cluster.state().create_topic("copies", 16, TopicConfig::default());
+            for log in &mut cluster.state().create_topic("bombs", 16, TopicConfig::default()).partitions {
+                log.append(batch.clone());
+                log.overwrite(0, bytes.clone());
+            }
+            let client = cluster.client_with(&Process::new(0), Cluster::config(), 8).await.unwrap();
+            let replay = Replay::new(Slice::new("bombs", Start::Earliest, End::Latest), "copies");
+            replay.run(&client, &client).await.unwrap_err()
+        });
+        assert_eq!(error.code(), "batch-too-large", "{error}");
     });
 }
 

@@ -5,7 +5,12 @@ mod lz4;
 mod snappy;
 mod zstd;
 
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+use std::sync::{Mutex, MutexGuard};
+
 use super::Unreadable;
+use crate::sync::Lock;
 
 /// The largest batch that is read, stored or unpacked. It is what stops a decompression bomb.
 pub const MAX_BATCH_BYTES: usize = 128 << 20;
@@ -79,12 +84,30 @@ impl Codecs {
 
 /// Output space that stays initialised, so that it is zeroed once and not for each batch.
 #[derive(Default)]
-struct Scratch(Vec<u8>);
+struct Scratch(Vec<u8>, Option<Turn>);
+
+/// The right to oversized scratch space. One thread has it at a time, or a bomb for each core would add up.
+type Turn = Rc<MutexGuard<'static, ()>>;
+
+#[cold]
+fn take_turn() -> Turn {
+    static OVERSIZED: Mutex<()> = Mutex::new(());
+    // A thread may use two sets of codecs at once, and must not wait for itself.
+    thread_local!(static HELD: RefCell<Weak<MutexGuard<'static, ()>>> = const { RefCell::new(Weak::new()) });
+    HELD.with_borrow_mut(|held| {
+        let turn = held.upgrade().unwrap_or_else(|| Rc::new(OVERSIZED.locked()));
+        *held = Rc::downgrade(&turn);
+        turn
+    })
+}
 
 impl Scratch {
     /// Everything from `at` on, which is at least `bytes`.
     fn room(&mut self, at: usize, bytes: usize) -> &mut [u8] {
         if self.0.len() < at + bytes {
+            if at + bytes > KEPT_SCRATCH_BYTES {
+                self.1.get_or_insert_with(take_turn);
+            }
             self.0.resize(at + bytes, 0);
         }
         &mut self.0[at..]
