@@ -138,6 +138,15 @@ async fn without_permission_to_read_only_a_young_batch_is_sent_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cluster_that_refuses_a_producer_id_gets_no_write() {
+    let rig = Rig::new();
+    rig.inject(ApiKey::InitProducerId, 1, Fault::Refuse(ClusterAuthorizationFailed));
+    let error = rig.run(rig.replay()).await.unwrap_err();
+    assert!(error.code() == "no-idempotence" && error.hint().unwrap().contains("enable.idempotence=false"), "{error}");
+    assert_eq!(rig.state().count(Produce), 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn without_idempotence_the_log_still_settles_a_doubt_and_a_late_request_is_reported() {
     for (fault, doubles) in [(Fault::DropResponse, 0), (Fault::DropRequest, 0), (Fault::LandLate(SECOND), 10)] {
         let rig = Rig::new();
@@ -173,7 +182,7 @@ async fn a_cluster_that_goes_away_ends_the_run_after_the_timeout_and_a_rerun_fin
         rig.before(Produce, 3, move |state| state.reach = reach);
         let summary = rig.summary(rig.replay(), &Default::default()).await;
         let waited = started.elapsed();
-        assert!((TIMEOUT..3 * TIMEOUT).contains(&waited), "{reach:?}: {waited:?}");
+        assert!((TIMEOUT..2 * TIMEOUT).contains(&waited), "{reach:?}: {waited:?}");
         let counts = summary.counts();
         assert_eq!((counts.written, counts.unknown, counts.remaining), (10, 10, 30));
         assert!(summary.stopped_by.unwrap().to_string().contains("gave up"));
