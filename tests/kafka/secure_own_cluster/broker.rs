@@ -152,7 +152,9 @@ fn describe_broker(dir: &Path, nowhere: u16) -> harness::Builder {
         .property("ssl.keystore.password", "hunter2-store")
         .property("ssl.truststore.location", path("trust.jks"))
         .property("listener.name.mutual.ssl.client.auth", "required")
-        .property("listener.name.brief.plain.connections.max.reauth.ms", SESSION_MS);
+        .property("listener.name.brief.plain.connections.max.reauth.ms", SESSION_MS)
+        // Kafka 2.8 lets a session outlast its token unless there is some limit.
+        .property("listener.name.brief.oauthbearer.connections.max.reauth.ms", 3_600_000);
     for listener in ["classic", "lone", "expired"] {
         let store = path(&format!("{listener}.p12"));
         builder = builder.property(&format!("listener.name.{listener}.ssl.keystore.location"), store);

@@ -141,7 +141,7 @@ fn a_replay_outlives_its_sasl_sessions() {
 
 #[test]
 fn a_replay_outlives_its_tokens() {
-    let endpoint = Endpoint::start(3000);
+    let endpoint = Endpoint::start(4000);
     slow_replay(&secured().config("BRIEF", &endpoint.kcat_lines()));
     assert!(endpoint.forms.lock().unwrap().len() >= 2);
 }
