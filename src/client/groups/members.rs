@@ -127,6 +127,10 @@ impl Group {
         self.listed.as_ref().and_then(from_list)
     }
 
+    pub(super) fn is_listed_as_empty(&self) -> bool {
+        self.listed.as_ref().is_some_and(|listed| listed.group_state.as_str() == EMPTY)
+    }
+
     fn left_out(&self) -> Error {
         Error::failed("protocol", format!("the broker left group {} out of its answer", self.name))
     }

@@ -20,6 +20,9 @@ use crate::connection::Api;
 use crate::sync::Lock;
 use crate::{Error, Result, spelling};
 
+/// Twice the default of `offsets.topic.num.partitions`.
+const MOST_SHARES: u8 = 100;
+
 /// A group by its name, whether or not it exists.
 pub struct Group {
     client: Client,
@@ -48,10 +51,15 @@ impl Client {
 
     /// Every group that this principal may see, in order of name. A broker lists only those that it coordinates.
     pub(crate) async fn groups(&self) -> Result<Vec<Group>> {
-        let mut retry = self.retry();
+        let (mut retry, mut groups_may_be_moving) = (self.retry(), false);
         loop {
             let lists = self.broker_ids().into_iter().map(|broker| self.groups_of_broker(broker));
             match try_join_all(lists).await {
+                Ok(_) if groups_may_be_moving => {
+                    self.await_coordinators().await?;
+                    groups_may_be_moving = false;
+                    continue;
+                }
                 Ok(lists) => {
                     // A group that is moving between brokers can be on two lists.
                     let by_name = lists.into_iter().flatten().map(|group| (group.name.clone(), group));
@@ -61,7 +69,23 @@ impl Client {
             }
             // The broker that failed may have left the cluster.
             let _ = self.metadata(Some(&[])).await;
+            groups_may_be_moving = true;
         }
+    }
+
+    /// Returns once every share of the groups has a coordinator that answers.
+    ///
+    /// A broker that is about to take over groups lists none of them, and gives no error. Asking for a group by name
+    /// does wait. Kafka shares groups out by Java's hash of their names, and these names have consecutive hashes.
+    async fn await_coordinators(&self) -> Result<()> {
+        let probes = (0..MOST_SHARES).map(|number| async move {
+            let [high, low] = [number / 31, number % 31].map(|digit| char::from(b'A' + digit));
+            match self.group(&format!("kreplay-probe-{high}{low}"))?.commits().await {
+                Err(error) if error.code() != "not-authorized" => Err(error),
+                _ => Ok(()),
+            }
+        });
+        for_partitions(probes.collect()).await.map(drop)
     }
 
     async fn groups_of_broker(&self, broker: i32) -> Result<Vec<Group>> {
@@ -89,7 +113,8 @@ impl Client {
     pub(crate) async fn groups_on_topic(&self, topic: &str) -> Result<Vec<GroupOnTopic>> {
         let groups = self.groups().await?;
         let looks = groups.iter().map(|group| async move {
-            let (commits, membership) = match tokio::try_join!(group.commits(), group.membership()) {
+            let membership = async { if group.is_listed_as_empty() { Ok(None) } else { group.membership().await } };
+            let (commits, membership) = match tokio::try_join!(group.commits(), membership) {
                 // Describe on the cluster lists groups that may not themselves be described.
                 Err(error) if error.code() == "not-authorized" => return Ok(None),
                 answers => answers?,

@@ -1,6 +1,6 @@
 //! `kreplay group list`.
 
-use harness::{Kafka, Kreplay, Record, unique};
+use harness::{Kafka, Kreplay, Record, unique, wait_until};
 use serde_json::{Value, json};
 
 use super::consumer::Consumer;
@@ -33,7 +33,10 @@ fn a_groups_name_cannot_act_on_the_terminal() {
 
 #[test]
 fn one_address_finds_the_groups_of_three_brokers_own_cluster() {
-    let kafka = Kafka::builder().brokers(3).property("offsets.topic.num.partitions", 3).start();
+    let cluster = Kafka::builder().brokers(3).property("offsets.topic.num.partitions", 3);
+    // On a busy machine a broker can miss a heartbeat and lose its share, which this hands back.
+    let cluster = cluster.property("auto.leader.rebalance.enable", true);
+    let kafka = cluster.property("leader.imbalance.check.interval.seconds", 1).start();
     let topic = kafka.topic(3);
     kafka.produce(&topic, &(0..3).flat_map(|partition| Record::series(partition, 12)).collect::<Vec<_>>());
     // Java's hash of consecutive names is consecutive, so each broker coordinates four of these.
@@ -41,9 +44,7 @@ fn one_address_finds_the_groups_of_three_brokers_own_cluster() {
     for (group, offset) in groups.iter().zip(0..) {
         kafka.commit(group, &topic, &[(0, offset), (1, 12), (2, 11)]);
     }
-    let mut coordinators = kafka.leaders("__consumer_offsets");
-    coordinators.sort();
-    assert_eq!(coordinators, [0, 1, 2]);
+    wait_until("each broker coordinates", || (0..3).all(|id| kafka.leaders("__consumer_offsets").contains(&id)));
     let first = kafka.bootstrap().split(',').next().unwrap();
 
     let run = Kreplay::new(format!("group list -b {first} --json")).run().exits(0);
@@ -52,6 +53,7 @@ fn one_address_finds_the_groups_of_three_brokers_own_cluster() {
     assert_eq!(column(&run, "group", "lag"), (2..=13).rev().collect::<Value>());
 
     // A reset finds each coordinator too, also while a broker's groups and partitions move to the others.
+    [&topic, "__consumer_offsets"].into_iter().for_each(|topic| kafka.await_in_sync(topic));
     kafka.kill(2);
     Kreplay::new(format!("group reset --all-groups --to-offset 3 --execute -b {first}")).run().exits(0);
     for group in &groups {

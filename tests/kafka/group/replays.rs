@@ -1,6 +1,6 @@
 //! Slices that a group bounds, and what a replay says of the groups on its destination.
 
-use harness::{Outcome, assert_replayed, unique};
+use harness::{Outcome, assert_replayed, unique, wait_until};
 use serde_json::json;
 
 use super::consumer::Consumer;
@@ -9,6 +9,17 @@ use super::{TOPIC, column, group_at, paste, printed};
 fn replay(destination: &str, flags: impl AsRef<str>) -> Outcome {
     let line = format!("--source {} --destination {destination} --job-id job --json {}", *TOPIC, flags.as_ref());
     harness::shared().kreplay(line).run()
+}
+
+/// A replay gives a slow broker only so long to list its groups. Running the job again writes nothing.
+fn replay_until_groups_are_seen(destination: &str, flags: &str) -> Outcome {
+    let mut seen = None;
+    wait_until("a replay warns of the destination's groups", || {
+        let run = replay(destination, flags).exits(0);
+        seen = run.events_of("warning").iter().any(|warning| warning["code"] != "check-skipped").then_some(run);
+        seen.is_some()
+    });
+    seen.unwrap()
 }
 
 #[test]
@@ -44,7 +55,7 @@ fn a_live_group_on_the_destination_is_named() {
     kafka.commit(&group, &destination, &[(0, 0)]);
     let _member = Consumer::member(&group, &destination, &[]);
 
-    let run = replay(&destination, "--range 0:0-4").exits(0).says(&group);
+    let run = replay_until_groups_are_seen(&destination, "--range 0:0-4").says(&group);
 
     assert_eq!(column(&run, "warning", "code"), json!(["live-groups"]));
 }
@@ -54,7 +65,7 @@ fn the_reset_that_a_replay_prints_lets_a_default_consumer_see_it() {
     let kafka = harness::shared();
     let (destination, group) = (kafka.topic(3), unique("group"));
 
-    let run = replay(&destination, "--range 0:3-5").exits(0);
+    let run = replay_until_groups_are_seen(&destination, "--range 0:3-5");
     assert_eq!(column(&run, "warning", "code"), json!(["no-commit"]));
     paste(&printed(&run, "kreplay group reset").replace("GROUP", &group)).exits(0);
 
