@@ -11,7 +11,8 @@ use super::{HOUR, T0, TOPIC, commits, group_at, kreplay_group};
 const START: [(i32, i64); 2] = [(0, 7), (1, 5)];
 
 fn theirs(line: &str) -> Outcome {
-    let run = harness::shared().tool("consumer-groups", line).exits(0);
+    // Older releases wait only five seconds by default.
+    let run = harness::shared().tool("consumer-groups", format!("{line} --timeout 60000")).exits(0);
     // It exits with 0 after most errors.
     assert!(!run.stdout.contains("Error"), "{run}");
     run
@@ -19,7 +20,7 @@ fn theirs(line: &str) -> Outcome {
 
 fn ours(line: &str) -> Outcome {
     let brokers = harness::shared().bootstrap();
-    Kreplay::new(format!("group reset --bootstrap-server {brokers} {line} --allow skip")).run().exits(0)
+    Kreplay::new(format!("group reset --bootstrap-server {brokers} {line} --timeout 60000 --allow skip")).run().exits(0)
 }
 
 fn rows(export: &str) -> BTreeSet<&str> {
@@ -29,7 +30,7 @@ fn rows(export: &str) -> BTreeSet<&str> {
 /// Both tools must arrive at `expected` and export the same rows, and kreplay must import what Kafka's tool printed.
 fn agree(flags: &str, expected: [i64; 3]) {
     let [their_group, our_group] = [(); 2].map(|()| group_at(&START));
-    let line = |group| format!("--group {group} --reset-offsets {flags} --execute --export --timeout 60000");
+    let line = |group| format!("--group {group} --reset-offsets {flags} --execute --export");
 
     let (their_run, our_run) = (theirs(&line(&their_group)), ours(&line(&our_group)));
 

@@ -71,8 +71,9 @@ fn an_undo_file_is_never_overwritten() {
     assert_eq!((std::fs::read_to_string(&file).unwrap(), commits(&group)[0]), ("earlier".into(), 7));
 }
 
+/// After such a commit, Kafka 2.8 no longer tells librdkafka the group's offsets.
 #[test]
-fn a_commit_that_the_broker_takes_in_part_names_the_rest() {
+fn a_commit_that_the_broker_takes_in_part_names_the_rest_since_kafka_3() {
     let (topic, group) = (&*TOPIC, group_at(&[(0, 7), (1, 5)]));
     let mut file = rewind(&group);
     // Past offset.metadata.max.bytes.
