@@ -10,16 +10,17 @@ use crate::topics::{ALL, DAY, Topics, counter};
 
 const PARTITIONS: i32 = 6;
 /// Slow enough that the job outlasts all its rounds on a busy machine.
-const PACE: &str = "--messages-per-second 800";
+const PACE: &str = "--messages-per-second 400";
 
 /// What happens to one run before it is killed.
 #[derive(Clone, Copy, Debug)]
 enum Round {
     /// Nothing, but it writes as fast as it can, so that it dies with requests in flight.
     FlatOut,
-    MoveLeaders,
     /// It has to carry on with the new leaders.
     KillLeader,
+    /// The broker that the round before killed returns, and takes over from leaders that stay alive.
+    MoveLeaders,
     /// It dies before there are new ones, and leaves writes that the replicas have not confirmed.
     DieWithLeader,
 }
@@ -37,28 +38,32 @@ impl Chaos<'_> {
             running.await_output(r#""type":"progress""#);
             return drop(running.kill());
         }
-        let Topics { kafka, source, destination } = &self.topics;
-        let mut running = self.topics.command(&format!("{job} {PACE}")).timeout(3 * PATIENCE).spawn();
+        let mut running = self.topics.command(&format!("{job} {PACE}")).timeout(5 * PATIENCE).spawn();
         self.await_writes(&mut running);
-        self.dead_broker.take().inspect(|&broker| kafka.restart(broker));
-        kafka.await_in_sync(source);
-        kafka.await_in_sync(destination);
-
-        let leaders = kafka.leaders(destination);
-        if let Round::MoveLeaders = round {
-            kafka.move_leaders(&[source, destination]);
-            wait_until("all have moved", || {
-                kafka.leaders(destination).iter().zip(&leaders).all(|(new, old)| new != old)
-            });
-        } else {
-            let leader = leaders[index % leaders.len()];
-            kafka.kill(leader);
-            self.dead_broker = Some(leader);
+        self.revive();
+        if !matches!(round, Round::MoveLeaders) {
+            let leaders = self.topics.kafka.leaders(&self.topics.destination);
+            let leader = leaders.into_iter().cycle().skip(index).take(PARTITIONS as usize).find(|&leader| leader >= 0);
+            self.topics.kafka.kill(leader.expect("some partition has a leader"));
+            self.dead_broker = leader;
         }
         if !matches!(round, Round::DieWithLeader) {
             self.await_writes(&mut running);
         }
         running.kill();
+    }
+
+    /// Brings back the dead broker, to which the controller then moves partitions from their living leaders.
+    fn revive(&mut self) {
+        let Topics { kafka, source, destination } = &self.topics;
+        if let Some(broker) = self.dead_broker.take() {
+            kafka.restart(broker);
+            wait_until("it leads again", || {
+                [source, destination].iter().all(|topic| kafka.leaders(topic).contains(&broker))
+            });
+        }
+        kafka.await_in_sync(source);
+        kafka.await_in_sync(destination);
     }
 
     fn await_writes(&self, running: &mut Running) {
@@ -70,7 +75,7 @@ impl Chaos<'_> {
 fn no_record_is_lost_doubled_or_reordered() {
     let is_full = std::env::var("KREPLAY_CHAOS").is_ok_and(|form| form == "full");
     let (count, kills) = if is_full { (1_000_000_usize, 20) } else { (180_000, 4) };
-    let kafka = &Kafka::builder().brokers(3).start();
+    let kafka = &Kafka::builder().brokers(3).property("leader.imbalance.check.interval.seconds", 1).start();
     // Small batches make for many requests, and so for many moments at which to be hit.
     let destination = kafka.topic_with(PARTITIONS, &[("max.message.bytes", "50000")]);
     let mut chaos = Chaos { topics: Topics { kafka, source: kafka.topic(PARTITIONS), destination }, dead_broker: None };
@@ -81,7 +86,7 @@ fn no_record_is_lost_doubled_or_reordered() {
         chaos.topics.produce(&records.into_iter().map(|record| record.at(time)).collect::<Vec<_>>());
     }
 
-    let rounds = [Round::FlatOut, Round::MoveLeaders, Round::KillLeader, Round::DieWithLeader];
+    let rounds = [Round::FlatOut, Round::KillLeader, Round::MoveLeaders, Round::DieWithLeader];
     for (index, round) in rounds.into_iter().cycle().take(kills).enumerate() {
         chaos.play(round, index);
         println!("kill {} after {round:?}", index + 1);

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::client::{GroupOnTopic, TopicSettings};
-use crate::replay::Partitioner;
 use crate::replay::job::Job;
 use crate::replay::slice::{Extent, list_partitions};
+use crate::replay::{Observer, Partitioner};
 use crate::{Client, Error, Result, Risk, Topic};
 
 /// Room above the source's `max.message.bytes`, for the headers and for another compressor's output.
@@ -13,7 +13,7 @@ const HEADROOM_BYTES: usize = 64 << 10;
 /// For a source whose own limit cannot be read.
 const GENEROUS_BATCH_BYTES: usize = 16 << 20;
 /// The groups are only worth a warning, so a cluster with very many must not hold up the replay.
-const AUDIENCE_PATIENCE: Duration = Duration::from_secs(3);
+const AUDIENCE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Destination {
     pub client: Client,
@@ -79,15 +79,16 @@ impl Destination {
         self.settings.as_ref().is_some_and(TopicSettings::compacts)
     }
 
-    pub(super) async fn audience(&self) -> Option<Vec<GroupOnTopic>> {
+    pub(super) async fn audience(&self, observer: &Observer) -> Option<Vec<GroupOnTopic>> {
         let Some(topic) = &self.topic else { return Some(Vec::new()) };
-        match tokio::time::timeout(AUDIENCE_PATIENCE, self.client.groups_on_topic(topic.name())).await {
-            Ok(Ok(groups)) => Some(groups),
-            outcome => {
-                tracing::debug!(error = ?outcome.map(Result::err), "the destination's groups are not known");
-                None
-            }
-        }
+        let name = topic.name();
+        let cause = match tokio::time::timeout(AUDIENCE_PATIENCE, self.client.groups_on_topic(name)).await {
+            Ok(Ok(groups)) => return Some(groups),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("no answer in {AUDIENCE_PATIENCE:?}"),
+        };
+        observer.warn("check-skipped", format!("it is not known which groups read {name}: {cause}"));
+        None
     }
 
     pub(super) fn check_partitions(&self, job: &Job, source: &Topic, extents: &[Extent]) -> Result<()> {

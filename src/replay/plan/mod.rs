@@ -53,7 +53,8 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     let chooser =
         Chooser { window: job.slice.window, own: destination.is_source.then(|| provenance.clone()), chosen: None };
 
-    let (extents, audience) = tokio::join!(job.slice.freeze(&scanner, &job.observer), destination.audience());
+    let (extents, audience) =
+        tokio::join!(job.slice.freeze(&scanner, &job.observer), destination.audience(&job.observer));
     let (extents, resumed, trails) = (extents?, BTreeMap::new(), BTreeMap::new());
     let mut plan = Plan {
         job: job.clone(),

@@ -158,13 +158,6 @@ impl Kafka {
         self.launched().control("restart", broker);
     }
 
-    /// Hands each partition of `topics` to another replica that is in sync, without stopping a broker.
-    pub fn move_leaders(&self, topics: &[&str]) {
-        let mut command = self.tool_command(concat!(env!("CARGO_MANIFEST_DIR"), "/java/MoveLeaders.java"));
-        command.arg(&self.bootstrap).args(topics);
-        Running::start(command, b"").wait().exits(0);
-    }
-
     pub(crate) fn launched(&self) -> &Launched {
         match &self.servers {
             Servers::Java(launched) => launched,

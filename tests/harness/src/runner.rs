@@ -130,13 +130,15 @@ impl Running {
     /// Polls until `condition` holds, and fails if it exits first.
     #[track_caller]
     pub fn await_that(&mut self, what: &str, mut condition: impl FnMut() -> bool) {
+        let mut pause = Duration::from_millis(20);
         loop {
             let running = self.is_running();
             if condition() {
                 return;
             }
             assert!(running && Instant::now() < self.deadline, "gave up waiting until {what}\n{}", self.outcome());
-            std::thread::sleep(Duration::from_millis(50));
+            std::thread::sleep(pause);
+            pause = (pause * 3 / 2).min(Duration::from_millis(500));
         }
     }
 
