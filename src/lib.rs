@@ -29,6 +29,7 @@
 
 mod buffer;
 mod choose;
+/// For the binary alone, and outside the compatibility promise.
 #[doc(hidden)]
 pub mod cli;
 mod client;
@@ -46,11 +47,12 @@ mod time;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub mod unstable;
+mod warning;
 
-pub use choose::Partitioner;
 pub use client::{Client, Isolation, NewRecord, Topic, Watermarks};
 pub use config::Config;
 pub use error::{Error, ErrorKind, Result};
 pub use group::{OffsetChange, Reset, ResetPlan, ResetTo};
 pub use record::{Compression, Record};
-pub use risk::{Risk, Warning};
+pub use risk::Risk;
+pub use warning::Warning;

@@ -1,8 +1,8 @@
-//! The refusals that a caller may decide to go past, and what is only worth a warning.
+//! The refusals that a caller may decide to go past.
 
 use std::collections::BTreeSet;
 
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// A safety check that may be overruled. Each is named after the code of its refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,7 +16,7 @@ pub enum Risk {
     Expiry,
     /// A compacted destination in which old values would replace newer ones.
     Compacted,
-    /// An id list that is empty or matches nothing.
+    /// An id list that is empty, matches nothing, or is spelled otherwise than the topic.
     Unmatched,
     /// An id in a skip list that matches several records.
     RepeatedIds,
@@ -33,7 +33,7 @@ pub enum Risk {
 }
 
 impl Risk {
-    pub(crate) const ALL: &[Self] = &[
+    pub(crate) const ALL: [Self; 11] = [
         Self::SameTopic,
         Self::Empty,
         Self::Expiry,
@@ -61,22 +61,6 @@ impl Risk {
             Self::NewGroup => "new-group",
             Self::Skip => "skip",
         }
-    }
-}
-
-/// Something that the operator should know, and that does not stop the work.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Warning {
-    /// A short, stable name for it.
-    pub code: &'static str,
-    /// The facts, for a person.
-    pub message: String,
-}
-
-impl Warning {
-    pub(crate) fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
     }
 }
 

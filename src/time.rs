@@ -2,6 +2,9 @@
 
 use chrono::{DateTime, SecondsFormat};
 
+/// As epoch milliseconds these are in 1970; as seconds they are from 2001 to 2286.
+pub const PROBABLY_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+
 /// RFC 3339 in UTC, or the bare number if it is beyond year 9999.
 pub fn show(epoch_ms: i64) -> String {
     const END_OF_YEAR_9999_MS: i64 = 253_402_300_800_000;

@@ -23,6 +23,7 @@ pub struct IdSet {
     hasher: RandomState,
     damage: Damage,
     files: Vec<(String, Range<u32>)>,
+    empty_file: Option<String>,
 }
 
 impl IdSet {
@@ -30,11 +31,16 @@ impl IdSet {
     pub fn load(&mut self, path: &Path, format: &ListFormat) -> Result<Vec<Warning>> {
         let (name, start) = (text_file::name(path), self.len() as u32);
         let mut damage = std::mem::take(&mut self.damage);
+        let mut is_empty = true;
+        let mut insert = |id: &[u8]| self.insert(id).map(|_| is_empty = false);
         let warnings = TextReader::open(path)
-            .and_then(|text| list::read(text, &name, format, &mut damage, &mut |id| self.insert(id).map(drop)))
+            .and_then(|text| list::read(text, &name, format, &mut damage, &mut insert))
             .map_err(|error| error.within(&name))?;
         damage.check()?;
         self.damage = damage;
+        if is_empty {
+            self.empty_file.get_or_insert_with(|| name.clone());
+        }
         self.files.push((name, start..self.len() as u32));
         Ok(warnings)
     }
@@ -42,6 +48,11 @@ impl IdSet {
     /// The name of each file, and the indexes of its ids that no earlier file had.
     pub fn files(&self) -> &[(String, Range<u32>)] {
         &self.files
+    }
+
+    /// The first file that held no id.
+    pub fn empty_file(&self) -> Option<&str> {
+        self.empty_file.as_deref()
     }
 
     /// The index of `id`, which is the set's former length if the id is new.

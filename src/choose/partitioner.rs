@@ -24,7 +24,7 @@ impl Partitioner {
             // Java hashes an empty key, and librdkafka takes it for none.
             (_, None) | (Self::Crc32, Some([])) => return source_partition % count,
             (Self::Murmur2, Some(key)) => murmur2(key) & 0x7fff_ffff,
-            (Self::Crc32, Some(key)) => crc32fast::hash(key),
+            (Self::Crc32, Some(key)) => crc_fast::crc32_iso_hdlc(key),
         };
         (hash % count as u32) as i32
     }

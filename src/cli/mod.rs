@@ -22,9 +22,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::builder::PossibleValue;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tokio::runtime::{Builder, Runtime};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -58,6 +58,7 @@ struct Cli {
     connect: ConnectFlags,
 
     /// Go past these refusals, by their codes
+    #[arg(value_parser = flags::one_of(Risk::ALL.map(|risk| (risk.code(), risk))))]
     #[arg(long, value_name = "RISK", value_delimiter = ',', global = true, help_heading = "Safety")]
     allow: Vec<Risk>,
 
@@ -93,16 +94,6 @@ enum Command {
     Completions(completions::Flags),
     /// Write the man pages into a directory
     Man(completions::ManFlags),
-}
-
-impl clap::ValueEnum for Risk {
-    fn value_variants<'a>() -> &'a [Self] {
-        Self::ALL
-    }
-
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.code()))
-    }
 }
 
 /// What every command is given.
@@ -184,7 +175,7 @@ pub fn main() -> ExitCode {
     };
     start_logging(cli.verbose);
     let ui = Arc::new(Ui::new(cli.json, cli.quiet));
-    match tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build() {
+    match runtime_for(&cli) {
         Ok(runtime) => {
             let code = runtime.block_on(run(cli, typed, ui));
             // A name lookup that hangs must not hold up the exit.
@@ -196,6 +187,18 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// A replay is fastest with its sockets on the thread that decides what to send. Any command that lists records can
+/// wait for hours on a pager, and its connections must be served meanwhile.
+fn runtime_for(cli: &Cli) -> io::Result<Runtime> {
+    let only_writes = match &cli.command {
+        Some(Command::Replay(flags)) => !flags.dry_run,
+        Some(_) => false,
+        None => !cli.replay.dry_run,
+    };
+    let mut builder = if only_writes { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    builder.worker_threads(1).enable_all().build()
 }
 
 fn parse() -> Result<(Cli, ArgMatches), clap::Error> {

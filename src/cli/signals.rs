@@ -1,7 +1,8 @@
 //! Ctrl-C and SIGTERM: the first asks the work to wind down, the second ends the process.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -17,22 +18,32 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Must be called in a runtime.
+    /// Listens on a thread of its own, because the others may be stuck writing to a pipe that nobody reads.
     pub fn listen(ui: Arc<Ui>) -> Self {
         let signals = Self { received: CancellationToken::new(), exit_code: Arc::new(AtomicU8::new(AFTER_SIGINT)) };
+        let (shared, (ready, is_ready)) = (signals.clone(), mpsc::channel::<()>());
         // Without handlers the default action applies, and a killed run is safe to repeat.
-        let Ok(mut source) = Source::new() else { return signals };
-        let shared = signals.clone();
-        tokio::spawn(async move {
-            shared.exit_code.store(source.next().await, Ordering::Relaxed);
-            ui.status("Stopping once what was sent is settled. Interrupt again to exit now.");
-            shared.received.cancel();
-            let exit_code = source.next().await;
+        let _ = std::thread::Builder::new().spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
+                let source = Source::new()?;
+                drop(ready);
+                shared.serve(source, ui).await
+            })
+        });
+        let _ = is_ready.recv();
+        signals
+    }
+
+    async fn serve(self, mut source: Source, ui: Arc<Ui>) -> std::io::Result<()> {
+        self.exit_code.store(source.next().await, Ordering::Relaxed);
+        try_output(&ui, |ui| ui.status("Stopping once what was sent is settled. Interrupt again to exit now."));
+        self.received.cancel();
+        let exit_code = source.next().await;
+        try_output(&ui, |ui| {
             ui.clear_bar();
             ui.status("Exiting now. What was in flight may or may not have been stored.");
-            std::process::exit(exit_code.into());
         });
-        signals
+        std::process::exit(exit_code.into())
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -43,6 +54,16 @@ impl Signals {
     pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.received.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
     }
+}
+
+/// Waits only a moment for `write`, which may stand behind output that is stuck.
+fn try_output(ui: &Arc<Ui>, write: fn(&Ui)) {
+    let (ui, (done, is_done)) = (ui.clone(), mpsc::channel::<()>());
+    let _ = std::thread::Builder::new().spawn(move || {
+        write(&ui);
+        drop(done);
+    });
+    let _ = is_done.recv_timeout(Duration::from_millis(200));
 }
 
 #[cfg(unix)]

@@ -144,7 +144,9 @@ fn show_proof(ui: &Ui, verification: &Verification, summary: &mut Value) {
     ui.table(&["SIDE", "RECORDS", "DIGEST"], rows);
     if verification.outside_slice > 0 {
         let others = counted(verification.outside_slice, "record");
-        ui.result(format!("\nNot compared: {others} of this job from partitions outside the slice."));
+        ui.result(format!(
+            "\nNot compared: {others} of this job from other partitions, or from offsets that are gone."
+        ));
     }
     if verification.is_exact() {
         ui.result(format!("\nExact: {}, each once, unchanged and in order.", counted(total.source.count, "record")));

@@ -55,6 +55,12 @@ pub struct Client {
     cluster_id: Arc<str>,
 }
 
+impl std::fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Client").field("cluster_id", &self.cluster_id).finish_non_exhaustive()
+    }
+}
+
 struct Brokers {
     dialer: Dialer,
     environment: Environment,

@@ -51,13 +51,6 @@ impl Topic {
         self.watermarks_of(&self.all_partitions()).await
     }
 
-    /// For every partition, the lowest offset whose timestamp is at least `time_ms`, or `None` if all are older.
-    ///
-    /// Timestamps are not ordered in a log, so older records may follow that offset.
-    pub async fn offsets_for_time(&self, time_ms: i64) -> Result<BTreeMap<i32, Option<i64>>> {
-        self.list_offsets(&self.all_partitions(), Position::Time(time_ms), Isolation::ReadUncommitted).await
-    }
-
     pub(crate) async fn watermarks_of(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
         // A partition may appear only once in a request.
         let (low, stable, high) = tokio::try_join!(

@@ -21,6 +21,12 @@ const LONGEST_NAME: usize = 249;
 #[derive(Clone)]
 pub struct Topic(pub(super) Arc<Shared>);
 
+impl std::fmt::Debug for Topic {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Topic").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
 pub(super) struct Shared {
     pub client: Client,
     pub name: Arc<str>,

@@ -78,7 +78,8 @@ impl Config {
         Self::resolve(properties)
     }
 
-    /// Sets one property, over any earlier value. An empty value restores the default.
+    /// Sets one property, over any earlier value. An empty value restores the default, except that an empty
+    /// `ssl.endpoint.identification.algorithm` turns the host name check off, as in Java; `https` turns it on.
     pub fn set(mut self, key: &str, value: &str) -> Result<Self> {
         self.properties.set(key, value, "");
         Ok(Self::resolve(self.properties)?.timeout(self.timeout))

@@ -51,13 +51,13 @@ impl OffsetChange {
     }
 
     /// How many offsets the group will read a second time. Compaction and transactions make the records fewer.
-    pub fn reprocessed(&self) -> i64 {
-        (-self.distance()).max(0)
+    pub fn reprocessed(&self) -> u64 {
+        self.distance().min(0).unsigned_abs()
     }
 
     /// How many retained offsets the group will pass over unread.
-    pub fn skipped(&self) -> i64 {
-        self.distance().max(0)
+    pub fn skipped(&self) -> u64 {
+        self.distance().max(0).unsigned_abs()
     }
 
     fn distance(&self) -> i64 {

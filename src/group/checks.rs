@@ -42,7 +42,7 @@ pub fn skip(group: &GroupPlan, allowed: &Allowed) -> Option<Result<Warning>> {
         Some(Note::NoRecord) => "no record is as new as that time",
         _ => "the offset lies past the end of the log",
     };
-    let (name, unread) = (group.found.group.name(), skipping.iter().map(|change| change.skipped()).sum::<i64>());
+    let (name, unread) = (group.found.group.name(), skipping.iter().map(|change| change.skipped()).sum::<u64>());
     let message = format!("{cause}, so group {name} goes to the end and skips {unread} unread on {}", named(skipping));
     Some(allowed.check(
         Risk::Skip,

@@ -76,27 +76,10 @@ async fn unread(scanner: Scanner, row: &PartitionStanding) -> Result<(TopicParti
     let finish = if scanner.topic().denies_reading() {
         None
     } else {
-        if_readable(after_last_record(&scanner, row.place.partition, offsets.clone()).await.map(Some))?
+        // Many consumers commit the offset after their last record, and so never pass the markers and aborted
+        // records in which a log can end.
+        let last = scanner.last_record(row.place.partition, offsets.clone()).await;
+        if_readable(last.map(|last| Some(last.map_or(offsets.start, |(offset, _)| offset + 1))))?
     };
     Ok((row.place.clone(), offsets.start..finish.unwrap_or(offsets.end)))
-}
-
-/// Many consumers commit the offset after their last record, and so never pass the markers and aborted records in
-/// which a log can end.
-async fn after_last_record(scanner: &Scanner, partition: i32, mut offsets: Range<i64>) -> Result<i64> {
-    let mut step = 2i64;
-    while !offsets.is_empty() {
-        let from = offsets.end.saturating_sub(step).max(offsets.start);
-        let mut last = None;
-        scanner
-            .probe(partition, from..offsets.end, |chunk, codecs| {
-                chunk.scan(codecs, |record| last = Some(record.offset)).map(|()| None::<()>)
-            })
-            .await?;
-        if let Some(offset) = last {
-            return Ok(offset + 1);
-        }
-        (offsets.end, step) = (from, step.saturating_mul(8));
-    }
-    Ok(offsets.start)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::TryFutureExt;
 
-use crate::client::{Position, Scanner, TopicPartition, for_partitions};
+use crate::client::{Scanner, TopicPartition, for_partitions};
 use crate::{Client, Isolation, Result, Topic, Watermarks};
 
 pub type Marks = BTreeMap<TopicPartition, Watermarks>;
@@ -69,38 +69,18 @@ impl Logs {
     /// Ask after the watermarks, so that no record below `high` can have been missed.
     pub async fn offsets_at(&self, marks: &Marks, time_ms: i64) -> Result<BTreeMap<TopicPartition, i64>> {
         let asking = self.by_topic(marks.keys()).into_iter().map(|(topic, partitions)| async move {
-            let listed = topic.list_offsets(&partitions, Position::Time(time_ms), Isolation::ReadUncommitted).await?;
-            let scanner = &Scanner::new(topic, Isolation::ReadUncommitted);
-            let checking = listed.into_iter().map(|(partition, offset)| async move {
-                let place = TopicPartition::new(topic.name(), partition);
-                let offset = match offset {
-                    None => overlooked(scanner, partition, marks[&place], time_ms).await?,
-                    found => found,
-                };
-                Ok(offset.map(|offset| (place, offset)))
-            });
-            for_partitions(checking.collect()).await
+            let marks =
+                partitions.into_iter().map(|number| (number, marks[&TopicPartition::new(topic.name(), number)]));
+            let (marks, scanner) = (marks.collect(), Scanner::new(topic, Isolation::ReadUncommitted));
+            Ok(placed(topic, scanner.offsets_for_time(&marks, time_ms, false).await?))
         });
-        Ok(for_partitions(asking.collect()).await?.into_iter().flatten().flatten().collect())
+        let found = for_partitions(asking.collect()).await?.into_iter().flatten();
+        Ok(found.filter_map(|(place, offset)| Some((place, offset?))).collect())
     }
 }
 
 pub fn placed<T>(topic: &Topic, by_partition: BTreeMap<i32, T>) -> Vec<(TopicPartition, T)> {
     by_partition.into_iter().map(|(partition, value)| (TopicPartition::new(topic.name(), partition), value)).collect()
-}
-
-/// The broker searches one segment only, and finds nothing if that one's matches have been deleted. A last record
-/// that is new enough gives it away.
-async fn overlooked(scanner: &Scanner, partition: i32, marks: Watermarks, time_ms: i64) -> Result<Option<i64>> {
-    let offsets = marks.low..marks.high;
-    if marks.low == 0 || scanner.topic().denies_reading() {
-        return Ok(None);
-    }
-    if if_readable(scanner.last_time(partition, offsets.clone()).await)? < Some(time_ms) {
-        return Ok(None);
-    }
-    let first = scanner.first_record(partition, offsets, |record| record.timestamp() >= Some(time_ms)).await?;
-    Ok(first.map(|(offset, _)| offset))
 }
 
 /// Records only add detail to what the offsets say, so there is an answer without them.

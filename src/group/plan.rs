@@ -27,6 +27,12 @@ pub struct GroupPlan {
     pub changes: Vec<OffsetChange>,
 }
 
+impl std::fmt::Debug for ResetPlan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("ResetPlan").field("changes", &Vec::from_iter(self.changes())).finish_non_exhaustive()
+    }
+}
+
 impl ResetPlan {
     pub(super) async fn of_reset(
         client: &Client,

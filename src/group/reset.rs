@@ -45,7 +45,7 @@ pub enum Target {
 /// use kreplay::{Reset, ResetTo};
 ///
 /// let plan = Reset::new("billing", ResetTo::Offset(1500)).partitions("orders", [3]).plan(&client).await?;
-/// println!("{} to read again", plan.changes().map(|change| change.reprocessed()).sum::<i64>());
+/// println!("{} to read again", plan.changes().map(|change| change.reprocessed()).sum::<u64>());
 /// plan.execute().await
 /// # }
 /// ```

@@ -127,7 +127,7 @@ impl<'a> Batch<'a> {
 
     pub fn check(&self) -> Result<(), Unreadable> {
         let stored = u32::from_be_bytes(field(self.bytes, CHECKSUM_AT));
-        if crc32c::crc32c(&self.bytes[ATTRIBUTES_AT..]) == stored {
+        if crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..]) == stored {
             Ok(())
         } else {
             Err(Unreadable::Corrupt("wrong checksum"))

@@ -1,6 +1,7 @@
 //! Writing batches: from new records, or by splicing records that were read.
 
 use bytes::{BufMut, Bytes};
+use crc_fast::{CrcAlgorithm, Digest};
 
 use super::batch::{ATTRIBUTES_AT, CHECKSUM_AT, PREFIX_BYTES};
 use super::{BATCH_HEADER_BYTES, Codecs, Compression, Header, Producer, Record, Records, Unreadable, varint};
@@ -194,8 +195,10 @@ impl SealedBatch {
         out.put_i16(producer.epoch);
         out.put_i32(producer.sequence);
         out.put_i32(self.count as i32);
-        let checksum = crc32c::crc32c_append(crc32c::crc32c(&header[ATTRIBUTES_AT..]), &self.body);
-        header[CHECKSUM_AT..ATTRIBUTES_AT].copy_from_slice(&checksum.to_be_bytes());
+        let mut checksum = Digest::new(CrcAlgorithm::Crc32Iscsi);
+        checksum.update(&header[ATTRIBUTES_AT..]);
+        checksum.update(&self.body);
+        header[CHECKSUM_AT..ATTRIBUTES_AT].copy_from_slice(&(checksum.finalize() as u32).to_be_bytes());
         header
     }
 

@@ -45,10 +45,21 @@ pub use crate::choose::Partitioner;
 use crate::{Client, Compression, Record, Result, Risk};
 use job::Job;
 
-/// A replay, described but not yet run. Dropping a running one is safe: run it again to finish.
+/// A replay, described but not yet run. If it has a [job id](Self::job_id), dropping a running one is safe: run it
+/// again to finish.
 #[derive(Clone)]
 #[must_use]
 pub struct Replay(pub(crate) Job);
+
+impl std::fmt::Debug for Replay {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("Replay")
+            .field("slice", &self.0.slice)
+            .field("destination", &self.0.destination)
+            .finish_non_exhaustive()
+    }
+}
 
 impl Replay {
     /// A replay of `slice` into the topic `destination`.

@@ -150,6 +150,15 @@ fn a_closed_pipe_ends_a_scan_quietly_but_neither_a_count_nor_a_replay() {
 }
 
 #[test]
+fn signals_end_a_scan_whose_reader_has_stalled() {
+    let screens = Screens::new();
+    screens.kafka.produce(&screens.source, &Record::series(0, 20_000));
+    let script = "exec 3< <(exec $0 scan --source $1 --start earliest --end latest --preview 20000 -q); scan=$!
+                  read -r <&3; sleep 1; kill $scan; sleep 1; kill $scan; wait $scan";
+    screens.shell(script).exits(143);
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_list_that_a_full_disk_cuts_short_is_an_error() {
     let script = "$0 scan --source $1 --start earliest --end latest --id key --print-ids > /dev/full";

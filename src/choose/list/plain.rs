@@ -14,8 +14,12 @@ const SEPARATORS: [char; 3] = [',', ';', '\t'];
 /// The line that reads back as exactly `id`. It holds nothing that a terminal would act on.
 pub fn list_line(id: &[u8]) -> Cow<'_, str> {
     let is_odd = |letter: char| letter.is_control() || is_invisible(letter) || letter == char::REPLACEMENT_CHARACTER;
+    let is_formula = match id {
+        [b'+' | b'-', rest @ ..] => !rest.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.'),
+        _ => matches!(id, [b'=' | b'@', ..]),
+    };
     match str::from_utf8(id) {
-        Ok(text) if !text.contains(is_odd) && trim(text) == text && !text.starts_with('=') && !is_scientific(id) => {
+        Ok(text) if !text.contains(is_odd) && trim(text) == text && !is_formula && !is_scientific(id) => {
             let is_bare = !text.contains([',', ';', '"', '\''])
                 && !text.starts_with(['{', '['])
                 && !is_rule(text)

@@ -27,7 +27,7 @@ pub struct JobFlags {
 
     /// Run every check and print the records, but write nothing
     #[arg(long, display_order = 9)]
-    dry_run: bool,
+    pub dry_run: bool,
 
     /// Write at most this many records a second
     #[arg(long, value_name = "N", value_parser = parse_positive, allow_negative_numbers = true, display_order = 10)]

@@ -14,7 +14,7 @@ pub use job::JobFlags;
 pub use slice::{Partitions, SliceFlags, parse_partitions};
 
 /// Parses one of the names into the value beside it.
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+pub fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
     choices: [(&'static str, T); N],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.map(|(name, _)| name)).map(move |typed| {

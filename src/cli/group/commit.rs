@@ -167,8 +167,8 @@ fn summary(flags: &Flags, plan: &ResetPlan, done: Option<&(Applied<'_>, WayBack)
         "version": JSON_VERSION,
         "complete": complete,
         "dry_run": !flags.execute,
-        "reprocessed": plan.changes().map(OffsetChange::reprocessed).sum::<i64>(),
-        "skipped": plan.changes().map(OffsetChange::skipped).sum::<i64>(),
+        "reprocessed": plan.changes().map(OffsetChange::reprocessed).sum::<u64>(),
+        "skipped": plan.changes().map(OffsetChange::skipped).sum::<u64>(),
         "undo": done.map(|(_, way_back)| &way_back.command),
         "partitions": partitions.collect::<Vec<_>>(),
     })

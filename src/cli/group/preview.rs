@@ -34,7 +34,7 @@ pub fn print(ui: &Ui, plan: &ResetPlan, stdout_is_taken: bool) {
     } else {
         ui.result(lines)
     }
-    let total = |part: fn(&OffsetChange) -> i64| count(plan.changes().map(part).sum::<i64>());
+    let total = |part: fn(&OffsetChange) -> u64| count(plan.changes().map(part).sum::<u64>());
     ui.status(format!(
         "In all: {} to reprocess, {} to skip",
         total(OffsetChange::reprocessed),

@@ -113,7 +113,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let reset = Reset { groups, scope: flags.scope()?, target: flags.mode.target()?, allowed: context.allowed() };
 
     let time_ms = flags.mode.time_ms();
-    if let Some(seconds @ 1_000_000_000..10_000_000_000) = time_ms {
+    if let Some(seconds) = time_ms.filter(|time| crate::time::PROBABLY_SECONDS.contains(time)) {
         let message = format!("{seconds} is read as milliseconds, in 1970; if it is seconds, write {seconds}000");
         context.ui.warning(&Warning::new("time-in-seconds", message));
     }

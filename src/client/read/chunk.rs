@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::record::{Batch, Codecs, Framed, Unreadable, frame};
-use crate::{Error, Record, Result};
+use crate::{Compression, Error, Record, Result};
 
 /// A control record's key is a version and then a type, and type 0 aborts.
 const ABORT: &[u8] = &[0, 0];
@@ -83,6 +83,17 @@ impl Chunk {
 
     pub fn unread_bytes(&self) -> usize {
         self.batches.len()
+    }
+
+    pub(super) fn is_uncompressed(&self) -> bool {
+        let mut rest = &self.batches[..];
+        while let Ok(Framed::Whole(batch)) = frame(rest) {
+            if !matches!(batch.compression(), Ok(Compression::None)) {
+                return false;
+            }
+            rest = &rest[batch.size()..];
+        }
+        true
     }
 
     /// The account of all that was scanned since the last call.

@@ -169,13 +169,19 @@ impl Reader {
             return Ok(None);
         }
         // Before Kafka 4.0 the cleaner could remove a log's whole tail. Remote storage that is slow looks the same,
-        // so on a topic that is known not to compact this is never taken for the end.
+        // so this is taken for the end only on a topic that is known to compact.
         let was_cut = self.next_batch_bytes > crate::record::BATCH_HEADER_BYTES;
-        if !was_cut && self.topic.settings().await?.is_none_or(|settings| settings.compacts()) {
+        let compacts = self.topic.settings().await?.map(|settings| settings.compacts());
+        if !was_cut && compacts == Some(true) {
             tracing::info!("{place} holds no record from offset {offset} to {readable_end}");
             return Ok(Some(self.chunk(readable_end, Bytes::new(), Vec::new())));
         }
-        Err(Error::transient("unavailable", format!("{place} returns no records at offset {offset}, short of its end")))
+        let error =
+            Error::transient("unavailable", format!("{place} returns no records at offset {offset}, short of its end"));
+        Err(match compacts {
+            None => error.with_hint("compaction may have removed them; DescribeConfigs on the topic would show that"),
+            Some(_) => error,
+        })
     }
 
     fn throttled(&mut self, since: Instant) -> Result<()> {

@@ -29,6 +29,7 @@ pub struct Scanner {
     budget: Arc<Semaphore>,
     budget_bytes: usize,
     experience: Arc<Mutex<Experience>>,
+    has_light_work: bool,
 }
 
 /// Work on a chunk, on any thread. It returns its output and about how many bytes that holds.
@@ -53,11 +54,28 @@ impl Scanner {
     pub fn new(topic: &Topic, isolation: Isolation) -> Self {
         let budget_bytes = BUDGET_BYTES + BUDGET_BYTES_PER_THREAD * topic.client().environment().threads();
         let budget = Arc::new(Semaphore::new(budget_bytes));
-        Self { topic: topic.clone(), isolation, budget, budget_bytes, experience: Arc::default() }
+        Self {
+            topic: topic.clone(),
+            isolation,
+            budget,
+            budget_bytes,
+            experience: Arc::default(),
+            has_light_work: false,
+        }
+    }
+
+    /// For work that is little more than a copy. An uncompressed chunk then stays on the thread that read it, since
+    /// moving it to another core and back would cost more than the work.
+    pub fn for_light_work(self) -> Self {
+        Self { has_light_work: true, ..self }
     }
 
     pub fn topic(&self) -> &Topic {
         &self.topic
+    }
+
+    pub(super) fn isolation(&self) -> Isolation {
+        self.isolation
     }
 
     /// Starts reading `offsets` of `partition`, with `work` on several chunks at once.
@@ -69,7 +87,8 @@ impl Scanner {
     ) -> Scan<T> {
         let environment = self.topic.client().environment().clone();
         let (ahead, outputs) = mpsc::channel(environment.threads() + 1);
-        let worker = Worker { work: Arc::new(work), environment, experience: self.experience.clone() };
+        let (experience, is_light) = (self.experience.clone(), self.has_light_work);
+        let worker = Worker { work: Arc::new(work), environment, experience, is_light };
         let reading = Task::spawn(self.clone().read_ahead(self.reader(partition, offsets), worker.clone(), ahead));
         Scan { outputs, reading: Some(reading), worker, rest: None, share: None }
     }
@@ -139,17 +158,20 @@ struct Worker<T> {
     work: Work<T>,
     environment: Environment,
     experience: Arc<Mutex<Experience>>,
+    is_light: bool,
 }
 
 impl<T> Clone for Worker<T> {
     fn clone(&self) -> Self {
-        Self { work: self.work.clone(), environment: self.environment.clone(), experience: self.experience.clone() }
+        let (environment, experience) = (self.environment.clone(), self.experience.clone());
+        Self { work: self.work.clone(), environment, experience, ..*self }
     }
 }
 
 impl<T: Send + 'static> Worker<T> {
     async fn run(self, mut chunk: Chunk, mut share: OwnedSemaphorePermit) -> Result<Worked<T>> {
-        let Self { work, environment, experience } = self;
+        let Self { work, environment, experience, is_light } = self;
+        let stays_here = is_light && chunk.is_uncompressed();
         let job = move |codecs: &mut Codecs| {
             let (first, input_bytes) = (chunk.unread().start, chunk.unread_bytes());
             let (output, output_bytes) = work(&mut chunk, codecs)?;
@@ -163,7 +185,7 @@ impl<T: Send + 'static> Worker<T> {
             }
             Ok(Worked { scanned, rest, share })
         };
-        environment.compute(job).await
+        if stays_here { with_codecs(job) } else { environment.compute(job).await }
     }
 }
 

@@ -10,6 +10,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ResetPlan;
+use crate::choose::shown;
 use crate::client::{TopicPartition, check_topic_name};
 use crate::{Error, Result, Warning, spelling};
 
@@ -132,12 +133,6 @@ fn bad_line(line: usize, what: impl std::fmt::Display) -> Error {
 
 fn is_topic_name(name: &str) -> bool {
     check_topic_name(name).is_ok()
-}
-
-/// The start of a cell or a line, in quotes.
-fn shown(text: &str) -> String {
-    let start: String = text.chars().take(100).collect();
-    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
 }
 
 /// The new offsets as Kafka's tool writes and reads them: it expects the group unless exactly one was named.

@@ -1,13 +1,15 @@
-use structured_zstd::decoding::FrameDecoder;
 use structured_zstd::decoding::errors::{
     DecodeBlockContentError, DecompressBlockError, ExecuteSequencesError, FrameDecoderError,
 };
-use structured_zstd::encoding::{CompressionLevel, FrameCompressor};
+use structured_zstd::decoding::{ContentChecksum, FrameDecoder};
+use structured_zstd::encoding::{CompressionLevel, CompressionParameters, FrameCompressor};
 
 use super::{MAX_BATCH_BYTES, Scratch, Unreadable};
 
 /// On records, level 1 is twice as fast as the usual 3 and compresses no worse.
 const LEVEL: CompressionLevel = CompressionLevel::Level(1);
+/// A record's best match is in the last few records, and a small table holds just those and stays in the L1 cache.
+const HASH_LOG: u32 = 11;
 
 #[derive(Default)]
 pub struct State {
@@ -20,6 +22,8 @@ impl State {
     /// Java's frames do not declare their size, so the room is a guess that grows until the records fit.
     pub fn decompress(&mut self, input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
         let decoder = self.decoder.get_or_insert_default();
+        // The batch's CRC covers the same ground, both ways.
+        decoder.set_content_checksum(ContentChecksum::None);
         let mut bytes = (input.len() * 6 + 1024).max(out.0.len());
         loop {
             match decoder.decode_all(input, out.checked_room(0, bytes.min(MAX_BATCH_BYTES))?) {
@@ -34,7 +38,8 @@ impl State {
     pub fn compress(&mut self, input: &[u8]) -> &[u8] {
         let encoder = self.encoder.get_or_insert_with(|| {
             let mut encoder = FrameCompressor::new(LEVEL);
-            // The batch's CRC covers the same ground.
+            let parameters = CompressionParameters::builder(LEVEL).hash_log(HASH_LOG).min_match(7).window_log(19);
+            encoder.set_parameters(&parameters.build().expect("the parameters are in range"));
             encoder.set_content_checksum(false);
             Box::new(encoder)
         });

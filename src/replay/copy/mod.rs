@@ -17,9 +17,9 @@ use super::offset_set::length;
 use super::plan::Plan;
 use super::slice::{Extent, total_len};
 use super::{Counts, Partitioner, Stage};
-use crate::client::{for_partitions, with_codecs};
+use crate::client::{Scanner, for_partitions, with_codecs};
 use crate::sync::Lock;
-use crate::{Error, ErrorKind, Record, Result, Risk};
+use crate::{Compression, Error, ErrorKind, Record, Result, Risk};
 use outgoing::Outgoing;
 use pace::Pace;
 use splicer::{FULL_BATCH_BYTES, Recipe, Splicer};
@@ -77,8 +77,22 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
         ratio: Mutex::new(1.0),
     });
     let tracker = job.observer.begin(Stage::Copy, total_len(&plan.extents));
-    let mut run =
-        Run { plan, stop: &stop, recipe, records, bytes, tracker, writer: None, preview, failure: Mutex::default() };
+    let scanner = match job.compression {
+        None | Some(Compression::None) => plan.scanner.clone().for_light_work(),
+        Some(_) => plan.scanner.clone(),
+    };
+    let mut run = Run {
+        plan,
+        scanner,
+        stop: &stop,
+        recipe,
+        records,
+        bytes,
+        tracker,
+        writer: None,
+        preview,
+        failure: Mutex::default(),
+    };
     if !job.dry_run {
         match stop.run_until_cancelled(plan.destination.ensure(&job.destination)).await {
             Some(Ok(topic)) => run.writer = Some(Writer::new(plan, topic, run.recipe.clone(), &stop)),
@@ -96,6 +110,7 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
 
 struct Run<'a> {
     plan: &'a Plan,
+    scanner: Scanner,
     /// Cancelled by an interrupt, and by the first failure in any partition.
     stop: &'a CancellationToken,
     recipe: Arc<Recipe>,
@@ -130,7 +145,8 @@ impl Run<'_> {
         {
             summaries.push(self.partition(extent).await);
         }
-        let rest = extents.map(|extent| async { Ok(self.partition(extent).await) });
+        // Boxed, so that a partition takes its kilobytes of state only while it is at work.
+        let rest = extents.map(|extent| async { Ok(Box::pin(self.partition(extent)).await) });
         summaries.extend(for_partitions(rest.collect()).await.expect("a partition's failure is kept, not returned"));
         summaries
     }
@@ -175,7 +191,7 @@ impl Run<'_> {
             summary.next_offset = Some(range.start);
             let splicer = splicer.clone();
             let mut scan =
-                self.plan.scanner.scan(partition, range.clone(), move |chunk, codecs| splicer.splice(chunk, codecs));
+                self.scanner.scan(partition, range.clone(), move |chunk, codecs| splicer.splice(chunk, codecs));
             while let Some(scanned) =
                 self.stop.run_until_cancelled(scan.next()).await.ok_or_else(Error::interrupted)??
             {

@@ -270,9 +270,9 @@ impl<'a> Writer<'a> {
             let end = ends[&target.partition];
             async move {
                 if end < target.trail.read_to {
-                    return Err(target.cut_back(&self.watch, end).await);
+                    return Err(Box::pin(target.cut_back(&self.watch, end)).await);
                 }
-                self.if_readable(target.read_to(&self.watch, end)).await
+                Box::pin(self.if_readable(target.read_to(&self.watch, end))).await
             }
         });
         for_partitions(readings.collect()).await.map(drop)

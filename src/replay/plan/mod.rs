@@ -72,7 +72,7 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     let ledger = plan.read_ledger().await?;
     let other_records = ledger.others;
     plan.resume_from(ledger).await?;
-    if job.selection.has_rules() || job.selection.expect.is_some() || plan.records_need_a_look().await? {
+    if job.selection.needs_survey() || plan.records_need_a_look().await? {
         plan.survey = Some(plan.take_survey().await?);
     }
     plan.check_window().await?;

@@ -9,9 +9,9 @@ use crate::client::{Scanner, for_partitions};
 use crate::replay::ledger::{Ledger, LedgerReader, Witness};
 use crate::replay::offset_set::{OffsetSet, length};
 use crate::replay::provenance::content_hash;
-use crate::replay::slice::Extent;
+use crate::replay::slice::{Bounds, End, Extent, Start, list_partitions};
 use crate::replay::survey::Choice;
-use crate::replay::{Counts, Stage};
+use crate::replay::{Counts, Partitioner, Stage};
 use crate::{Error, Isolation, Record, Result, Risk};
 
 /// What earlier runs did for one source partition.
@@ -92,10 +92,15 @@ impl Plan {
                 highest.entry(source).or_default().insert(destination, end.highest);
             }
         }
+        if ledger.job_has_written {
+            self.take_back_starts(&highest);
+        }
         for extent in &self.extents {
             let written = ledger.written.remove(&extent.partition).unwrap_or_default();
             let highest = highest.remove(&extent.partition).unwrap_or_default();
-            let mut settled = self.account_for_deleted(extent, &written, highest.values().copied().max())?;
+            let may_pass_gaps = ledger.job_has_written && self.job.allowed.has(Risk::Gaps);
+            let reached = highest.values().copied().max().or(may_pass_gaps.then_some(-1));
+            let mut settled = self.account_for_deleted(extent, &written, reached)?;
             let mut unread = extent.retained();
             for range in &mut unread {
                 let gap = written.first_gap(range);
@@ -112,6 +117,34 @@ impl Plan {
         Ok(())
     }
 
+    /// A start at `earliest` or at a time moves with retention, and would hide what was deleted before the job got there.
+    fn take_back_starts(&mut self, highest: &BTreeMap<i32, BTreeMap<i32, i64>>) {
+        let Bounds::Between { start: Start::Earliest | Start::Time(_), end, .. } = &self.job.slice.bounds else {
+            return;
+        };
+        let mut unknown = Vec::new();
+        for extent in self.extents.iter_mut().filter(|extent| extent.marks.low > 0) {
+            let low = extent.marks.low;
+            let Some(streams) = highest.get(&extent.partition) else {
+                unknown.extend(extent.span().filter(|span| span.start == low).map(|_| extent.partition));
+                continue;
+            };
+            let Some(next) = streams.values().min().map(|last| last + 1).filter(|&next| next < low) else { continue };
+            match extent.ranges.first_mut() {
+                Some(range) => range.start = next,
+                None if *end == End::Latest => extent.ranges.push(next..low),
+                None => {}
+            }
+        }
+        if !unknown.is_empty() {
+            let message = format!(
+                "earlier runs wrote nothing of {}, so only their frozen command can tell whether retention has taken part of the slice there",
+                list_partitions(&unknown)
+            );
+            self.job.observer.warn("before-start", message);
+        }
+    }
+
     /// Offsets below the low watermark are a refusal, unless the job has passed them.
     fn account_for_deleted(&self, extent: &Extent, written: &OffsetSet, highest: Option<i64>) -> Result<Counts> {
         let Some(highest) = highest else {
@@ -120,17 +153,22 @@ impl Plan {
         let low = extent.marks.low;
         let sum = |ranges: &[Range<i64>]| ranges.iter().map(length).sum::<u64>();
         let (passed, unreached) = (extent.within(0..low.min(highest + 1)), extent.within(highest + 1..low));
-        if let Some(first) = unreached.first().filter(|_| !self.job.allowed.has(Risk::Gaps)) {
+        let already_written = passed.iter().map(|range| written.count_in(range)).sum();
+        // Streams into several partitions advance apart, so the front of one says nothing of the others.
+        let holes = passed.iter().map(|range| written.first_gap(range)..range.end).filter(|rest| !rest.is_empty());
+        let holes = holes.filter(|_| self.job.partitioner != Partitioner::Same);
+        let missed: Vec<_> = holes.chain(unreached.iter().cloned()).collect();
+        if let Some(first) = missed.first().filter(|_| !self.job.allowed.has(Risk::Gaps)) {
             let error = extent.before_start(&self.job.slice.topic, first.start);
             return Err(
                 error.with_hint("those records cannot be replayed; finish the job without them with --allow gaps")
             );
         }
-        for lost in &unreached {
+        for lost in &missed {
             self.job.observer.warn("gaps", self.source().gap_error(extent.partition, lost).to_string());
         }
-        let already_written = passed.iter().map(|range| written.count_in(range)).sum();
-        let absent = sum(&passed) - already_written;
+        let unwritten = sum(&passed) - already_written;
+        let absent = if self.job.partitioner == Partitioner::Same { unwritten } else { 0 };
         if absent > 0 {
             let place = self.source().place(extent.partition);
             let message = format!(
@@ -138,7 +176,7 @@ impl Plan {
             );
             self.job.observer.warn("before-start", message);
         }
-        Ok(Counts { already_written, absent, lost: sum(&unreached), ..Counts::default() })
+        Ok(Counts { already_written, absent, lost: sum(&unreached) + unwritten - absent, ..Counts::default() })
     }
 
     /// Offsets mean nothing if the job's records came from another topic of this name.

@@ -10,12 +10,11 @@ use super::{Slice, list_partitions};
 use crate::client::{Position, Scanner, for_partitions};
 use crate::replay::Observer;
 use crate::replay::offset_set::length;
+use crate::time::PROBABLY_SECONDS;
 use crate::{Error, Record, Result, Risk, Warning, Watermarks, risk::Allowed, time};
 
 /// So many records in a row past the window end the search, and one stray timestamp does not.
 const LATE_IN_A_ROW: u32 = 1000;
-/// As epoch milliseconds these are in 1970; as seconds they are from 2001 to 2286.
-const PROBABLY_SECONDS: Range<i64> = 1_000_000_000..10_000_000_000;
 
 /// In epoch milliseconds, `from` inclusive and `until` exclusive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,29 +74,14 @@ pub(super) async fn starts(
             format!("the start {time} is {}; if it is in seconds, write {time}000", time::show(time)),
         );
     }
-    let partitions: Vec<_> = marks.keys().copied().collect();
-    let found = scanner.topic().list_offsets(&partitions, Position::Time(time), slice.isolation).await?;
-    let starts = marks.iter().map(|(&partition, marks)| {
-        let (found, retained) = (found[&partition], marks.low..marks.end(slice.isolation));
-        async move {
-            let start = match found {
-                Some(offset) => offset.clamp(retained.start, retained.end),
-                // After records were deleted, a broker can answer "none" although later segments have some.
-                None if retained.start > 0 => {
-                    let is_hidden =
-                        slice.lateness.is_none() || scanner.last_time(partition, retained.clone()).await? >= Some(time);
-                    let search = if is_hidden { retained.clone() } else { 0..0 };
-                    let first = scanner.first_record(partition, search, |record| record.timestamp >= time).await?;
-                    first.map_or(retained.end, |(offset, _)| offset)
-                }
-                None => retained.end,
-            };
-            Ok::<_, Error>((partition, start))
-        }
-    });
-    let starts: BTreeMap<_, _> = for_partitions(starts.collect()).await?.into_iter().collect();
+    let found = scanner.offsets_for_time(marks, time, slice.lateness.is_none()).await?;
+    let start = |(&partition, marks): (&i32, &Watermarks)| {
+        let end = marks.end(slice.isolation);
+        (partition, found[&partition].unwrap_or(end).clamp(marks.low, end))
+    };
+    let starts: BTreeMap<_, _> = marks.iter().map(start).collect();
 
-    let mut cut_short = partitions;
+    let mut cut_short: Vec<_> = marks.keys().copied().collect();
     cut_short.retain(|partition| marks[partition].low > 0 && starts[partition] == marks[partition].low);
     if !cut_short.is_empty() {
         let partitions = list_partitions(&cut_short);

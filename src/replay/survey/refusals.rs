@@ -114,12 +114,21 @@ impl Survey {
                 let way_out =
                     "check that --id names what the list holds; `kreplay scan --print-ids` shows the topic's ids";
                 observer.pass_on(allowed.check(Risk::Unmatched, message, way_out)?);
-            } else if name == "keep" {
+                continue;
+            }
+            if let Some(file) = list.ids.empty_file() {
+                let (message, way_out) = (format!("{file} holds no ids"), "export it again, or leave it out");
+                observer.pass_on(allowed.check(Risk::Unmatched, message, way_out)?);
+            }
+            if name == "keep" {
                 self.partly_unmatched(name, list).into_iter().for_each(|message| observer.warn("unmatched", message));
             } else {
                 // A skip list may well reach beyond the slice, so its unmatched ids are no sign by themselves.
-                let doubts = self.unmatched_files(list).chain(self.near_misses(list));
-                doubts.for_each(|message| observer.warn("unmatched", message));
+                self.unmatched_files(list).for_each(|message| observer.warn("unmatched", message));
+                if let Some(message) = self.near_misses(list) {
+                    let way_out = "export the ids again, as text and without a spreadsheet";
+                    observer.pass_on(allowed.check(Risk::Unmatched, message, way_out)?);
+                }
             }
         }
         if let Some(list) = &self.judge.skip

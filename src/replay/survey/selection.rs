@@ -49,6 +49,10 @@ impl Selection {
         self.has_lists() || self.filter.is_some() || self.predicate.is_some()
     }
 
+    pub fn needs_survey(&self) -> bool {
+        self.has_rules() || self.expect.is_some()
+    }
+
     /// Where the key is the id, the records of a key are all processed or all missed.
     pub fn minds_overtaking(&self) -> bool {
         self.has_lists() && self.overtaken != IfOvertaken::Ignore && !self.id.as_ref().is_some_and(IdSource::is_key)

@@ -36,8 +36,12 @@ pub async fn compare(
     expected: BTreeMap<BucketKey, Bucket>,
     found: Found,
 ) -> Result<Verification> {
-    let mut verification = Verification { outside_slice: found.outside_slice, ..Verification::default() };
-    verification.partitions = verifier.extents.iter().map(|extent| (extent.partition, Default::default())).collect();
+    let mut verification = Verification {
+        partitions: verifier.extents.iter().map(|extent| (extent.partition, Default::default())).collect(),
+        damage: BTreeMap::new(),
+        garbled: BTreeMap::new(),
+        outside_slice: found.outside_slice,
+    };
     let mut differing = Vec::new();
     for key in expected.keys().chain(found.buckets.keys()).copied().collect::<BTreeSet<_>>() {
         let due = expected.get(&key).copied().unwrap_or_default();
@@ -116,7 +120,9 @@ async fn fill_from_destination(
 ) -> Result<()> {
     let expectation: Arc<Expectation> = verifier.expectation.clone();
     let arrived = move |record: &crate::Record<'_>| match expectation.provenance.claim(record) {
-        Claim::Replayed(origin) if (origin.partition, origin.offset / BUCKET_OFFSETS) == key => {
+        Claim::Replayed(origin)
+            if (origin.partition, origin.offset / BUCKET_OFFSETS) == key && !expectation.passes_over(origin) =>
+        {
             Some((origin.offset, Expectation::arrived(record, origin)))
         }
         _ => None,

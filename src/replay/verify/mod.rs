@@ -16,7 +16,7 @@ use super::slice::{Extent, total_len};
 use super::survey::{Chooser, Surveyor};
 use super::{Partitioner, Stage};
 use crate::client::{Position, Scanner};
-use crate::{Client, Error, Isolation, Result, Topic};
+use crate::{Client, Error, Isolation, Result, Risk, Topic};
 use tally::{Bucket, Expectation};
 
 /// How the destination differs from the source at one source offset.
@@ -33,14 +33,14 @@ pub enum Damage {
 }
 
 /// The outcome of comparing a replay with its source.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Verification {
     pub(crate) partitions: BTreeMap<i32, PartitionProof>,
     /// Source offsets, by kind and source partition.
     pub(crate) damage: BTreeMap<(Damage, i32), OffsetSet>,
     /// Destination offsets, by destination partition, of the job's records that name no source offset.
     pub(crate) garbled: BTreeMap<i32, OffsetSet>,
-    /// The job's records from source partitions that the slice leaves out.
+    /// The job's records from source partitions that the slice leaves out, or from offsets that are no longer retained.
     pub(crate) outside_slice: u64,
 }
 
@@ -120,8 +120,16 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
     job.slice.check_fixed("verify")?;
     let (topic, destination) = tokio::try_join!(source.topic(&job.slice.topic), destination.topic(&job.destination))?;
     let scanner = Scanner::new(&topic, job.slice.isolation);
-    let extents = job.slice.freeze(&scanner, &job.observer).await?;
-    extents.iter().try_for_each(|extent| extent.check_retained(topic.name()))?;
+    let mut extents = job.slice.freeze(&scanner, &job.observer).await?;
+    let passes_gaps = job.allowed.has(Risk::Gaps);
+    for extent in &mut extents {
+        let Err(error) = extent.check_retained(topic.name()) else { continue };
+        if !passes_gaps {
+            return Err(error.with_hint("to compare only what is retained, add --allow gaps"));
+        }
+        job.observer.warn("gaps", format!("{error}; what lies before that is not compared"));
+        extent.ranges = extent.retained();
+    }
 
     let provenance = Provenance { job_id, topic: topic.name().into() };
     let chooser = Chooser {
@@ -131,7 +139,7 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
     };
     let mut choosers: BTreeMap<_, _> =
         extents.iter().map(|extent| (extent.partition, (extent.clone(), chooser.clone()))).collect();
-    if job.selection.has_rules() {
+    if job.selection.needs_survey() {
         let Job { slice, selection, observer, .. } = job;
         let surveyor =
             Surveyor { scanner: &scanner, extents: &extents, isolation: slice.isolation, selection, chooser, observer };
@@ -145,6 +153,7 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
     let expectation = Arc::new(Expectation {
         provenance,
         choosers,
+        passes_gaps,
         source_partitions: topic.partition_count(),
         partitioner: job.partitioner,
         partition_count: destination.partition_count(),

@@ -40,6 +40,7 @@ pub struct Expectation {
     pub provenance: Provenance,
     /// By source partition.
     pub choosers: BTreeMap<i32, (Extent, Chooser)>,
+    pub passes_gaps: bool,
     pub source_partitions: i32,
     pub partitioner: Partitioner,
     pub partition_count: i32,
@@ -53,6 +54,12 @@ fn fingerprint(record: &Record<'_>, origin: (i32, i64, i64), destination: i32, i
 }
 
 impl Expectation {
+    /// Whether the record from `origin` has nothing left to be compared with, and that is accepted.
+    pub fn passes_over(&self, origin: Origin) -> bool {
+        self.passes_gaps
+            && self.choosers.get(&origin.partition).is_some_and(|(extent, _)| origin.offset < extent.marks.low)
+    }
+
     /// Of a source record, as it should arrive.
     pub fn due(&self, record: &Record<'_>) -> u128 {
         let destination = self.partitioner.place(record.key(), record.partition, self.partition_count);
@@ -153,6 +160,7 @@ impl Part {
         };
         match expectation.choosers.get(&origin.partition) {
             None if origin.partition < expectation.source_partitions => self.outside_slice += 1,
+            Some(_) if expectation.passes_over(origin) => self.outside_slice += 1,
             Some((extent, chooser))
                 if extent.contains(origin.offset)
                     && chooser.chosen.as_ref().is_none_or(|chosen| chosen.contains(origin.offset)) =>

@@ -48,7 +48,13 @@ fn a_list_that_is_wrong_in_part_gets_a_warning() {
     assert_eq!(warnings(&dry_run("--skip-ids sound"), "unmatched"), [""; 0]);
     assert_warns(&dry_run("--only-ids sound"), "unmatched", "1 of 3");
     assert_warns(&dry_run("--skip-ids sound --skip-ids foreign"), "unmatched", "an id from foreign");
-    assert_warns(&dry_run("--skip-ids unpadded"), "unmatched", r#"drops: "97" in the list, "097" in the topic"#);
+    stage.replay("--id key --skip-ids unpadded").run().refuses("unmatched");
+    stage.replay("--id key --skip-ids sound --skip-ids -").stdin("\n").run().refuses("unmatched").says("holds no ids");
+    assert_warns(
+        &dry_run("--skip-ids unpadded --allow unmatched"),
+        "unmatched",
+        r#"drops: "97" in the list, "097" in the topic"#,
+    );
 }
 
 #[test]

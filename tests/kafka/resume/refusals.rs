@@ -3,7 +3,7 @@
 use harness::{Record, unique};
 
 use super::JOB;
-use crate::topics::{Topics, assert_counts, frozen};
+use crate::topics::{Topics, assert_counts, counter, frozen};
 
 #[test]
 fn moving_range_once_the_job_has_written() {
@@ -67,4 +67,47 @@ fn before_start_when_retention_took_what_the_job_had_not_reached() {
     let run = topics.replay("--range 0:0-29 --job-id job --allow gaps");
     assert_counts(&run, &[("already_written", 10), ("lost", 5), ("written", 15)]);
     topics.assert_copied(&run, &[&originals[..10], &originals[15..]].concat());
+}
+
+#[test]
+fn a_start_that_moves_with_retention_does_not_hide_the_loss() {
+    for start in ["--start earliest", "--start-timestamp 0"] {
+        let topics = Topics::filled(1, 30);
+        topics.replay("--range 0:0-9 --job-id job");
+        topics.kafka.delete_records(&topics.source, 0, 15);
+        let flags = format!("{start} --end latest --job-id job");
+
+        topics.refused(&flags, "before-start").says("offset 10");
+
+        assert_counts(&topics.replay(&format!("{flags} --allow gaps")), &[("lost", 5), ("written", 15)]);
+    }
+}
+
+#[test]
+fn gaps_may_be_passed_where_the_job_has_written_nothing_and_verify_compares_the_rest() {
+    let (topics, flags) = (Topics::filled(2, 30), "--range 0:0-29,1:0-29 --job-id job");
+    topics.replay("--range 0:0-29 --job-id job");
+    (0..2).for_each(|partition| topics.kafka.delete_records(&topics.source, partition, 20));
+    topics.refused(flags, "before-start");
+
+    let run = topics.replay(&format!("{flags} --allow gaps"));
+
+    assert_counts(&run, &[("already_written", 30), ("lost", 20), ("written", 10)]);
+    topics.verify(flags).args(["--json"]).run().refuses("before-start");
+    let proof = topics.verify(&format!("{flags} --allow gaps --json")).run().exits(0);
+    assert_eq!([counter(&proof, "found"), counter(&proof, "outside_slice")], [20, 20]);
+    topics.verify(&format!("{flags} --allow gaps --expect 21 --json")).run().refuses("expect");
+}
+
+#[test]
+fn with_a_partitioner_one_streams_progress_does_not_vouch_for_deleted_offsets() {
+    let topics = Topics::filled(1, 30).afresh(3);
+    topics.replay("--range 0:0-4,0:15-19 --job-id job --partitioner murmur2");
+    topics.kafka.delete_records(&topics.source, 0, 20);
+    let flags = "--range 0:0-29 --job-id job --partitioner murmur2";
+
+    topics.refused(flags, "before-start").says("offset 5");
+
+    let run = topics.replay(&format!("{flags} --allow gaps"));
+    assert_counts(&run, &[("already_written", 10), ("lost", 10), ("written", 10)]);
 }

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
+use kreplay::Risk;
+use kreplay::replay::Partitioner;
 use kreplay::replay::Replay;
 use kreplay::unstable::replay::{Shard, job, ranges, shard};
 use kreplay::unstable::{Filter, IdSet, IdSource};
-use kreplay::{Partitioner, Risk};
 use proto_tests::batch::Record;
 use proto_tests::cluster::{Cluster, Flavor, Log, State, TopicConfig};
 
