@@ -135,6 +135,7 @@ impl BatchBuilder {
     }
 
     /// The records so far, as a reader of the batch would see them.
+    #[cfg(any(test, feature = "unstable"))]
     pub fn records(&self) -> Records<'_> {
         unpacked(&self.records, self.count, self.base_timestamp)
     }

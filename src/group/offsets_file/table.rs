@@ -135,8 +135,7 @@ impl Splitter {
 
     /// Each line is read alone, so that a stray quote cannot swallow the next. Empty cells at the end are dropped.
     fn cells(&mut self, line: &str) -> Vec<String> {
-        let mut cells =
-            if self.separator == b' ' { line.split_whitespace().map(plain).collect() } else { self.split(line) };
+        let mut cells = if self.separator == b' ' { words(line) } else { self.split(line) };
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
         // A spreadsheet that did not know the separator has kept each line in one cell.
         match &cells[..] {
@@ -157,6 +156,12 @@ impl Splitter {
             Err(_) => vec![line.into()],
         }
     }
+}
+
+/// A spreadsheet may have put the whole line in quotes.
+fn words(line: &str) -> Vec<String> {
+    let inside = line.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inside.filter(|inside| !inside.contains('"')).unwrap_or(line).split_whitespace().map(plain).collect()
 }
 
 /// Without padding, and without the marks that tell a spreadsheet to keep a cell as text.

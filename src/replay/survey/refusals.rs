@@ -104,12 +104,11 @@ impl Survey {
     pub fn check_lists(&self, allowed: &Allowed, observer: &Observer) -> Result<()> {
         for (name, list) in self.lists() {
             if list.at_least(1).next().is_none() {
-                let message = match list.ids.len() {
-                    0 => format!("the {name} list is empty"),
-                    ids => format!(
-                        "no record in the slice has an id from the {name} list, which holds {ids}{}",
-                        self.side_by_side(list, list.all())
-                    ),
+                let message = if list.ids.is_empty() {
+                    format!("the {name} list is empty")
+                } else {
+                    let (ids, sides) = (list.ids.len(), self.side_by_side(list, list.all()));
+                    format!("no record in the slice has an id from the {name} list, which holds {ids}{sides}")
                 };
                 let way_out =
                     "check that --id names what the list holds; `kreplay scan --print-ids` shows the topic's ids";
