@@ -11,7 +11,7 @@ use crate::sync::Lock;
 
 /// Below this the allocator is as good as a pool.
 const SMALLEST_POOLED_BYTES: usize = 64 << 10;
-const MOST_IDLE_BYTES: usize = 6 << 20;
+const MOST_IDLE_BYTES: usize = 5 << 20;
 
 #[derive(Clone, Default)]
 pub struct BufferPool(Arc<Mutex<VecDeque<Vec<u8>>>>);

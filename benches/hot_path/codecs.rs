@@ -1,10 +1,11 @@
-//! Each codec both ways, in uncompressed bytes a second.
+//! Each codec both ways, in uncompressed bytes a second, and our LZ4 compressor beside that of `lz4_flex`.
 
 use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
 use kreplay::Compression;
 use kreplay::unstable::Codecs;
+use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_output_size};
 
 use crate::orders::{self, BATCH_SIZES};
 
@@ -30,5 +31,10 @@ pub fn codecs(criterion: &mut Criterion) {
                 bencher.iter(|| black_box(codecs.decompress(codec, black_box(&packed)).unwrap()).len());
             });
         }
+        let (mut out, mut table) = (vec![0; get_maximum_output_size(plain.len())], CompressTable::default());
+        let mut by_lz4_flex = || compress_into_with_table(black_box(&plain), &mut out, &mut table).unwrap();
+        let ours = codecs.compress(Compression::Lz4, &plain).len();
+        println!("lz4 output for {size}: {ours} bytes, and {} from lz4_flex", by_lz4_flex());
+        group.bench_function(BenchmarkId::new("lz4_flex/compress", size), |bencher| bencher.iter(&mut by_lz4_flex));
     }
 }

@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, bytes)) = input.split_first() else { return };
     let compression = [Gzip, Snappy, Lz4, Zstd][usize::from(choice & 3)];
     CODECS.with_borrow_mut(|codecs| {
-        if choice >> 2 == 0x3f {
+        if choice >= 0xc0 {
             let packed = codecs.compress(compression, bytes).to_vec();
             assert_eq!(codecs.decompress(compression, &packed), Ok(bytes));
         } else if let Ok(plain) = codecs.decompress(compression, bytes) {

@@ -17,7 +17,7 @@ use crate::client::{Environment, Isolation, Topic};
 use crate::record::Codecs;
 use crate::sync::{Lock, Task};
 
-const BUDGET_BYTES: usize = 16 << 20;
+const BUDGET_BYTES: usize = 12 << 20;
 /// Added for each thread, so that all of them can be kept busy.
 const BUDGET_BYTES_PER_THREAD: usize = 2 << 20;
 

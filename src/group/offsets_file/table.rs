@@ -158,9 +158,10 @@ impl Splitter {
     }
 }
 
-/// A spreadsheet may have put the whole line in quotes.
+/// A spreadsheet may have put the whole line in quotes, or empty cells behind it.
 fn words(line: &str) -> Vec<String> {
-    let inside = line.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    let line = line.trim().trim_end_matches([',', ';']);
+    let inside = line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     inside.filter(|inside| !inside.contains('"')).unwrap_or(line).split_whitespace().map(plain).collect()
 }
 

@@ -1,15 +1,13 @@
 //! The LZ4 frame, walked by hand: a frame decoder for each batch costs many times what a small batch does.
 
-use lz4_flex::block::{
-    CompressTable, compress_into_with_table, decompress_into, decompress_into_with_dict, get_maximum_output_size,
-};
+use lz4_flex::block::{decompress_into, decompress_into_with_dict};
 
-use super::{Scratch, Unreadable};
+use super::{Scratch, Unreadable, lz4_block};
 
 const MAGIC: [u8; 4] = 0x184D_2204_u32.to_le_bytes();
 /// Version 1 and independent blocks, which Kafka insists on; blocks up to 256 KiB; the checksum of those two bytes.
 const DESCRIPTOR: [u8; 3] = [0x60, 0x50, 0xFB];
-/// On records, the usual 64 KiB give 7% more output.
+/// Each block starts with nothing to match, so the usual 64 KiB would give more output.
 const BLOCK_BYTES: usize = 256 << 10;
 const STORED: u32 = 1 << 31;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid lz4 data");
@@ -65,24 +63,18 @@ fn decompress_block(
     size.map_err(|_| INVALID)
 }
 
-#[derive(Default)]
-pub struct State(CompressTable);
-
-impl State {
-    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
-        let mut length = out.put(0, &MAGIC);
-        length = out.put(length, &DESCRIPTOR);
-        for block in input.chunks(BLOCK_BYTES) {
-            let room = out.room(length + 4, get_maximum_output_size(block.len()));
-            let size = compress_into_with_table(block, room, &mut self.0).expect("there is room for the worst case");
-            if size < block.len() {
-                length = out.put(length, &(size as u32).to_le_bytes()) + size;
-            } else {
-                length = out.put(length, &(block.len() as u32 | STORED).to_le_bytes());
-                length = out.put(length, block);
-            }
+pub fn compress<'a>(input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
+    let mut length = out.put(0, &MAGIC);
+    length = out.put(length, &DESCRIPTOR);
+    for block in input.chunks(BLOCK_BYTES) {
+        let size = lz4_block::compress(block, out.room(length + 4, lz4_block::room_for(block.len())));
+        if size < block.len() {
+            length = out.put(length, &(size as u32).to_le_bytes()) + size;
+        } else {
+            length = out.put(length, &(block.len() as u32 | STORED).to_le_bytes());
+            length = out.put(length, block);
         }
-        length = out.put(length, &[0; 4]);
-        &out.0[..length]
     }
+    length = out.put(length, &[0; 4]);
+    &out.0[..length]
 }

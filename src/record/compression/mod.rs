@@ -2,6 +2,7 @@
 
 mod gzip;
 mod lz4;
+mod lz4_block;
 mod snappy;
 mod zstd;
 
@@ -49,7 +50,6 @@ impl Compression {
 pub struct Codecs {
     scratch: Scratch,
     gzip: gzip::State,
-    lz4: lz4::State,
     snappy: snappy::State,
     zstd: zstd::State,
 }
@@ -72,7 +72,7 @@ impl Codecs {
             Compression::None => input,
             Compression::Gzip => self.gzip.compress(input, &mut self.scratch),
             Compression::Snappy => self.snappy.compress(input, &mut self.scratch),
-            Compression::Lz4 => self.lz4.compress(input, &mut self.scratch),
+            Compression::Lz4 => lz4::compress(input, &mut self.scratch),
             Compression::Zstd => self.zstd.compress(input),
         }
     }

@@ -2,14 +2,12 @@ use structured_zstd::decoding::errors::{
     DecodeBlockContentError, DecompressBlockError, ExecuteSequencesError, FrameDecoderError,
 };
 use structured_zstd::decoding::{ContentChecksum, FrameDecoder};
-use structured_zstd::encoding::{CompressionLevel, CompressionParameters, FrameCompressor};
+use structured_zstd::encoding::{CompressionLevel, CompressionParameters, FrameCompressor, LiteralCompressionMode};
 
 use super::{MAX_BATCH_BYTES, Scratch, Unreadable};
 
 /// On records, level 1 is twice as fast as the usual 3 and compresses no worse.
 const LEVEL: CompressionLevel = CompressionLevel::Level(1);
-/// A record's best match is in the last few records, and a small table holds just those and stays in the L1 cache.
-const HASH_LOG: u32 = 11;
 
 #[derive(Default)]
 pub struct State {
@@ -38,14 +36,21 @@ impl State {
     pub fn compress(&mut self, input: &[u8]) -> &[u8] {
         let encoder = self.encoder.get_or_insert_with(|| {
             let mut encoder = FrameCompressor::new(LEVEL);
-            let parameters = CompressionParameters::builder(LEVEL).hash_log(HASH_LOG).min_match(7).window_log(19);
-            encoder.set_parameters(&parameters.build().expect("the parameters are in range"));
+            encoder.set_parameters(&parameters());
             encoder.set_content_checksum(false);
             Box::new(encoder)
         });
         encoder.compress_independent_frame_into(input, &mut self.compressed);
         &self.compressed
     }
+}
+
+/// A record's matches are in the last few records, and they are long. So the table is small enough for the L1 cache,
+/// and the search takes longer steps.
+fn parameters() -> CompressionParameters {
+    let search = CompressionParameters::builder(LEVEL).window_log(19).hash_log(12).min_match(7).target_length(2);
+    // Longer steps would turn this off.
+    search.literal_compression(LiteralCompressionMode::Enable).build().expect("the parameters are in range")
 }
 
 /// The decoder has a second way to say so, for room that ends in the middle of a compressed block.
