@@ -106,6 +106,10 @@ impl Client {
         &self.brokers.environment
     }
 
+    pub(crate) fn is_distant(&self) -> bool {
+        self.brokers.dialer.is_distant()
+    }
+
     pub(crate) fn retry(&self) -> Retry {
         Retry::new(self.config().timeout, self.environment())
     }

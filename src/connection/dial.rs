@@ -15,10 +15,12 @@ use super::tls::Tls;
 use super::{Api, Connection, Connector, decode_response, encode};
 use crate::buffer::BufferPool;
 use crate::config::{Address, Config};
+use crate::sync::Lock;
 use crate::{Error, Result};
 
 const LONGEST_DIAL: Duration = Duration::from_secs(10);
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const LONGEST_NEAR_ROUND_TRIP: Duration = Duration::from_millis(10);
 /// The part of a SASL session that is used. The broker hangs up on the first request after its end.
 const SESSION_USED: f64 = 0.8;
 
@@ -28,6 +30,7 @@ pub struct Dialer {
     pool: BufferPool,
     tls: Option<Tls>,
     sasl: Option<Sasl>,
+    shortest_round_trip: Mutex<Duration>,
 }
 
 impl Dialer {
@@ -35,12 +38,17 @@ impl Dialer {
         let security = config.security()?;
         let tls = security.tls.map(Tls::new).transpose()?;
         let sasl = security.sasl.map(|settings| Sasl::new(settings, config.timeout.min(LONGEST_SILENCE)));
-        Ok(Self { config, connector, pool, tls, sasl })
+        Ok(Self { config, connector, pool, tls, sasl, shortest_round_trip: Mutex::new(Duration::MAX) })
     }
 
     /// How long a broker may stay silent while a reply is due.
     pub fn patience(&self) -> Duration {
         self.config.timeout.min(LONGEST_SILENCE)
+    }
+
+    /// Whether no broker has yet answered as fast as one in the same region would.
+    pub fn is_distant(&self) -> bool {
+        *self.shortest_round_trip.locked() > LONGEST_NEAR_ROUND_TRIP
     }
 
     pub async fn dial(&self, address: &Address) -> Result<Connection> {
@@ -83,7 +91,9 @@ impl Dialer {
             muted_until: Mutex::new(Instant::now()),
             retires_at: None,
         };
+        let asked = Instant::now();
         negotiate(&mut connection).await.map_err(|error| self.explain_hang_up(error))?;
+        self.note_round_trip(asked.elapsed());
         if let Some(credentials) = credentials {
             let began = Instant::now();
             let session = credentials.log_in(&connection).await?;
@@ -91,6 +101,11 @@ impl Dialer {
             connection.retires_at = session.and_then(|session| began.checked_add(session.mul_f64(SESSION_USED)));
         }
         Ok(connection)
+    }
+
+    fn note_round_trip(&self, time: Duration) {
+        let mut shortest = self.shortest_round_trip.locked();
+        *shortest = time.min(*shortest);
     }
 
     /// For a failure of the first request.

@@ -20,6 +20,7 @@ use crate::sync::{Lock, Task};
 const BUDGET_BYTES: usize = 12 << 20;
 /// Added for each thread, so that all of them can be kept busy.
 const BUDGET_BYTES_PER_THREAD: usize = 2 << 20;
+const BUDGET_BYTES_FOR_DISTANCE: usize = 10 << 20;
 
 /// Reads one topic. All scans of one scanner share its budget.
 #[derive(Clone)]
@@ -68,6 +69,12 @@ impl Scanner {
     /// moving it to another core and back would cost more than the work.
     pub fn for_light_work(self) -> Self {
         Self { has_light_work: true, ..self }
+    }
+
+    /// With a larger budget of its own. Where round trips are long, the bytes under way set the speed.
+    pub fn for_distance(self) -> Self {
+        let budget_bytes = self.budget_bytes + BUDGET_BYTES_FOR_DISTANCE;
+        Self { budget: Arc::new(Semaphore::new(budget_bytes)), budget_bytes, ..self }
     }
 
     pub fn topic(&self) -> &Topic {

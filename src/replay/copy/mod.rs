@@ -77,10 +77,7 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
         ratio: Mutex::new(1.0),
     });
     let tracker = job.observer.begin(Stage::Copy, total_len(&plan.extents));
-    let scanner = match job.compression {
-        None | Some(Compression::None) => plan.scanner.clone().for_light_work(),
-        Some(_) => plan.scanner.clone(),
-    };
+    let scanner = scanner_for(plan);
     let mut run = Run {
         plan,
         scanner,
@@ -106,6 +103,17 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
     }
     let has_sent = run.writer.as_ref().is_some_and(|writer| writer.has_sent.load(Ordering::Relaxed));
     Summary { partitions, has_sent, stopped_by: run.failure.locked().take() }
+}
+
+fn scanner_for(plan: &Plan) -> Scanner {
+    let mut scanner = plan.scanner.clone();
+    if plan.job.compression.is_none_or(|compression| compression == Compression::None) {
+        scanner = scanner.for_light_work();
+    }
+    if plan.source().client().is_distant() || plan.destination.client.is_distant() {
+        scanner = scanner.for_distance();
+    }
+    scanner
 }
 
 struct Run<'a> {
