@@ -12,6 +12,7 @@ mod replay;
 mod report;
 mod scan;
 mod signals;
+mod table;
 mod text;
 mod times;
 mod ui;

@@ -72,6 +72,7 @@ fn show_plan(ui: &Ui, plan: &Plan, frozen: &Frozen) {
             if job.dry_run { "would" } else { "will" }
         ));
         lines.extend(settings.iter().map(|(name, value)| format!("               {name}={value}")));
+        lines.push("               and no limit on timestamps".into());
     }
     lines.push(format!("Job          {}", super::text::inert(&plan.provenance.job_id)));
     lines.extend([String::new(), report::plan_table(&plan.extents), String::new()]);

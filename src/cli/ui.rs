@@ -9,8 +9,8 @@ use std::sync::{Mutex, OnceLock};
 use console::{Style, Term};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::{Value, json};
-use tabwriter::TabWriter;
 
+use super::table::table;
 use super::text::{inert, inert_json};
 use crate::sync::Lock;
 use crate::{Error, ErrorKind, Result, Risk, Warning};
@@ -159,14 +159,4 @@ impl Ui {
 
 fn inert_lines(lines: &str) -> String {
     lines.split('\n').flat_map(|line| [inert(line), "\n".into()]).collect()
-}
-
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut lines = header.join("\t");
-    for row in rows {
-        lines = lines + "\n" + &row.iter().map(|cell| inert(cell)).collect::<Vec<_>>().join("\t");
-    }
-    let mut writer = TabWriter::new(Vec::new());
-    let aligned = writer.write_all(lines.as_bytes()).ok().and_then(|()| writer.into_inner().ok());
-    aligned.map_or(lines, |bytes| String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::or_dash;
+use crate::cli::table::table;
 use crate::cli::text::count;
-use crate::cli::ui::{Ui, table};
+use crate::cli::ui::Ui;
 use crate::group::Note;
 use crate::{OffsetChange, ResetPlan};
 
@@ -27,8 +28,7 @@ pub fn print(ui: &Ui, plan: &ResetPlan, stdout_is_taken: bool) {
             remark(change),
         ]
     });
-    let table = table(&["GROUP", "TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET", "REPROCESS", "SKIP", "NOTE"], rows);
-    let lines = table.lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    let lines = table(&["GROUP", "TOPIC", "PARTITION", "OLD-OFFSET", "NEW-OFFSET", "REPROCESS", "SKIP", "NOTE"], rows);
     if stdout_is_taken {
         ui.status(lines)
     } else {

@@ -10,8 +10,8 @@ pub use progress::Reporter;
 pub use records::RecordPrinter;
 pub use slice::{extent_json, plan_json, plan_lines, plan_table};
 
+use super::table::table;
 use super::text::count;
-use super::ui;
 
 /// A terminal's worth. JSON has every row.
 const SHOWN_ROWS: usize = 20;
@@ -23,7 +23,7 @@ pub fn counted(number: u64, noun: &str) -> String {
 
 /// A table with a count in place of a long tail.
 pub fn short_table(header: &[&str], mut rows: impl Iterator<Item = Vec<String>>) -> String {
-    let table = ui::table(header, rows.by_ref().take(SHOWN_ROWS));
+    let table = table(header, rows.by_ref().take(SHOWN_ROWS));
     match rows.count() as u64 {
         0 => table,
         more => format!("{table}\n... and {}; --json has them all", counted(more, "more row")),

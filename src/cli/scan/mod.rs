@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use super::flags::{ChoosingFlags, SliceFlags};
 use super::report::{self, RecordPrinter, Reporter};
+use super::table::table;
 use super::text::count;
 use super::times::parse_duration;
-use super::ui::{self, JSON_VERSION, Ui};
+use super::ui::{JSON_VERSION, OUTPUT_FAILED, Ui};
 use super::{Context, Exit};
 use crate::replay::scan::{self, ScanPlan};
 use crate::replay::survey::{Findings, Selection, Sighting, Survey};
@@ -65,7 +66,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
             add_survey(&mut summary, &plan, &survey);
             plan.check(&survey, &selection, &context.allowed())
         }
-        Err(error) if error.code() == ui::OUTPUT_FAILED => Ok(()),
+        Err(error) if error.code() == OUTPUT_FAILED => Ok(()),
         Err(error) => Err(error),
     };
     outcome.as_ref().err().iter().for_each(|error| ui.error(error));
@@ -103,7 +104,7 @@ fn show_survey(ui: &Ui, survey: &Survey, flags: &Flags) {
     let mut lines = Vec::new();
     if survey.total.chosen > 0 {
         lines.extend(has_records_above.then(String::new));
-        lines.push(ui::table(&["PART", "RECORDS", "FIRST", "LAST", "FIRST TIME", "LAST TIME"], rows) + "\n");
+        lines.push(table(&["PART", "RECORDS", "FIRST", "LAST", "FIRST TIME", "LAST TIME"], rows) + "\n");
     }
     lines.extend(report::choice_lines(survey));
     let others = report::tally(non_records(&survey.total).map(|(name, number)| (report::counter_label(name), number)));

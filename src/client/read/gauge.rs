@@ -6,6 +6,8 @@ const LARGEST_FETCH_BYTES: usize = 1 << 20;
 const SMALLEST_FETCH_BYTES: usize = 4 << 10;
 /// What the work on one chunk should yield: one batch that is nearly as large as brokers take by default.
 const IDEAL_OUTPUT_BYTES: f64 = 0.92 * (1 << 20) as f64;
+/// One source batch then yields a full batch and a sliver, and two yield three batches in place of four.
+const OUTPUT_WITH_A_SLIVER: std::ops::Range<f64> = (1 << 20) as f64..(3 << 19) as f64;
 
 #[derive(Clone, Copy)]
 pub struct Gauge {
@@ -32,7 +34,8 @@ impl Gauge {
         let full = ((IDEAL_OUTPUT_BYTES / self.expansion) as usize).clamp(LARGEST_FETCH_BYTES / 4, LARGEST_FETCH_BYTES);
         // A producer's batches are much alike, so a whole number of them leaves little to be cut off.
         let batch = self.batch_bytes + self.batch_bytes / 64 + 1;
-        let full = (full / batch).max(1) * batch;
+        let overflows = OUTPUT_WITH_A_SLIVER.contains(&(self.batch_bytes as f64 * self.expansion));
+        let full = (full / batch).max(if overflows { 2 } else { 1 }) * batch;
         let rest = (offsets as f64 * self.bytes_per_offset * 1.05) as usize;
         rest.saturating_add(batch).min(full).max(SMALLEST_FETCH_BYTES)
     }
