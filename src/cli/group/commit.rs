@@ -31,7 +31,7 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = HEADING)]
     wait: Option<Duration>,
 
-    /// Where to save the previous offsets; - is stdout [default: kreplay-undo-<time>.json]
+    /// Where to save the previous offsets; - is stdout [default: kreplay-undo-TIME.json]
     #[arg(long, value_name = "PATH", help_heading = HEADING)]
     undo_file: Option<PathBuf>,
 }
