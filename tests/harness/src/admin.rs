@@ -7,6 +7,7 @@ use futures_executor::block_on;
 use rdkafka::admin::{AdminOptions, AlterConfig, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::metadata::MetadataPartition;
+use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::{Kafka, PATIENCE, unique, wait_until};
@@ -31,7 +32,13 @@ impl Kafka {
     pub fn create_topic(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
         let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(self.brokers.min(3)));
         topic.config = settings.to_vec();
-        block_on(self.admin.create_topics([&topic], &options())).unwrap().remove(0).expect("the topic is created");
+        wait_until("the name is free", || {
+            match block_on(self.admin.create_topics([&topic], &options())).unwrap().remove(0) {
+                // With ZooKeeper, a deleted topic keeps its name for a while after it has left the list.
+                Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => false,
+                answer => answer.map(|_| true).expect("the topic is created"),
+            }
+        });
         wait_until("the new topic is listed", || self.describe(name, |_| ()).len() == partitions as usize);
         self.watermarks(name);
     }
