@@ -164,6 +164,9 @@ impl Context {
 }
 
 /// The whole of the `kreplay` binary.
+// Inlined, so that every async function it reaches is compiled with the executable, which the static build optimises
+// for size. The work on each record is in ordinary functions, which stay in the library and are optimised for speed.
+#[inline]
 pub fn main() -> ExitCode {
     let (cli, typed) = match parse() {
         Ok(parsed) => parsed,
