@@ -1,9 +1,13 @@
-//! Times and durations, as messages show them.
+//! Times and durations, as people type and read them.
 
-use chrono::{DateTime, SecondsFormat};
+use std::time::Duration;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
 
 /// As epoch milliseconds these are in 1970; as seconds they are from 2001 to 2286.
 pub const PROBABLY_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+/// Longer than any retention, and short enough that no sum with a timestamp overflows.
+const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 /// RFC 3339 in UTC, or the bare number if it is beyond year 9999.
 pub fn show(epoch_ms: i64) -> String {
@@ -26,4 +30,44 @@ pub fn show_span(ms: i64) -> String {
     let leading = counts.iter().skip_while(|(count, _)| *count == 0).take(2).filter(|(count, _)| *count > 0);
     let parts: Vec<_> = leading.map(|(count, unit)| format!("{count}{unit}")).collect();
     if parts.is_empty() { "0s".into() } else { parts.join(" ") }
+}
+
+/// To epoch milliseconds. A time without a zone is UTC.
+pub fn parse_date_time(text: &str) -> Option<i64> {
+    // chrono would read 26-04-28 as the year 26.
+    if text.as_bytes().get(4) != Some(&b'-') {
+        return None;
+    }
+    let text = text.to_ascii_uppercase().replacen(' ', "T", 1);
+    let with_time = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"].into_iter().find_map(|form| {
+        let zoned = DateTime::parse_from_str(&text, &format!("{form}%#z")).map(|time| time.naive_utc());
+        zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, form)).ok()
+    });
+    let time = with_time.or_else(|| NaiveDate::parse_from_str(&text, "%Y-%m-%d").ok()?.and_hms_opt(0, 0, 0))?.and_utc();
+    // Records have whole milliseconds, so rounding up keeps both "at or after" and "before" exact.
+    Some(time.timestamp_millis() + i64::from(time.timestamp_subsec_nanos() % 1_000_000 != 0))
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    let duration = if text.starts_with(['P', 'p']) {
+        let upper = text.to_ascii_uppercase();
+        let has_fixed_length = !upper.split('T').next().is_some_and(|date| date.contains(['Y', 'M']));
+        match iso8601::parsers::parse_duration(upper.as_bytes()) {
+            Ok((&[], duration)) if has_fixed_length && upper.ends_with(['W', 'D', 'H', 'M', 'S']) => {
+                Some(duration.into())
+            }
+            _ => None,
+        }
+    } else if text.contains('M') {
+        // It would be read as months, by someone who meant minutes.
+        None
+    } else {
+        humantime::parse_duration(text).ok()
+    };
+    match duration {
+        Some(duration) if duration <= LONGEST => Ok(duration),
+        Some(_) => Err("that is longer than 100 years".into()),
+        None => Err("write a duration as 90s, 15m, 2h, 7d or PT15M".into()),
+    }
 }

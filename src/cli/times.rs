@@ -1,12 +1,9 @@
-//! Times and durations, as operators type them.
+//! Times in flags, which may be counted back from the clock.
 
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime};
-
-/// Longer than any retention, and short enough that no sum with a timestamp overflows.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+use crate::time::{parse_date_time, parse_duration};
 
 /// One reading of the clock for all flags, so that `-2h` and `-1h` lie exactly an hour apart.
 static NOW_MS: LazyLock<i64> =
@@ -37,45 +34,6 @@ pub fn parse_moment(text: &str) -> Result<Moment, String> {
         // Microseconds or nanoseconds would silently name a time that no record has.
         100_000_000_000_000.. => Err("that is too large for epoch milliseconds, which have 13 digits".into()),
         _ => Ok(Moment { epoch_ms, is_relative }),
-    }
-}
-
-fn parse_date_time(text: &str) -> Option<i64> {
-    // chrono would read 26-04-28 as the year 26.
-    if text.as_bytes().get(4) != Some(&b'-') {
-        return None;
-    }
-    let text = text.to_ascii_uppercase().replacen(' ', "T", 1);
-    let with_time = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"].into_iter().find_map(|form| {
-        let zoned = DateTime::parse_from_str(&text, &format!("{form}%#z")).map(|time| time.naive_utc());
-        zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, form)).ok()
-    });
-    let time = with_time.or_else(|| NaiveDate::parse_from_str(&text, "%Y-%m-%d").ok()?.and_hms_opt(0, 0, 0))?.and_utc();
-    // Records have whole milliseconds, so rounding up keeps both "at or after" and "before" exact.
-    Some(time.timestamp_millis() + i64::from(time.timestamp_subsec_nanos() % 1_000_000 != 0))
-}
-
-pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
-    let duration = if text.starts_with(['P', 'p']) {
-        let upper = text.to_ascii_uppercase();
-        let has_fixed_length = !upper.split('T').next().is_some_and(|date| date.contains(['Y', 'M']));
-        match iso8601::parsers::parse_duration(upper.as_bytes()) {
-            Ok((&[], duration)) if has_fixed_length && upper.ends_with(['W', 'D', 'H', 'M', 'S']) => {
-                Some(duration.into())
-            }
-            _ => None,
-        }
-    } else if text.contains('M') {
-        // It would be read as months, by someone who meant minutes.
-        None
-    } else {
-        humantime::parse_duration(text).ok()
-    };
-    match duration {
-        Some(duration) if duration <= LONGEST => Ok(duration),
-        Some(_) => Err("that is longer than 100 years".into()),
-        None => Err("write a duration as 90s, 15m, 2h, 7d or PT15M".into()),
     }
 }
 

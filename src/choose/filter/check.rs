@@ -1,4 +1,4 @@
-//! One walk over a parsed filter: it refuses unknown names, notes what is read, and compiles regular expressions.
+//! One walk over a parsed filter: it refuses unknown names, notes what is read, and parses constants.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use cel::{ExecutionError, IdedExpr};
 use regex::Regex;
 
 use super::variables::Variable;
-use super::{Filter, MAX_DEPTH, too_deep, wrong_at};
+use super::{Filter, MAX_DEPTH, times, too_deep, wrong_at};
 use crate::{Error, Result, spelling};
 
 const COMPARISONS: [&str; 6] = [
@@ -40,6 +40,9 @@ impl Walk<'_> {
             self.filter.wanted.add(&path);
             self.reads(Variable::Value);
             return Ok(());
+        }
+        if let Some(milliseconds) = self.constant_time(&node.expr)? {
+            node.expr = Expr::Literal(LiteralValue::Int(milliseconds.into()));
         }
         let (id, depth) = (node.id, depth + 1);
         match &mut node.expr {
@@ -112,10 +115,10 @@ impl Walk<'_> {
         if self.locals.contains(name) {
             return Ok(());
         }
-        if let Some(variable) = Variable::NAMED.into_iter().chain([Variable::Time]).find(|known| known.name() == name) {
+        if let Some(variable) = Variable::ALL.into_iter().find(|known| known.name() == name) {
             self.reads(variable);
         } else if !self.knows(Expr::Ident(name.clone())) {
-            let names = Variable::NAMED.map(Variable::name);
+            let names = Variable::ALL.map(Variable::name);
             let hint = match spelling::nearest(name, names) {
                 Some(nearest) => format!("did you mean {nearest}?"),
                 None => format!(
@@ -131,7 +134,6 @@ impl Walk<'_> {
     fn call(&mut self, id: u64, call: &mut CallExpr, depth: u16) -> Result<()> {
         if COMPARISONS.contains(&call.func_name.as_str()) {
             self.check_kinds(call)?;
-            self.compare_times(call);
         }
         call.args.iter_mut().try_for_each(|argument| self.visit(argument, depth))?;
         let probe = |target: Option<Expr>| {
@@ -186,13 +188,14 @@ impl Walk<'_> {
         }
     }
 
-    /// `timestamp` is a number, except beside `timestamp("...")`, which no number could be compared with.
-    fn compare_times(&self, call: &mut CallExpr) {
-        if call.args.iter().any(|side| matches!(&side.expr, Expr::Call(call) if call.func_name == "timestamp")) {
-            for side in call.args.iter_mut().filter(|side| self.is_variable(&side.expr, Variable::Timestamp)) {
-                side.expr = Expr::Ident(Variable::Time.name().into());
-            }
-        }
+    /// The value of `timestamp("...")` or `duration("...")`, so that a mistake in the text is found now.
+    fn constant_time(&self, expression: &Expr) -> Result<Option<i64>> {
+        let Expr::Call(CallExpr { func_name, target: None, args }) = expression else { return Ok(None) };
+        let ([argument], Some((_, parse))) = (&args[..], times::FUNCTIONS.iter().find(|(name, _)| name == func_name))
+        else {
+            return Ok(None);
+        };
+        text_literal(argument).map(|text| parse(text).map_err(|reason| self.wrong(argument.id, &reason))).transpose()
     }
 
     /// The evaluator would compile the pattern of `text.matches("...")` again for every record.

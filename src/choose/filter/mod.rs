@@ -3,6 +3,7 @@
 mod check;
 #[cfg(test)]
 mod tests;
+mod times;
 mod variables;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,7 +50,8 @@ impl Filter {
         env.add_extension(cel::extensions::strings).expect("its names are not in the standard library");
         let parsed = env.parser().max_recursion_depth(MAX_DEPTH).parse_with_source_info(source);
         let (mut expression, places) = parsed.map_err(|errors| syntax_error(source, &errors))?;
-        let (root, variables, wanted) = (Context::with_env(Arc::new(env)), Vec::new(), Wanted::default());
+        let (mut root, variables, wanted) = (Context::with_env(Arc::new(env)), Vec::new(), Wanted::default());
+        times::add_to(&mut root);
         let mut filter = Self { expression: IdedExpr::default(), root, variables, wanted };
         check::prepare(&mut filter, &mut expression, &places)?;
         Ok(Self { expression, ..filter })

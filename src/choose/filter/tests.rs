@@ -26,6 +26,7 @@ fn reads_every_variable() {
         "int(headers.h) == 2 && [1].all(key, key == 1)",
         "partition == 3 && offset in [0, 1] && timestamp == 1777384980000",
         r#"timestamp == timestamp("2026-04-28T14:03:00Z") && timestamp("2026-04-28T14:04:00Z") > timestamp"#,
+        r#"timestamp + duration("1h30m") == timestamp("2026-04-28T17:33" + ":00+02:00")"#,
     ] {
         assert_eq!(outcome(expression, Some(ORDER)), Ok(true), "{expression}");
         assert_eq!(outcome(&format!("!({expression})"), Some(ORDER)), Ok(false), "{expression}");
@@ -39,6 +40,7 @@ fn says_why_it_cannot_decide() {
     for (expression, value, expected) in [
         ("value.refund > 0", ORDER, "the filter reads refund, which it lacks"),
         ("value.status > 0", ORDER, "the filter failed"),
+        ("timestamp(value.status) > 0", ORDER, "write a time as"),
         ("value.status", ORDER, "neither true nor false"),
         ("value.a == 1", r#"{"a":1,"#, "malformed JSON"),
         ("value.a == 1", "\0\0\0\0\x01\x02", "Confluent Avro"),
@@ -61,6 +63,8 @@ fn points_at_a_mistake() {
         ("key.beginsWith('a')", "there is no function beginsWith"),
         ("length(key) > 1", "there is no function length"),
         ("key.matches('(')", "unclosed group"),
+        ("timestamp > timestamp('28/04/2026')", "column 23, at \"'28/04/2026')\": write a time as"),
+        ("duration('5M') > 0", "write a duration as"),
         ("key != 42", r#"column 8, at "42": it compares text with a number"#),
         ("1.5 == headers['x-n']", "text with a number"),
         ("headers.n == 1", "text with a number"),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use cel::common::types::{
-    CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, CelUInt,
+    CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt,
 };
 use cel::common::value::Val;
 
@@ -23,12 +23,10 @@ pub enum Variable {
     Partition,
     Offset,
     Timestamp,
-    /// The timestamp as CEL's own type. No filter can spell its name.
-    Time,
 }
 
 impl Variable {
-    pub const NAMED: [Self; 7] =
+    pub const ALL: [Self; 7] =
         [Self::Key, Self::Value, Self::Text, Self::Headers, Self::Partition, Self::Offset, Self::Timestamp];
 
     pub fn name(self) -> &'static str {
@@ -40,7 +38,6 @@ impl Variable {
             Self::Partition => "partition",
             Self::Offset => "offset",
             Self::Timestamp => "timestamp",
-            Self::Time => "@time",
         }
     }
 
@@ -62,10 +59,6 @@ impl Variable {
             (Self::Partition, _) => Box::new(CelInt::from(i64::from(record.partition))),
             (Self::Offset, _) => Box::new(CelInt::from(record.offset)),
             (Self::Timestamp, _) => or_null(record.timestamp().map(CelInt::from)),
-            (Self::Time, _) => {
-                let time = record.timestamp().and_then(chrono::DateTime::from_timestamp_millis);
-                or_null(time.map(|time| CelTimestamp::from(time.fixed_offset())))
-            }
         })
     }
 }

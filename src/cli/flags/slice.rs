@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::{one_of, parse_span};
-use crate::cli::times::{Moment, parse_duration, parse_moment};
+use crate::cli::times::{Moment, parse_moment};
 use crate::replay::slice::Window;
 use crate::replay::{End, Slice, Start};
+use crate::time::parse_duration;
 use crate::{Error, Isolation, Result};
 
 const HEADING: &str = "More ways to name the slice";

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::preview;
 use super::way_back::{self, WayBack};
 use crate::cli::text::count;
-use crate::cli::times::parse_duration;
 use crate::cli::ui::JSON_VERSION;
 use crate::cli::{Context, Exit};
 use crate::group::{Applied, Fate, offsets_file};
+use crate::time::parse_duration;
 use crate::{Client, Error, OffsetChange, ResetPlan, Result, time};
 
 pub const HEADING: &str = "Committing";

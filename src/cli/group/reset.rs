@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use super::commit::{self, Export, Intent};
 use crate::cli::flags::{Partitions, parse_partitions};
-use crate::cli::times::{Moment, parse_duration, parse_moment};
+use crate::cli::times::{Moment, parse_moment};
 use crate::cli::{Context, Exit};
 use crate::client::check_topic_name;
 use crate::group::offsets_file::OffsetsFile;
 use crate::group::{Groups, Scope, Target};
+use crate::time::parse_duration;
 use crate::{Error, Reset, ResetTo, Result, Warning, text_file, time};
 
 const WHICH: &str = "Which offsets";
