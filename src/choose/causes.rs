@@ -8,6 +8,9 @@ use super::shown;
 /// Longer ids are left out of the search for one id inside another, which compares every pair.
 const COMPARED_BYTES: usize = 512;
 
+const LOOK_ALIKE: &str = "the ids look alike, so the list may be for another time, topic or environment";
+const OTHER_KIND: &str = "the ids are of different kinds, so --id or the list's column may be the wrong one";
+
 /// Takes away one kind of difference between two spellings of an id.
 type Levelling = fn(&str) -> String;
 
@@ -133,6 +136,11 @@ fn containment(listed: &[&str], found: &[&str]) -> Option<String> {
     )
 }
 
+/// Whether `cause` holds only where no id of the list matched.
+pub fn blames_whole_list(cause: &str) -> bool {
+    cause.starts_with(LOOK_ALIKE) || cause.starts_with(OTHER_KIND)
+}
+
 /// What can be said when the samples have no id in common under any spelling.
 fn shapes(listed: &[&str], found: &[&str]) -> Option<String> {
     let (one_listed, one_found) = (listed.first()?, found.first()?);
@@ -147,10 +155,8 @@ fn shapes(listed: &[&str], found: &[&str]) -> Option<String> {
         _ if numbers(listed) && numbers(found) && zeros(found) && !zeros(listed) => {
             "the list may have lost leading zeros"
         }
-        _ if numbers(listed) != numbers(found) || listed_max < found_min || found_max < listed_min => {
-            "the ids are of different kinds, so --id or the list's column may be the wrong one"
-        }
-        _ => return Some("the ids look alike, so the list may be for another time, topic or environment".into()),
+        _ if numbers(listed) != numbers(found) || listed_max < found_min || found_max < listed_min => OTHER_KIND,
+        _ => return Some(LOOK_ALIKE.into()),
     };
     Some(example(cause, one_listed, one_found))
 }

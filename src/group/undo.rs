@@ -9,9 +9,10 @@ use serde_json::Value;
 
 use super::logs::Logs;
 use super::plan::GroupPlan;
-use super::{Groups, Note, OffsetChange, ResetPlan};
+use super::{Groups, Note, OffsetChange, ResetPlan, checks};
 use crate::client::{Commit, TopicPartition};
-use crate::{Client, Error, Result, time};
+use crate::risk::Allowed;
+use crate::{Client, Error, Result, Risk, time};
 
 const FORMAT: &str = "kreplay-undo";
 const VERSION: u64 = 1;
@@ -80,6 +81,9 @@ impl UndoFile {
             Error::invalid(CODE, format!("it is not an undo file of kreplay{cause}"))
                 .with_hint("for offsets from another tool, use `kreplay group reset --from-file`")
         };
+        if text.trim().is_empty() {
+            return Err(foreign(": it is empty".into()));
+        }
         let label: Label = serde_json::from_str(text).map_err(|cause| foreign(format!(", or is damaged: {cause}")))?;
         match (label.format.as_deref(), label.version) {
             (Some(FORMAT), Some(VERSION)) => {}
@@ -125,6 +129,15 @@ impl UndoFile {
         }
         self.check_topic_ids(&logs)?;
 
+        let mut warnings = Vec::new();
+        // An empty group can expire after its reset, so this is no refusal.
+        let allowed = Allowed([Risk::NewGroup].into());
+        for found in &found {
+            if by_group[found.group.name()].values().any(|entry| entry.old_offset.is_some()) {
+                warnings.extend(checks::new_group(found, &allowed).await?);
+            }
+        }
+
         let marks = logs.watermarks(places).await?;
         let groups = found.into_iter().map(|found| {
             let changes = by_group[found.group.name()].iter().map(|(place, entry)| {
@@ -143,7 +156,7 @@ impl UndoFile {
             GroupPlan { changes: changes.collect(), found }
         });
         let (client, groups) = (client.clone(), groups.collect());
-        Ok(ResetPlan { client, groups, logs, is_undo: true, warnings: Vec::new(), refusals: Vec::new() }.checked())
+        Ok(ResetPlan { client, groups, logs, is_undo: true, warnings, refusals: Vec::new() }.checked())
     }
 
     fn check_topic_ids(&self, logs: &Logs) -> Result<()> {

@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::variables::Variable;
 use super::{Filter, MAX_DEPTH, times, too_deep, wrong_at};
+use crate::time::PROBABLY_SECONDS;
 use crate::{Error, Result, spelling};
 
 const COMPARISONS: [&str; 6] = [
@@ -135,6 +136,12 @@ impl Walk<'_> {
         if COMPARISONS.contains(&call.func_name.as_str()) {
             self.check_kinds(call)?;
         }
+        // In standard CEL these give seconds and a date.
+        if let ("int" | "string", [argument]) = (call.func_name.as_str(), &call.args[..])
+            && times::as_call(&argument.expr).is_some()
+        {
+            return Err(self.wrong(id, "a time or a duration is already a number of milliseconds"));
+        }
         call.args.iter_mut().try_for_each(|argument| self.visit(argument, depth))?;
         let probe = |target: Option<Expr>| {
             let target = target.map(|expr| IdedExpr { id, expr }.into());
@@ -160,6 +167,12 @@ impl Walk<'_> {
         for (part, other) in [(&left.expr, right), (&right.expr, left)] {
             let is = |variables: &[Variable]| variables.iter().any(|variable| self.is_variable(part, *variable));
             let hint = match &other.expr {
+                Expr::Literal(LiteralValue::Int(time))
+                    if is(&[Variable::Timestamp]) && PROBABLY_SECONDS.contains(time.inner()) =>
+                {
+                    let error = self.wrong(other.id, "that is probably seconds, and timestamp is in milliseconds");
+                    return Err(error.with_hint(format!("write {}000", time.inner())));
+                }
                 Expr::Literal(LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_))
                     if is(&[Variable::Key, Variable::Text]) || self.is_header(part) =>
                 {
@@ -190,12 +203,10 @@ impl Walk<'_> {
 
     /// The value of `timestamp("...")` or `duration("...")`, so that a mistake in the text is found now.
     fn constant_time(&self, expression: &Expr) -> Result<Option<i64>> {
-        let Expr::Call(CallExpr { func_name, target: None, args }) = expression else { return Ok(None) };
-        let ([argument], Some((_, parse))) = (&args[..], times::FUNCTIONS.iter().find(|(name, _)| name == func_name))
-        else {
-            return Ok(None);
-        };
-        text_literal(argument).map(|text| parse(text).map_err(|reason| self.wrong(argument.id, &reason))).transpose()
+        let Some((parse, argument)) = times::as_call(expression) else { return Ok(None) };
+        let Expr::Literal(_) = argument.expr else { return Ok(None) };
+        let time = text_literal(argument).ok_or_else(|| times::NEEDS_TEXT.into()).and_then(parse);
+        time.map(Some).map_err(|reason| self.wrong(argument.id, &reason))
     }
 
     /// The evaluator would compile the pattern of `text.matches("...")` again for every record.

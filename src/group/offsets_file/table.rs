@@ -40,7 +40,9 @@ pub fn read(text: &str, file: &mut OffsetsFile) -> Result<()> {
             columns = header;
         } else if !cells.is_empty() {
             let row = columns.as_ref().map_or_else(|| by_position(&cells), |columns| columns.pick(&cells));
-            let row = row.ok_or_else(|| bad_line(number, format!("{} is not a row of offsets", shown(line))))?;
+            let row = row.ok_or_else(|| {
+                bad_line(number, format!("{} is not a row with a topic, a partition and an offset", shown(line)))
+            })?;
             file.add(number, &row, has_decimal_point)?;
         }
     }

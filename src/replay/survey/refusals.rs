@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::selection::Matches;
 use super::{IfOvertaken, IfUndecided, NAMED_OVERTAKEN, Survey};
-use crate::choose::{likely_causes, respellings, shown};
+use crate::choose::{blames_whole_list, likely_causes, respellings, shown};
 use crate::replay::Observer;
 use crate::risk::Allowed;
 use crate::{Error, Result, Risk};
@@ -28,12 +28,15 @@ fn examples<'a>(ids: impl IntoIterator<Item = &'a [u8]>) -> String {
 }
 
 /// Lines that set ids which only the list has beside ids which only the topic has, and guess at the cause.
-fn compared(listed: &[&[u8]], found: &[&[u8]]) -> String {
+fn compared(listed: &[&[u8]], found: &[&[u8]], others_matched: bool) -> String {
     let mut lines = format!("\nin the list:  {}", examples(listed.iter().copied()));
     if !found.is_empty() {
         lines += &format!("\nin the topic: {}", examples(found.iter().copied()));
     }
-    likely_causes(listed, found).iter().for_each(|cause| lines += &format!("\nlikely cause: {cause}"));
+    // Blaming a list that is sound would invite the reader to dismiss a record that really was missed.
+    for cause in likely_causes(listed, found).iter().filter(|cause| !(others_matched && blames_whole_list(cause))) {
+        lines += &format!("\nlikely cause: {cause}");
+    }
     lines
 }
 
@@ -137,7 +140,8 @@ impl Survey {
                 "ids in the skip list that match several records: {repeated}, such as {}; one processed record would hide missed ones",
                 examples(list.at_least(2))
             );
-            let way_out = "choose an --id that names one event; a key often names a customer";
+            let way_out = "choose an --id that names one event; a key often names a customer, and a replay into this \
+                           topic repeats ids";
             observer.pass_on(allowed.check(Risk::RepeatedIds, message, way_out)?);
         }
         Ok(())
@@ -161,7 +165,7 @@ impl Survey {
         };
         let (listed, found): (Vec<_>, Vec<_>) = self.unlisted_samples(list).filter_map(respelled).unzip();
         (!listed.is_empty()).then(|| {
-            let sides = compared(&listed, &found);
+            let sides = compared(&listed, &found, true);
             format!("some ids in the skip list are spelled otherwise in the topic, so they skip nothing{sides}")
         })
     }
@@ -173,8 +177,9 @@ impl Survey {
     }
 
     fn side_by_side(&self, list: &Matches, indexes: Range<u32>) -> String {
+        let others_matched = !indexes.clone().all(|index| list.is_unmatched(index));
         let listed: Vec<_> = list.unmatched(indexes).take(COMPARED_IDS).collect();
-        compared(&listed, &self.unlisted_samples(list).collect::<Vec<_>>())
+        compared(&listed, &self.unlisted_samples(list).collect::<Vec<_>>(), others_matched)
     }
 
     fn unlisted_samples(&self, list: &Matches) -> impl Iterator<Item = &[u8]> {

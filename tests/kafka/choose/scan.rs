@@ -94,6 +94,8 @@ fn expect_zero_passes_only_when_nothing_is_missing() {
 
     let run = scan(lines(1..12, |n| format!("pay-{n}"))).exits(5).says("records chosen: 1, expected: 0");
     assert_eq!(fields(&run, "record", ["partition", "offset"]), json!([[0, 0]]));
+    let beyond = scan(lines(1..20, |n| format!("pay-{n}"))).exits(5).says("8 of 19");
+    assert!(!beyond.to_string().contains("likely cause"), "{beyond}");
     scan(String::new()).exits(5);
     scan(lines(0..12, |n| format!("pay-{n}"))).exits(0);
 }

@@ -47,6 +47,14 @@ fn an_undo_shows_that_the_group_has_moved_and_can_itself_be_undone() {
 }
 
 #[test]
+fn an_undo_says_when_the_group_is_gone() {
+    let mut file = rewind(&group_at(&[(0, 7)]));
+    file["offsets"][0]["group"] = unique("gone").into();
+
+    undo(&file, "").exits(0).says("warning[new-group]");
+}
+
+#[test]
 fn where_no_file_can_be_written_the_reset_prints_a_whole_undo() {
     let (group, brokers) = (group_at(&[(0, 7)]), harness::shared().bootstrap());
 
