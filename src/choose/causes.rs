@@ -8,9 +8,6 @@ use super::shown;
 /// Longer ids are left out of the search for one id inside another, which compares every pair.
 const COMPARED_BYTES: usize = 512;
 
-const LOOK_ALIKE: &str = "the ids look alike, so the list may be for another time, topic or environment";
-const OTHER_KIND: &str = "the ids are of different kinds, so --id or the list's column may be the wrong one";
-
 /// Takes away one kind of difference between two spellings of an id.
 type Levelling = fn(&str) -> String;
 
@@ -54,8 +51,8 @@ fn as_text(id: &[u8]) -> Option<&str> {
     str::from_utf8(id).ok().filter(|text| !text.contains(|letter: char| letter.is_control() && !letter.is_whitespace()))
 }
 
-/// The likely causes, given samples of the list's ids and of the topic's.
-pub fn likely_causes(listed: &[&[u8]], found: &[&[u8]]) -> Vec<String> {
+/// The likely causes, given samples of the list's ids and of the topic's, and whether other ids of the list matched.
+pub fn likely_causes(listed: &[&[u8]], found: &[&[u8]], others_matched: bool) -> Vec<String> {
     let [listed_text, found_text] =
         [listed, found].map(|ids| ids.iter().filter_map(|id| as_text(id)).collect::<Vec<_>>());
     let mut causes = Vec::new();
@@ -70,7 +67,7 @@ pub fn likely_causes(listed: &[&[u8]], found: &[&[u8]]) -> Vec<String> {
     }
     causes.extend([rounding, difference, containment].iter().find_map(|guess| guess(&listed_text, &found_text)));
     if causes.is_empty() {
-        causes.extend(shapes(&listed_text, &found_text));
+        causes.extend(shapes(&listed_text, &found_text, others_matched));
     }
     causes
 }
@@ -136,13 +133,8 @@ fn containment(listed: &[&str], found: &[&str]) -> Option<String> {
     )
 }
 
-/// Whether `cause` holds only where no id of the list matched.
-pub fn blames_whole_list(cause: &str) -> bool {
-    cause.starts_with(LOOK_ALIKE) || cause.starts_with(OTHER_KIND)
-}
-
 /// What can be said when the samples have no id in common under any spelling.
-fn shapes(listed: &[&str], found: &[&str]) -> Option<String> {
+fn shapes(listed: &[&str], found: &[&str], others_matched: bool) -> Option<String> {
     let (one_listed, one_found) = (listed.first()?, found.first()?);
     let case = |ids: &[&str]| [char::is_lowercase, char::is_uppercase].map(|is| ids.iter().any(|id| id.contains(is)));
     let numbers = |ids: &[&str]| ids.iter().all(|id| is_number(id.as_bytes()));
@@ -155,8 +147,12 @@ fn shapes(listed: &[&str], found: &[&str]) -> Option<String> {
         _ if numbers(listed) && numbers(found) && zeros(found) && !zeros(listed) => {
             "the list may have lost leading zeros"
         }
-        _ if numbers(listed) != numbers(found) || listed_max < found_min || found_max < listed_min => OTHER_KIND,
-        _ => return Some(LOOK_ALIKE.into()),
+        // The rest blame the whole list, which would invite the reader to dismiss a record that really was missed.
+        _ if others_matched => return None,
+        _ if numbers(listed) != numbers(found) || listed_max < found_min || found_max < listed_min => {
+            "the ids are of different kinds, so --id or the list's column may be the wrong one"
+        }
+        _ => return Some("the ids look alike, so the list may be for another time, topic or environment".into()),
     };
     Some(example(cause, one_listed, one_found))
 }
@@ -187,9 +183,9 @@ mod tests {
             ("123456789012345677", b"123456789012345678", "another time"),
             ("1:23", b"12:3", "another time"),
         ] {
-            let causes = likely_causes(&[listed.as_bytes()], &[found]);
+            let causes = likely_causes(&[listed.as_bytes()], &[found], false);
             assert!(causes.len() == 1 && causes[0].contains(cause), "{listed}: {causes:?}");
         }
-        assert!(likely_causes(&[], &[]).is_empty());
+        assert!(likely_causes(&[], &[], false).is_empty());
     }
 }

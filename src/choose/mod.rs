@@ -11,7 +11,7 @@ mod list;
 mod partitioner;
 mod undecided;
 
-pub use causes::{blames_whole_list, likely_causes, respellings};
+pub use causes::{likely_causes, respellings};
 pub use filter::Filter;
 pub use id_set::IdSet;
 pub use id_source::IdSource;

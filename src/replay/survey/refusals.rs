@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::selection::Matches;
 use super::{IfOvertaken, IfUndecided, NAMED_OVERTAKEN, Survey};
-use crate::choose::{blames_whole_list, likely_causes, respellings, shown};
+use crate::choose::{likely_causes, respellings, shown};
 use crate::replay::Observer;
 use crate::risk::Allowed;
 use crate::{Error, Result, Risk};
@@ -33,10 +33,7 @@ fn compared(listed: &[&[u8]], found: &[&[u8]], others_matched: bool) -> String {
     if !found.is_empty() {
         lines += &format!("\nin the topic: {}", examples(found.iter().copied()));
     }
-    // Blaming a list that is sound would invite the reader to dismiss a record that really was missed.
-    for cause in likely_causes(listed, found).iter().filter(|cause| !(others_matched && blames_whole_list(cause))) {
-        lines += &format!("\nlikely cause: {cause}");
-    }
+    likely_causes(listed, found, others_matched).iter().for_each(|cause| lines += &format!("\nlikely cause: {cause}"));
     lines
 }
 
