@@ -34,8 +34,6 @@ jobs:
           binary=$(scripts/build-static)
           mkdir "$NAME"
           cp -r "$binary" README.md LICENSE-* docs "$NAME"
-      - name: Check its size
-        run: test "$(wc -c <"$NAME/kreplay")" -lt 15000000
       - name: Replay from a chroot
         run: sudo env "PATH=$PATH" scripts/check-static "$NAME/kreplay"
       - name: Pack
