@@ -1,4 +1,5 @@
-//! Each codec both ways, in uncompressed bytes a second, and our LZ4 compressor beside that of `lz4_flex`.
+//! Each codec both ways, in uncompressed bytes a second, and our own compressors beside those of the crates that
+//! decompress for us.
 
 use std::hint::black_box;
 
@@ -6,6 +7,7 @@ use criterion::{BenchmarkId, Criterion, Throughput};
 use kreplay::Compression;
 use kreplay::unstable::Codecs;
 use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_output_size};
+use structured_zstd::encoding::{CompressionLevel, FrameCompressor};
 
 use crate::orders::{self, BATCH_SIZES};
 
@@ -36,5 +38,16 @@ pub fn codecs(criterion: &mut Criterion) {
         let ours = codecs.compress(Compression::Lz4, &plain).len();
         println!("lz4 output for {size}: {ours} bytes, and {} from lz4_flex", by_lz4_flex());
         group.bench_function(BenchmarkId::new("lz4_flex/compress", size), |bencher| bencher.iter(&mut by_lz4_flex));
+
+        let mut encoder: FrameCompressor = FrameCompressor::new(CompressionLevel::Level(1));
+        encoder.set_content_checksum(false);
+        let mut by_structured_zstd = || {
+            encoder.compress_independent_frame_into(black_box(&plain), &mut out);
+            out.len()
+        };
+        let ours = codecs.compress(Compression::Zstd, &plain).len();
+        println!("zstd output for {size}: {ours} bytes, and {} from structured-zstd", by_structured_zstd());
+        let id = BenchmarkId::new("structured-zstd/compress", size);
+        group.bench_function(id, |bencher| bencher.iter(&mut by_structured_zstd));
     }
 }

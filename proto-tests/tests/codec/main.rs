@@ -5,6 +5,7 @@ mod frames;
 mod golden;
 mod memory;
 mod properties;
+mod zstd_encoder;
 
 use std::path::{Path, PathBuf};
 

@@ -1,80 +1,51 @@
 //! Compressing one LZ4 block, which is most of the CPU time of an LZ4 replay.
 //!
-//! `lz4_flex` looks for a match at every byte and has no setting to look less often. This looks at every third, but
-//! remembers all three, so that a repeat is found however it is aligned and is then extended backwards. That trades a
-//! few percent of size for speed; `benches/hot_path` compares the two.
+//! `lz4_flex` looks for a match at every byte and has no setting to look less often. This looks at every third, which
+//! trades a few percent of size for speed; `benches/hot_path` compares the two.
 
-use std::hint::select_unpredictable;
+use fearless_simd::{Level, Simd, dispatch};
 
-const STRIDE: usize = 3;
+use super::matching::{HEAD, Place, STRIDE, TAIL, hash, match_end, step_after};
+
 const HASHED_BYTES: u32 = 6;
 const HASH_BITS: u32 = 13;
 const SHORTEST_MATCH: usize = 4;
-const FARTHEST_MATCH: usize = u16::MAX as usize;
 /// A length that fills its half of the token goes on in further bytes.
 const TOKEN_FULL: usize = 15;
-/// Matches are compared this many bytes at a time.
-const WIDE: usize = 32;
-/// No match is sought this near the start, so that a word before any candidate can be read.
-const HEAD: usize = 8;
-/// Nor this near the end, which leaves room for wide reads and for the literals that a block must end in.
-const TAIL: usize = 2 * WIDE;
 
 /// The room that [`compress`] needs for `bytes` of input.
 pub fn room_for(bytes: usize) -> usize {
     bytes + bytes / 255 + TAIL
 }
 
-/// Returns the length of the block in `out`. `input` is under 4 GiB.
+/// Returns the length of the block in `out`.
 pub fn compress(input: &[u8], out: &mut [u8]) -> usize {
-    let mut last_seen = [HEAD as u32; 1 << HASH_BITS];
+    dispatch!(Level::new(), simd => search(simd, input, out))
+}
+
+#[inline(always)]
+fn search(simd: impl Simd, input: &[u8], out: &mut [u8]) -> usize {
+    // A match reaches back 16 bits at most. A position from longer ago passes for a later one, and fails to match.
+    let mut last_seen = [HEAD as u16; 1 << HASH_BITS];
+    let slot = |word| hash(word, HASHED_BYTES, HASH_BITS);
     let (end, mut written) = (input.len().saturating_sub(TAIL), 0);
     let (mut at, mut literals_from, mut misses) = (HEAD + STRIDE, 0, 0);
     while at < end {
-        let word = word_at(input, at);
-        let candidate = std::mem::replace(&mut last_seen[hash(word)], at as u32) as usize;
-        for skipped in 1..STRIDE {
-            last_seen[hash(word_at(input, at - skipped))] = (at - skipped) as u32;
-        }
-        if word_at(input, candidate) as u32 != word as u32 || at - candidate > FARTHEST_MATCH {
-            // Data that does not compress is crossed in growing steps.
-            (at, misses) = (at + STRIDE + misses / 16, misses + 1);
+        let here = Place::new(input, at);
+        let seen = std::mem::replace(&mut last_seen[slot(here.word(0))], at as u16);
+        (1..STRIDE).for_each(|back| last_seen[slot(here.word(back))] = (at - back) as u16);
+        let distance = usize::from((at as u16).wrapping_sub(seen));
+        let there = Place::new(input, at - distance);
+        if here.word(0) as u32 != there.word(0) as u32 || distance == 0 {
+            (at, misses) = (at + step_after(misses), misses + 1);
             continue;
         }
-        let before = (word_at(input, at - HEAD) ^ word_at(input, candidate - HEAD)).leading_zeros() as usize / 8;
-        let start = at - before.min(at - literals_from);
-        let distance = at - candidate;
-        loop {
-            let equal = equal_bytes(input, at, at - distance);
-            at += equal;
-            if equal < WIDE || at >= end {
-                break;
-            }
-        }
+        let start = at - here.equal_before(there).min(at - literals_from);
+        at = match_end(simd, input, at, here.agreement(there, simd).trailing_ones() as usize, distance);
         written = write_sequence(out, written, &input[literals_from..], start - literals_from, distance, at - start);
         (literals_from, misses) = (at, 0);
     }
     write_literals(out, written, &input[literals_from..], 0)
-}
-
-#[inline(always)]
-fn word_at(bytes: &[u8], at: usize) -> u64 {
-    u64::from_le_bytes(bytes[at..at + 8].try_into().expect("the range has eight bytes"))
-}
-
-#[inline(always)]
-fn hash(word: u64) -> usize {
-    (word.wrapping_mul(0x9E37_79B9_7F4A_7C15 << (64 - 8 * HASHED_BYTES)) >> (64 - HASH_BITS)) as usize
-}
-
-/// Up to [`WIDE`], and with no branch, since the length of a match cannot be predicted.
-#[inline(always)]
-fn equal_bytes(input: &[u8], here: usize, there: usize) -> usize {
-    let (here, there) = (&input[here..here + WIDE], &input[there..there + WIDE]);
-    let [a, b, c, d] = [0, 8, 16, 24].map(|at| word_at(here, at) ^ word_at(there, at));
-    let front = select_unpredictable(a != 0, a.trailing_zeros(), 64 + b.trailing_zeros());
-    let back = select_unpredictable(c != 0, 128 + c.trailing_zeros(), 192 + d.trailing_zeros());
-    select_unpredictable(a | b != 0, front, back) as usize / 8
 }
 
 /// The first `literals` bytes of `rest`, and then a match. Like the two below, it returns where the output now ends.

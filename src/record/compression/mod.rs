@@ -3,6 +3,7 @@
 mod gzip;
 mod lz4;
 mod lz4_block;
+mod matching;
 mod snappy;
 mod zstd;
 
@@ -51,7 +52,8 @@ pub struct Codecs {
     scratch: Scratch,
     gzip: gzip::State,
     snappy: snappy::State,
-    zstd: zstd::State,
+    zstd_decoder: zstd::Decoder,
+    zstd_encoder: zstd::Encoder,
 }
 
 impl Codecs {
@@ -62,7 +64,7 @@ impl Codecs {
             Compression::Gzip => gzip::decompress(input, out),
             Compression::Snappy => snappy::decompress(input, out),
             Compression::Lz4 => lz4::decompress(input, out),
-            Compression::Zstd => self.zstd.decompress(input, out),
+            Compression::Zstd => self.zstd_decoder.decompress(input, out),
         }?;
         Ok(&self.scratch.0[..length])
     }
@@ -73,7 +75,7 @@ impl Codecs {
             Compression::Gzip => self.gzip.compress(input, &mut self.scratch),
             Compression::Snappy => self.snappy.compress(input, &mut self.scratch),
             Compression::Lz4 => lz4::compress(input, &mut self.scratch),
-            Compression::Zstd => self.zstd.compress(input),
+            Compression::Zstd => self.zstd_encoder.compress(input, &mut self.scratch),
         }
     }
 

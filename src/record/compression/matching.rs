@@ -1,0 +1,76 @@
+//! What the LZ4 and zstd compressors share: finding where the input repeats itself.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u8x32;
+
+/// A match is sought at every third byte, but all three are remembered. So a repeat is found however it is aligned,
+/// and is then extended backwards.
+pub const STRIDE: usize = 3;
+/// Matches are compared this many bytes at a time.
+pub const WIDE: usize = 32;
+/// No match is sought this near the start, so that a word before any candidate can be read.
+pub const HEAD: usize = 8;
+/// Nor this near the end, which leaves room for wide reads and for the literals that an LZ4 block must end in.
+pub const TAIL: usize = 2 * WIDE;
+
+/// The bytes around a position, taken with one bounds check.
+#[derive(Clone, Copy)]
+pub struct Place<'a>(&'a [u8; HEAD + WIDE]);
+
+impl<'a> Place<'a> {
+    #[inline(always)]
+    pub fn new(input: &'a [u8], at: usize) -> Self {
+        Self(input[at - HEAD..at + WIDE].try_into().expect("the range has that length"))
+    }
+
+    /// The eight bytes that start `back` bytes earlier.
+    #[inline(always)]
+    pub fn word(self, back: usize) -> u64 {
+        u64::from_le_bytes(self.0[HEAD - back..][..8].try_into().expect("the range has eight bytes"))
+    }
+
+    #[inline(always)]
+    pub fn ahead(self) -> &'a [u8] {
+        &self.0[HEAD..]
+    }
+
+    /// Up to [`HEAD`].
+    #[inline(always)]
+    pub fn equal_before(self, other: Self) -> usize {
+        (self.word(HEAD) ^ other.word(HEAD)).leading_zeros() as usize / 8
+    }
+
+    /// A bit for each of the next [`WIDE`] bytes, set where the two agree.
+    #[inline(always)]
+    pub fn agreement(self, other: Self, simd: impl Simd) -> u64 {
+        agreement(simd, self.ahead(), other.ahead())
+    }
+}
+
+#[inline(always)]
+fn agreement<S: Simd>(simd: S, here: &[u8], there: &[u8]) -> u64 {
+    u8x32::from_slice(simd, here).simd_eq(u8x32::from_slice(simd, there)).to_bitmask()
+}
+
+/// `bits` of a hash of the first `bytes` of `word`.
+#[inline(always)]
+pub fn hash(word: u64, bytes: u32, bits: u32) -> usize {
+    (word.wrapping_mul(0x9E37_79B9_7F4A_7C15 << (64 - 8 * bytes)) >> (64 - bits)) as usize
+}
+
+/// How far to go on after `misses` tries in a row have failed. Data that does not compress is crossed in growing steps.
+#[inline(always)]
+pub fn step_after(misses: usize) -> usize {
+    STRIDE + misses / 16
+}
+
+/// Where a match ends of which `equal` bytes from `at` are known. A wide comparison that ran out is taken up again.
+#[inline(always)]
+pub fn match_end(simd: impl Simd, input: &[u8], mut at: usize, mut equal: usize, distance: usize) -> usize {
+    at += equal;
+    while equal == WIDE && at + TAIL < input.len() {
+        equal = agreement(simd, &input[at..at + WIDE], &input[at - distance..][..WIDE]).trailing_ones() as usize;
+        at += equal;
+    }
+    at
+}

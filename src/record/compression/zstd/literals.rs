@@ -1,0 +1,185 @@
+//! The literals of a block, Huffman coded where that pays (RFC 8878, sections 3.1.1.3.1 and 4.2).
+
+use fearless_simd::{Level, dispatch};
+
+use super::bits::{BITS_PER_FLUSH, BitWriter};
+use super::fse::{self, Table};
+
+const LONGEST_CODE: u8 = 11;
+const WEIGHTS_ACCURACY: u32 = 6;
+/// The length of the weights has seven bits.
+const MOST_WEIGHTS_BYTES: usize = 127;
+/// Fewer do not make up for their table.
+const FEWEST_CODED: usize = 64;
+const STREAMS: usize = 4;
+
+const RAW: u64 = 0;
+const CODED: u64 = 2;
+
+/// For each byte, the length of its code, or 0 if it does not occur.
+type Lengths = [u8; 256];
+
+/// Returns the length of the section.
+pub fn write(literals: &[u8], out: &mut [u8]) -> usize {
+    write_coded(literals, out).unwrap_or_else(|| {
+        let (format, header_bytes) = if literals.len() < 1 << 12 { (1, 2) } else { (3, 3) };
+        out[..8].copy_from_slice(&(RAW | format << 2 | (literals.len() as u64) << 4).to_le_bytes());
+        out[header_bytes..][..literals.len()].copy_from_slice(literals);
+        header_bytes + literals.len()
+    })
+}
+
+fn write_coded(literals: &[u8], out: &mut [u8]) -> Option<usize> {
+    if literals.len() < FEWEST_CODED {
+        return None;
+    }
+    let counts = count(literals);
+    let lengths = code_lengths(&counts);
+    let (format, size_bits, header_bytes) = match literals.len() {
+        ..0x400 => (1, 10, 3),
+        0x400..0x4000 => (2, 14, 4),
+        _ => (3, 18, 5),
+    };
+    let (header, body) = out.split_at_mut(header_bytes);
+    let sizes_at = write_weights(&lengths, body)?;
+    let mut length = sizes_at + 2 * (STREAMS - 1);
+    let coded_bits: u32 = counts.iter().zip(lengths).map(|(count, length)| count * u32::from(length)).sum();
+    // Each stream ends in a mark and some padding. A gain of under 1 in 64 is not worth a consumer's time.
+    if length + coded_bits as usize / 8 + STREAMS >= literals.len() - literals.len() / 64 {
+        return None;
+    }
+    let codes = codes(&lengths);
+    for (index, stream) in literals.chunks(literals.len().div_ceil(STREAMS)).enumerate() {
+        let size = dispatch!(Level::new(), _ => write_stream(stream, &codes, &lengths, &mut body[length..]));
+        if index < STREAMS - 1 {
+            body[sizes_at + 2 * index..][..2].copy_from_slice(&(size as u16).to_le_bytes());
+        }
+        length += size;
+    }
+    let fields = CODED | format << 2 | (literals.len() as u64) << 4 | (length as u64) << (4 + size_bits);
+    header.copy_from_slice(&fields.to_le_bytes()[..header_bytes]);
+    Some(header_bytes + length)
+}
+
+fn count(literals: &[u8]) -> [u32; 256] {
+    // With one table, each of a run of equal bytes would wait for the one before.
+    let mut tables = [[0; 256]; 4];
+    let (fours, rest) = literals.as_chunks::<4>();
+    for four in fours {
+        tables.iter_mut().zip(four).for_each(|(table, &byte)| table[usize::from(byte)] += 1);
+    }
+    rest.iter().for_each(|&byte| tables[0][usize::from(byte)] += 1);
+    std::array::from_fn(|byte| tables.iter().map(|table| table[byte]).sum())
+}
+
+fn code_lengths(counts: &[u32; 256]) -> Lengths {
+    let (mut leaves, mut in_use) = ([0; 256], 0);
+    for (byte, &count) in counts.iter().enumerate() {
+        leaves[in_use % 256] = count << 8 | byte as u32;
+        in_use += usize::from(count > 0);
+    }
+    if in_use == 1 {
+        // A tree needs two leaves.
+        (leaves[1], in_use) = ((leaves[0] ^ 1) & 0xff, 2);
+    }
+    let leaves = &mut leaves[..in_use];
+    leaves.sort_unstable();
+    // Taking rare bytes for less rare than they are keeps the tree shallow.
+    let mut least_count = (counts.iter().sum::<u32>() >> LONGEST_CODE) + 1;
+    loop {
+        let lengths = tree_depths(leaves, least_count);
+        if lengths.iter().all(|&length| length <= LONGEST_CODE) {
+            return lengths;
+        }
+        least_count += least_count.div_ceil(2);
+    }
+}
+
+/// `leaves` rise, and each is a count above a byte. Joined nodes arise in rising order too, so no heap is needed.
+fn tree_depths(leaves: &[u32], least_count: u32) -> Lengths {
+    const NODES: usize = 512;
+    let (mut counts, mut parents) = ([u32::MAX; NODES], [0u16; NODES]);
+    counts.iter_mut().zip(leaves).for_each(|(count, leaf)| *count = (leaf >> 8).max(least_count));
+    // A gap after the leaves ends their queue.
+    let joined = leaves.len() + 1..2 * leaves.len();
+    let (mut next_leaf, mut next_joined) = (0, joined.start);
+    for parent in joined.clone() {
+        let mut sum = 0;
+        for _ in 0..2 {
+            let is_leaf = counts[next_leaf] <= counts[next_joined];
+            let child = if is_leaf { next_leaf } else { next_joined };
+            (next_leaf, next_joined) = (next_leaf + usize::from(is_leaf), next_joined + usize::from(!is_leaf));
+            (sum, parents[child]) = (sum + counts[child], parent as u16);
+        }
+        counts[parent] = sum;
+    }
+    let (mut depths, mut lengths) = ([0; NODES], [0; 256]);
+    joined.rev().skip(1).for_each(|node| depths[node] = depths[usize::from(parents[node])] + 1);
+    for (leaf, &parent) in leaves.iter().zip(&parents) {
+        lengths[*leaf as usize % 256] = depths[usize::from(parent)] + 1;
+    }
+    lengths
+}
+
+/// Counted up from the longest to the shortest, and among equals by the byte.
+fn codes(lengths: &Lengths) -> [u16; 256] {
+    let (mut of_length, mut next) = ([0; LONGEST_CODE as usize + 1], [0; LONGEST_CODE as usize + 1]);
+    lengths.iter().for_each(|&length| of_length[usize::from(length)] += 1);
+    (1..usize::from(LONGEST_CODE))
+        .rev()
+        .for_each(|length| next[length] = (next[length + 1] + of_length[length + 1]) / 2);
+    lengths.map(|length| {
+        next[usize::from(length)] += 1;
+        next[usize::from(length)] - 1
+    })
+}
+
+/// Describes the code. The last byte that occurs is left out, since its weight follows from the others.
+fn write_weights(lengths: &Lengths, out: &mut [u8]) -> Option<usize> {
+    let longest = *lengths.iter().max()?;
+    let weights = lengths.map(|length| if length == 0 { 0 } else { longest + 1 - length });
+    let weights = &weights[..lengths.iter().rposition(|&length| length > 0)?];
+    let [earlier @ .., last_but_one, last] = weights else { return None };
+    let mut counts = [0; fse::SYMBOLS];
+    weights.iter().for_each(|&weight| counts[usize::from(weight)] += 1);
+    let table = Table::new(&counts, WEIGHTS_ACCURACY);
+    let mut length = table.describe(&mut out[1..]);
+
+    // Two states take turns.
+    let mut writer = BitWriter::new(&mut out[1 + length..]);
+    let (mut due, mut other) = (table.start(*last), table.start(*last_but_one));
+    for &weight in earlier.iter().rev() {
+        table.encode(&mut due, weight, &mut writer);
+        writer.flush();
+        (due, other) = (other, due);
+    }
+    table.end(due, &mut writer);
+    table.end(other, &mut writer);
+    length += writer.finish_with_mark();
+    out[0] = length as u8;
+    (length <= MOST_WEIGHTS_BYTES).then_some(1 + length)
+}
+
+#[inline(always)]
+fn write_stream(literals: &[u8], codes: &[u16; 256], lengths: &Lengths, out: &mut [u8]) -> usize {
+    const AT_ONCE: usize = BITS_PER_FLUSH as usize / LONGEST_CODE as usize;
+    let mut writer = BitWriter::new(out);
+    let (front, groups) = literals.as_rchunks::<AT_ONCE>();
+    for group in groups.iter().rev() {
+        write_group(group, codes, lengths, &mut writer);
+    }
+    write_group(front, codes, lengths, &mut writer);
+    writer.finish_with_mark()
+}
+
+/// The codes are joined first, so that only one step waits for the group before.
+#[inline(always)]
+fn write_group(group: &[u8], codes: &[u16; 256], lengths: &Lengths, writer: &mut BitWriter<'_>) {
+    let (mut joined, mut bits) = (0, 0);
+    for &byte in group {
+        let (code, length) = (codes[usize::from(byte)], lengths[usize::from(byte)]);
+        (joined, bits) = (joined << length | u64::from(code), bits + u32::from(length));
+    }
+    writer.put(joined, bits);
+    writer.flush();
+}

@@ -1,0 +1,15 @@
+//! Zstandard. Reading is left to a crate, since frames come from any producer with any of the format's features.
+//!
+//! Writing is done here, with few of those features and in safe code. It is half of the CPU time of a zstd replay, and
+//! a compressor for records is faster than a general one; `benches/hot_path` compares the two.
+
+mod bits;
+mod decoder;
+mod encoder;
+mod fse;
+mod literals;
+mod matcher;
+mod sequences;
+
+pub use decoder::Decoder;
+pub use encoder::Encoder;
