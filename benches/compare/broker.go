@@ -145,10 +145,15 @@ func (b *broker) cpuSeconds() (float64, error) {
 	if err != nil {
 		return 0, fmt.Errorf("the broker has ended: %w", err)
 	}
+	return cpuSecondsIn(stat)
+}
+
+// cpuSecondsIn reads the stat file of a process or a thread.
+func cpuSecondsIn(stat []byte) (float64, error) {
 	const ticksPerSecond = 100
 	var user, system float64
 	_, afterName, _ := strings.Cut(string(stat), ") ")
-	_, err = fmt.Sscan(strings.Join(strings.Fields(afterName)[11:13], " "), &user, &system)
+	_, err := fmt.Sscan(strings.Join(strings.Fields(afterName)[11:13], " "), &user, &system)
 	return (user + system) / ticksPerSecond, err
 }
 

@@ -74,10 +74,10 @@ func (b *bench) compare(s suite, w workload, tools []tool) error {
 	all := make([]series, len(trials))
 	for i, t := range trials {
 		all[i] = series{Suite: s.name, Workload: w.name, Tool: t.tool, Variant: t.variant}
-		if b.warmUp && !t.long {
-			if _, err := t.run(); err != nil {
-				return fmt.Errorf("%v: %w", t, err)
-			}
+	}
+	if b.warmUp {
+		if err := b.broker.warm(trials); err != nil {
+			return err
 		}
 	}
 	for round := range cmp.Or(b.rounds, s.rounds) {
