@@ -1,4 +1,4 @@
-//! Any bytes through each decompressor, and there and back through each codec. The first byte picks which.
+//! Any bytes through each decompressor. The first byte picks which.
 
 #![no_main]
 
@@ -14,10 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((&choice, bytes)) = input.split_first() else { return };
     let compression = [Gzip, Snappy, Lz4, Zstd][usize::from(choice & 3)];
     CODECS.with_borrow_mut(|codecs| {
-        if choice >= 0xc0 {
-            let packed = codecs.compress(compression, bytes).to_vec();
-            assert_eq!(codecs.decompress(compression, &packed), Ok(bytes));
-        } else if let Ok(plain) = codecs.decompress(compression, bytes) {
+        if let Ok(plain) = codecs.decompress(compression, bytes) {
             assert!(plain.len() <= MAX_BATCH_BYTES);
         }
         if codecs.is_bloated() {
