@@ -14,8 +14,9 @@ import (
 	"syscall"
 )
 
-// scripts/kafka favours a quick start. These favour throughput.
-const brokerJVMFlags = "-XX:+UseParallelGC -Xms2g -Xmx2g"
+// scripts/kafka favours a quick start. These favour throughput. A compiler thread that ended would take its CPU time
+// out of the warm-up's sum.
+const brokerJVMFlags = "-XX:+UseParallelGC -Xms2g -Xmx2g -XX:-UseDynamicNumberOfCompilerThreads"
 
 // A kept broker that is forgotten ends by itself.
 const keptSeconds = 12 * 60 * 60

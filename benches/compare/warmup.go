@@ -36,9 +36,10 @@ func (b *broker) warm(trials []trial) error {
 		}
 		log.Printf("warm-up %d: the broker compiled for %.2f s of its %.2f s of CPU", round, compiling, whole.BrokerCPUSeconds)
 		if compiling <= warmCompilerShare*whole.BrokerCPUSeconds {
-			break
+			return nil
 		}
 	}
+	log.Print("the broker is still compiling; measuring anyway")
 	return nil
 }
 
