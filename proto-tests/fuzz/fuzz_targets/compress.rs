@@ -21,7 +21,8 @@ fn cook(mut recipe: &[u8]) -> Vec<u8> {
     while let Some((&[literals, distance, nearer, length], rest)) = recipe.split_first_chunk() {
         let (literals, rest) = rest.split_at(size(literals).min(rest.len()));
         plain.extend(literals);
-        let distance = size(distance).saturating_sub(nearer.into()).min(plain.len());
+        // It can fall on each side of a power of two, which is where windows end.
+        let distance = (2 * size(distance) + 1).saturating_sub(nearer.into()).min(plain.len());
         let (from, end) = (plain.len() - distance, (plain.len() + size(length)).min(MOST_BYTES));
         while distance > 0 && plain.len() < end {
             plain.extend_from_within(from..plain.len().min(from + end - plain.len()));
