@@ -125,7 +125,7 @@ fn the_most_sequences_that_a_block_can_hold() {
     let mut plain = noise(&mut rng, 40).repeat(2);
     while plain.len() < 2 * BLOCK_BYTES {
         let at = plain.len();
-        plain.push(plain[at - 40] ^ if at % 5 == 0 { rng.u8(1..) } else { 0 });
+        plain.push(plain[at - 40] ^ if at.is_multiple_of(5) { rng.u8(1..) } else { 0 });
     }
     assert!(round_trip(&mut Codecs::default(), &plain) < plain.len() / 4);
 }
