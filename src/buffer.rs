@@ -11,13 +11,15 @@ use crate::sync::Lock;
 
 /// Below this the allocator is as good as a pool.
 const SMALLEST_POOLED_BYTES: usize = 64 << 10;
-const MOST_IDLE_BYTES: usize = 5 << 20;
+const LARGEST_POOLED_BYTES: usize = 5 << 20;
+/// Use comes in waves. Freeing a wave's buffers would not lower the peak, and the next wave would fault them in again.
+const MOST_IDLE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Default)]
 pub struct BufferPool(Arc<Mutex<VecDeque<Vec<u8>>>>);
 
 impl BufferPool {
-    /// An empty buffer with room for at least `bytes`.
+    /// An empty buffer with room for `bytes` and not much more, since a batch that fills under half of one is copied.
     pub fn take(&self, bytes: usize) -> Vec<u8> {
         if bytes < SMALLEST_POOLED_BYTES {
             return Vec::with_capacity(bytes);
@@ -26,12 +28,12 @@ impl BufferPool {
         let rounded = bytes.next_multiple_of(bytes.next_power_of_two() / 8);
         let mut idle = self.0.locked();
         // The newest is the likeliest to be in the CPU's cache.
-        let fitting = idle.iter().rposition(|buffer| (bytes..=2 * rounded).contains(&buffer.capacity()));
+        let fitting = idle.iter().rposition(|buffer| (bytes..=rounded + rounded / 4).contains(&buffer.capacity()));
         fitting.and_then(|index| idle.remove(index)).unwrap_or_else(|| Vec::with_capacity(rounded))
     }
 
     pub fn give_back(&self, mut buffer: Vec<u8>) {
-        if !(SMALLEST_POOLED_BYTES..=MOST_IDLE_BYTES).contains(&buffer.capacity()) {
+        if !(SMALLEST_POOLED_BYTES..=LARGEST_POOLED_BYTES).contains(&buffer.capacity()) {
             return;
         }
         buffer.clear();
@@ -71,5 +73,36 @@ impl AsRef<[u8]> for Lent {
 impl Drop for Lent {
     fn drop(&mut self) {
         self.pool.give_back(std::mem::take(&mut self.buffer));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    fn pool_of(count: usize, bytes: usize) -> BufferPool {
+        let pool = BufferPool::default();
+        (0..count).for_each(|_| pool.give_back(Vec::with_capacity(bytes)));
+        pool
+    }
+
+    fn idle_bytes(pool: &BufferPool) -> usize {
+        pool.0.locked().iter().map(Vec::capacity).sum()
+    }
+
+    #[test]
+    fn a_buffer_serves_only_for_about_its_size() {
+        let pool = pool_of(1, 2 * MIB);
+        assert_eq!(pool.take(MIB).capacity(), MIB);
+        assert_eq!(pool.take(2 * MIB - 300_000).capacity(), 2 * MIB);
+        assert_eq!(idle_bytes(&pool), 0);
+    }
+
+    #[test]
+    fn what_is_kept_is_bounded() {
+        assert_eq!(idle_bytes(&pool_of(100, MIB)), MOST_IDLE_BYTES);
+        assert_eq!(idle_bytes(&pool_of(1, LARGEST_POOLED_BYTES + 1)), 0);
     }
 }
