@@ -5,6 +5,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use tokio::sync::OnceCell;
+
+use super::io_threads::SecondThread;
 use super::workers::Workers;
 use crate::Result;
 use crate::buffer::BufferPool;
@@ -23,6 +26,8 @@ struct Parts {
     clock: Box<dyn Fn() -> i64 + Send + Sync>,
     random: Mutex<fastrand::Rng>,
     workers: Workers,
+    /// It lasts as long as the client, since a connection that all callers share may have been opened on it.
+    second_thread: OnceCell<Option<Arc<SecondThread>>>,
     pool: BufferPool,
 }
 
@@ -45,6 +50,7 @@ impl Environment {
             clock: Box::new(clock),
             random: Mutex::new(fastrand::Rng::with_seed(seed)),
             workers: Workers::new(threads),
+            second_thread: OnceCell::new(),
             pool: BufferPool::default(),
         }))
     }
@@ -63,6 +69,13 @@ impl Environment {
 
     pub fn threads(&self) -> usize {
         self.0.workers.threads
+    }
+
+    pub(super) async fn second_thread(&self) -> Option<Arc<SecondThread>> {
+        if self.threads() < 2 {
+            return None;
+        }
+        self.0.second_thread.get_or_init(|| async { SecondThread::start().await.map(Arc::new) }).await.clone()
     }
 
     pub fn pool(&self) -> &BufferPool {

@@ -71,7 +71,7 @@ pub enum Fetched {
 impl Topic {
     pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Fetched> {
         let job = Fetching { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
-        self.0.fetching.submit(self.client(), leader.broker, job, std::future::pending()).await?.answer
+        self.0.fetching.submit(self, leader.broker, job, std::future::pending()).await?.answer
     }
 }
 

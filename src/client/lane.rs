@@ -10,7 +10,8 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Client;
+use super::io_threads::IoThread;
+use super::{Client, Topic};
 use crate::connection::Connection;
 use crate::sync::Lock;
 use crate::{Error, Result};
@@ -55,28 +56,29 @@ impl<J: Job> Lanes<J> {
     /// The job was not sent if no connection could be had, or if `withdrawn` completed while it still waited.
     pub async fn submit(
         &self,
-        client: &Client,
+        topic: &Topic,
         broker: i32,
         job: J,
         withdrawn: impl Future<Output = ()>,
     ) -> Result<Served<J::Answer>> {
-        let new = || Arc::new(Lane { client: client.clone(), broker, state: Mutex::new(State::new()) });
+        let new = || Arc::new(Lane { client: topic.client().clone(), broker, state: Mutex::new(State::new()) });
         let lane = self.0.locked().entry(broker).or_insert_with(new).clone();
         let (reply, mut answer) = oneshot::channel();
         let queued = Instant::now();
-        let ticket = {
+        let (thread, ticket) = {
             let mut state = lane.state.locked();
+            let thread = if state.is_throttled() { IoThread::Only } else { topic.io_thread(job.partition()) };
             state.tickets += 1;
             let ticket = state.tickets;
-            state.queue.push_back((ticket, job, reply));
-            lane.staff(&mut state);
-            ticket
+            state.crew(&thread).queue.push_back((ticket, job, reply));
+            lane.staff(&mut state, &thread);
+            (thread, ticket)
         };
         let answer = tokio::select! {
             biased;
             answer = &mut answer => answer,
             () = withdrawn => {
-                if lane.state.locked().withdraw(ticket) {
+                if lane.state.locked().crew(&thread).withdraw(ticket) {
                     return Err(Error::interrupted());
                 }
                 answer.await
@@ -96,35 +98,50 @@ struct Lane<J: Job> {
 }
 
 struct State<J: Job> {
-    queue: VecDeque<(u64, J, Reply<J>)>,
+    crews: [Crew<J>; 2],
     tickets: u64,
-    idle: Vec<Connection>,
-    workers: usize,
-    /// A worker has been started and has not looked at the queue yet.
-    worker_coming: bool,
     muted_until: Option<Instant>,
 }
 
 impl<J: Job> State<J> {
     fn new() -> Self {
-        Self {
-            queue: VecDeque::new(),
-            tickets: 0,
-            idle: Vec::new(),
-            workers: 0,
-            worker_coming: false,
-            muted_until: None,
+        Self { crews: [Crew::new(), Crew::new()], tickets: 0, muted_until: None }
+    }
+
+    fn crew(&mut self, thread: &IoThread) -> &mut Crew<J> {
+        &mut self.crews[usize::from(matches!(thread, IoThread::Second(_)))]
+    }
+
+    fn is_throttled(&self) -> bool {
+        self.muted_until.is_some_and(|until| until.elapsed() < SINGLE_FILE_AFTER_THROTTLE)
+    }
+
+    fn most_workers(&self, thread: &IoThread) -> usize {
+        match thread {
+            _ if self.is_throttled() => 1,
+            IoThread::Only => MOST_CONNECTIONS,
+            IoThread::First | IoThread::Second(_) => MOST_CONNECTIONS / 2,
         }
+    }
+}
+
+/// The part of a lane that is on one thread.
+struct Crew<J: Job> {
+    queue: VecDeque<(u64, J, Reply<J>)>,
+    idle: Vec<Connection>,
+    workers: usize,
+    /// A worker has been started and has not looked at the queue yet.
+    worker_coming: bool,
+}
+
+impl<J: Job> Crew<J> {
+    fn new() -> Self {
+        Self { queue: VecDeque::new(), idle: Vec::new(), workers: 0, worker_coming: false }
     }
 
     fn withdraw(&mut self, ticket: u64) -> bool {
         let index = self.queue.iter().position(|(waiting, ..)| *waiting == ticket);
         index.and_then(|index| self.queue.remove(index)).is_some()
-    }
-
-    fn most_workers(&self) -> usize {
-        let throttled = self.muted_until.is_some_and(|until| until.elapsed() < SINGLE_FILE_AFTER_THROTTLE);
-        if throttled { 1 } else { MOST_CONNECTIONS }
     }
 
     /// The jobs for the next request, in the order in which they came.
@@ -149,16 +166,17 @@ impl<J: Job> State<J> {
 }
 
 impl<J: Job> Lane<J> {
-    fn staff(self: &Arc<Self>, state: &mut State<J>) {
-        if !state.queue.is_empty() && !state.worker_coming && state.workers < state.most_workers() {
-            state.workers += 1;
-            state.worker_coming = true;
-            tokio::spawn(self.clone().work());
+    fn staff(self: &Arc<Self>, state: &mut State<J>, thread: &IoThread) {
+        let (most_workers, crew) = (state.most_workers(thread), state.crew(thread));
+        if !crew.queue.is_empty() && !crew.worker_coming && crew.workers < most_workers {
+            crew.workers += 1;
+            crew.worker_coming = true;
+            thread.enter(|| tokio::spawn(self.clone().work(thread.clone())));
         }
     }
 
-    async fn work(self: Arc<Self>) {
-        self.state.locked().worker_coming = false;
+    async fn work(self: Arc<Self>, thread: IoThread) {
+        self.state.locked().crew(&thread).worker_coming = false;
         loop {
             let muted_until = self.state.locked().muted_until;
             if let Some(until) = muted_until.filter(|&until| until > Instant::now()) {
@@ -167,21 +185,23 @@ impl<J: Job> Lane<J> {
             }
             let (jobs, replies, idle) = {
                 let mut state = self.state.locked();
-                let surplus = state.workers > state.most_workers();
-                let (jobs, replies) = if surplus { Default::default() } else { state.next_request() };
+                let (most_workers, crew) = (state.most_workers(&thread), state.crew(&thread));
+                let (jobs, replies) =
+                    if crew.workers > most_workers { Default::default() } else { crew.next_request() };
                 if jobs.is_empty() {
-                    state.workers -= 1;
+                    crew.workers -= 1;
                     return;
                 }
-                self.staff(&mut state);
-                state.idle.retain(Connection::is_usable);
-                (jobs, replies, state.idle.pop())
+                crew.idle.retain(Connection::is_usable);
+                let idle = crew.idle.pop();
+                self.staff(&mut state, &thread);
+                (jobs, replies, idle)
             };
             match self.connection(idle).await {
-                Ok(connection) => self.serve(connection, jobs, replies, muted_until).await,
+                Ok(connection) => self.serve(&thread, connection, jobs, replies, muted_until).await,
                 Err(error) => {
                     // Those behind would each wait for the same failure.
-                    let waiting = std::mem::take(&mut self.state.locked().queue);
+                    let waiting = std::mem::take(&mut self.state.locked().crew(&thread).queue);
                     for reply in replies.into_iter().chain(waiting.into_iter().map(|(.., reply)| reply)) {
                         let _ = reply.send(Err(error.clone()));
                     }
@@ -198,7 +218,14 @@ impl<J: Job> Lane<J> {
         }
     }
 
-    async fn serve(&self, connection: Connection, jobs: Vec<J>, replies: Vec<Reply<J>>, waited_until: Option<Instant>) {
+    async fn serve(
+        &self,
+        thread: &IoThread,
+        connection: Connection,
+        jobs: Vec<J>,
+        replies: Vec<Reply<J>>,
+        waited_until: Option<Instant>,
+    ) {
         // A job that was given up while the connection was being opened must not reach the broker after all.
         let (jobs, replies): (Vec<_>, Vec<_>) =
             jobs.into_iter().zip(replies).filter(|(_, reply)| !reply.is_closed()).unzip();
@@ -207,7 +234,7 @@ impl<J: Job> Lane<J> {
         if connection.muted_until() > Instant::now() {
             state.muted_until = state.muted_until.max(Some(connection.muted_until()));
         }
-        state.idle.push(connection);
+        state.crew(thread).idle.push(connection);
         for (reply, answer) in replies.into_iter().zip(answers) {
             let _ = reply.send(Ok((answer, waited_until)));
         }

@@ -178,7 +178,7 @@ impl Topic {
         };
         let (topic, timeout_ms) = (self.0.name.clone(), self.client().broker_timeout_ms());
         let job = Producing { topic, partition, batch: batch.clone(), producer, timeout_ms };
-        match self.0.producing.submit(self.client(), leader.broker, job, withdraw.cancelled()).await {
+        match self.0.producing.submit(self, leader.broker, job, withdraw.cancelled()).await {
             Ok(served) => {
                 retry.excuse(served.throttled);
                 self.forget_end_epoch(partition);

@@ -1,7 +1,7 @@
 //! Finding a topic, and the handle that stands for it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
@@ -11,7 +11,7 @@ use super::fetch::Fetching;
 use super::lane::Lanes;
 use super::leaders::Leaders;
 use super::produce::Producing;
-use super::{Access, Client, broker_error};
+use super::{Access, Client, Division, broker_error};
 use crate::record::Producer;
 use crate::{Error, Result, spelling};
 
@@ -36,6 +36,7 @@ pub(super) struct Shared {
     pub leaders: Leaders,
     pub fetching: Lanes<Fetching>,
     pub producing: Lanes<Producing>,
+    pub division: OnceLock<Division>,
     /// For [`Topic::produce`], by partition.
     pub producers: Mutex<BTreeMap<i32, Producer>>,
     allowed_operations: i32,
@@ -62,6 +63,7 @@ impl Client {
                 leaders: Leaders::new(&metadata),
                 fetching: Lanes::default(),
                 producing: Lanes::default(),
+                division: OnceLock::new(),
                 producers: Mutex::default(),
                 allowed_operations: metadata.topic_authorized_operations,
             }))

@@ -1,4 +1,4 @@
-//! The real engine against the scripted cluster, on paused time.
+//! The real engine against the scripted cluster, on paused time unless a module says otherwise.
 
 mod changes;
 mod checker;
@@ -7,3 +7,4 @@ mod plain;
 mod rig;
 mod rivals;
 mod simulation;
+mod two_threads;

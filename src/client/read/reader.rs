@@ -27,6 +27,9 @@ const THROTTLES_BEFORE_GIVING_UP: u32 = 12;
 #[derive(Default)]
 pub struct Experience {
     pub gauge: Gauge,
+    /// The last chunk stayed on the thread that read it. Such a thread holds both the input and the output of one
+    /// chunk at most, so each needs a share for only the larger of the two.
+    pub works_on_arrival: bool,
     last_data: Option<Instant>,
 }
 

@@ -96,7 +96,8 @@ impl Scanner {
         let (ahead, outputs) = mpsc::channel(environment.threads() + 1);
         let (experience, is_light) = (self.experience.clone(), self.has_light_work);
         let worker = Worker { work: Arc::new(work), environment, experience, is_light };
-        let reading = Task::spawn(self.clone().read_ahead(self.reader(partition, offsets), worker.clone(), ahead));
+        let reading = self.clone().read_ahead(self.reader(partition, offsets), worker.clone(), ahead);
+        let reading = self.topic.io_thread(partition).enter(|| Task::spawn(reading));
         Scan { outputs, reading: Some(reading), worker, rest: None, share: None }
     }
 
@@ -126,9 +127,11 @@ impl Scanner {
 
     async fn fetch(&self, reader: &mut Reader, most_offsets: i64) -> Result<(Option<Chunk>, OwnedSemaphorePermit)> {
         let needed = |bytes: usize| {
-            let output = bytes as f64 * self.experience.locked().gauge.expansion;
+            let experience = self.experience.locked();
+            let output = (bytes as f64 * experience.gauge.expansion) as usize;
+            let held = if experience.works_on_arrival { bytes.max(output) } else { bytes + output };
             // A chunk that is larger than the whole budget has it to itself.
-            (bytes + output as usize).min(self.budget_bytes)
+            held.min(self.budget_bytes)
         };
         let reserved = needed(reader.wanted_bytes(most_offsets)) as u32;
         let mut share = self.budget.clone().acquire_many_owned(reserved).await.expect("the budget is never closed");
@@ -183,7 +186,9 @@ impl<T: Send + 'static> Worker<T> {
             let (first, input_bytes) = (chunk.unread().start, chunk.unread_bytes());
             let (output, output_bytes) = work(&mut chunk, codecs)?;
             if let consumed @ 1.. = input_bytes - chunk.unread_bytes() {
-                experience.locked().gauge.expansion = output_bytes as f64 / consumed as f64;
+                let mut experience = experience.locked();
+                experience.gauge.expansion = output_bytes as f64 / consumed as f64;
+                experience.works_on_arrival = stays_here;
             }
             let scanned = Scanned { output, offsets: first..chunk.unread().start, account: chunk.take_account() };
             let rest = (!chunk.unread().is_empty()).then_some(chunk);

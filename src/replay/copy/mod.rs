@@ -17,9 +17,9 @@ use super::offset_set::length;
 use super::plan::Plan;
 use super::slice::{Extent, total_len};
 use super::{Counts, Partitioner, Stage};
-use crate::client::{Scanner, for_partitions, with_codecs};
+use crate::client::{Division, Scanner, for_partitions, with_codecs};
 use crate::sync::Lock;
-use crate::{Compression, Error, ErrorKind, Record, Result, Risk};
+use crate::{Compression, Error, ErrorKind, Record, Result, Risk, Topic};
 use outgoing::Outgoing;
 use pace::Pace;
 use splicer::{FULL_BATCH_BYTES, Recipe, Splicer};
@@ -92,7 +92,10 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
     };
     if !job.dry_run {
         match stop.run_until_cancelled(plan.destination.ensure(&job.destination)).await {
-            Some(Ok(topic)) => run.writer = Some(Writer::new(plan, topic, run.recipe.clone(), &stop)),
+            Some(Ok(topic)) => {
+                divide_between_threads(plan, &topic).await;
+                run.writer = Some(Writer::new(plan, topic, run.recipe.clone(), &stop));
+            }
             Some(Err(error)) => run.fail(error),
             None => run.fail(Error::interrupted()),
         }
@@ -110,10 +113,26 @@ fn scanner_for(plan: &Plan) -> Scanner {
     if plan.job.compression.is_none_or(|compression| compression == Compression::None) {
         scanner = scanner.for_light_work();
     }
-    if plan.source().client().is_distant() || plan.destination.client.is_distant() {
+    if is_distant(plan) {
         scanner = scanner.for_distance();
     }
     scanner
+}
+
+fn is_distant(plan: &Plan) -> bool {
+    plan.source().client().is_distant() || plan.destination.client.is_distant()
+}
+
+async fn divide_between_threads(plan: &Plan, destination: &Topic) {
+    // Long round trips leave one thread time to spare, and it makes better use of the connections than two would.
+    if is_distant(plan) {
+        return;
+    }
+    let loads = plan.extents.iter().map(|extent| (extent.partition, extent.len())).collect();
+    if let Some(division) = Division::new(plan.source().client().environment(), loads).await {
+        plan.source().divide(&division);
+        destination.divide(&division);
+    }
 }
 
 struct Run<'a> {
