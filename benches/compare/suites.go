@@ -20,7 +20,7 @@ type suite struct {
 
 var suites = []suite{
 	{name: "copy", title: "Copying a topic", tools: []string{kreplay, franz, java, limit},
-		rounds: 3, trials: copyTrials, tables: against(franz)},
+		rounds: 5, trials: copyTrials, tables: against(franz)},
 	{name: "delay", title: "With 20 ms of delay each way", workloads: []string{"lz4", "wide"}, tools: []string{kreplay, franz},
 		onRequest: []string{java}, rounds: 3, trials: delayTrials, tables: against(franz)},
 	{name: "tls", title: "Over TLS", workloads: []string{"lz4", "wide"}, tools: []string{kreplay, franz},
