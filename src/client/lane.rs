@@ -67,7 +67,10 @@ impl<J: Job> Lanes<J> {
         let queued = Instant::now();
         let (thread, ticket) = {
             let mut state = lane.state.locked();
-            let thread = if state.is_throttled() { IoThread::Only } else { topic.io_thread(job.partition()) };
+            let thread = match topic.io_thread(job.partition()) {
+                IoThread::Second(_) if state.is_throttled() => IoThread::First,
+                thread => thread,
+            };
             state.tickets += 1;
             let ticket = state.tickets;
             state.crew(&thread).queue.push_back((ticket, job, reply));

@@ -27,8 +27,8 @@ const THROTTLES_BEFORE_GIVING_UP: u32 = 12;
 #[derive(Default)]
 pub struct Experience {
     pub gauge: Gauge,
-    /// The last chunk stayed on the thread that read it. Such a thread holds both the input and the output of one
-    /// chunk at most, so each needs a share for only the larger of the two.
+    /// The last chunk stayed on the thread that read it. Such chunks trade their input for their output one at a time,
+    /// so the next takes a share for only the larger of the two. A wrong guess is too small by half at most.
     pub works_on_arrival: bool,
     last_data: Option<Instant>,
 }

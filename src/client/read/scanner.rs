@@ -1,6 +1,6 @@
 //! Overlaps fetching, work on the records, and whatever is done with its output, within one budget of bytes.
 //!
-//! A chunk takes its share of the budget once, before it is fetched, for its input and its likely output together,
+//! A chunk takes its share of the budget once, before it is fetched, for what it will likely hold of input and output,
 //! and keeps it until its output has been dealt with. Nothing that holds a share waits for another, so the budget
 //! cannot deadlock, and memory depends on neither the length of a range nor the number of partitions.
 

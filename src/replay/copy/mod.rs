@@ -128,8 +128,8 @@ async fn divide_between_threads(plan: &Plan, destination: &Topic) {
     if is_distant(plan) {
         return;
     }
-    let loads = plan.extents.iter().map(|extent| (extent.partition, extent.len())).collect();
-    if let Some(division) = Division::new(plan.source().client().environment(), loads).await {
+    let loads = plan.resumed.iter().map(|(&partition, resumed)| (partition, resumed.unread.iter().map(length).sum()));
+    if let Some(division) = Division::new(plan.source().client().environment(), loads.collect()).await {
         plan.source().divide(&division);
         destination.divide(&division);
     }
