@@ -11,14 +11,25 @@ use crate::sync::Lock;
 
 /// Below this the allocator is as good as a pool.
 const SMALLEST_POOLED_BYTES: usize = 64 << 10;
-const LARGEST_POOLED_BYTES: usize = 5 << 20;
-/// Use comes in waves. Freeing a wave's buffers would not lower the peak, and the next wave would fault them in again.
-const MOST_IDLE_BYTES: usize = 16 << 20;
+const MOST_IDLE_BYTES: usize = 5 << 20;
+const MOST_IDLE_BYTES_WHEN_DEEP: usize = 16 << 20;
 
 #[derive(Clone, Default)]
-pub struct BufferPool(Arc<Mutex<VecDeque<Vec<u8>>>>);
+pub struct BufferPool(Arc<Mutex<Shelf>>);
+
+#[derive(Default)]
+struct Shelf {
+    idle: VecDeque<Vec<u8>>,
+    is_deep: bool,
+}
 
 impl BufferPool {
+    /// Keeps more from now on. It suits large buffers of few sizes whose use comes in waves: freeing those does not
+    /// lower the peak, and the next wave faults them in again. With many sizes it would only add to the peak.
+    pub fn deepen(&self) {
+        self.0.locked().is_deep = true;
+    }
+
     /// An empty buffer with room for `bytes` and not much more, since a batch that fills under half of one is copied.
     pub fn take(&self, bytes: usize) -> Vec<u8> {
         if bytes < SMALLEST_POOLED_BYTES {
@@ -26,21 +37,22 @@ impl BufferPool {
         }
         // Rounding up lets buffers of nearly equal size stand in for each other.
         let rounded = bytes.next_multiple_of(bytes.next_power_of_two() / 8);
-        let mut idle = self.0.locked();
+        let idle = &mut self.0.locked().idle;
         // The newest is the likeliest to be in the CPU's cache.
         let fitting = idle.iter().rposition(|buffer| (bytes..=rounded + rounded / 4).contains(&buffer.capacity()));
         fitting.and_then(|index| idle.remove(index)).unwrap_or_else(|| Vec::with_capacity(rounded))
     }
 
     pub fn give_back(&self, mut buffer: Vec<u8>) {
-        if !(SMALLEST_POOLED_BYTES..=LARGEST_POOLED_BYTES).contains(&buffer.capacity()) {
+        if !(SMALLEST_POOLED_BYTES..=MOST_IDLE_BYTES).contains(&buffer.capacity()) {
             return;
         }
         buffer.clear();
-        let mut idle = self.0.locked();
-        idle.push_back(buffer);
-        while idle.iter().map(Vec::capacity).sum::<usize>() > MOST_IDLE_BYTES {
-            idle.pop_front();
+        let mut shelf = self.0.locked();
+        let most_bytes = if shelf.is_deep { MOST_IDLE_BYTES_WHEN_DEEP } else { MOST_IDLE_BYTES };
+        shelf.idle.push_back(buffer);
+        while shelf.idle.iter().map(Vec::capacity).sum::<usize>() > most_bytes {
+            shelf.idle.pop_front();
         }
     }
 
@@ -89,7 +101,7 @@ mod tests {
     }
 
     fn idle_bytes(pool: &BufferPool) -> usize {
-        pool.0.locked().iter().map(Vec::capacity).sum()
+        pool.0.locked().idle.iter().map(Vec::capacity).sum()
     }
 
     #[test]
@@ -102,7 +114,11 @@ mod tests {
 
     #[test]
     fn what_is_kept_is_bounded() {
-        assert_eq!(idle_bytes(&pool_of(100, MIB)), MOST_IDLE_BYTES);
-        assert_eq!(idle_bytes(&pool_of(1, LARGEST_POOLED_BYTES + 1)), 0);
+        assert_eq!(idle_bytes(&pool_of(1, MOST_IDLE_BYTES + 1)), 0);
+        let pool = pool_of(100, MIB);
+        assert_eq!(idle_bytes(&pool), MOST_IDLE_BYTES);
+        pool.deepen();
+        (0..100).for_each(|_| pool.give_back(Vec::with_capacity(MIB)));
+        assert_eq!(idle_bytes(&pool), MOST_IDLE_BYTES_WHEN_DEEP);
     }
 }

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
+use super::read::PARTITIONS_AT_ONCE;
 use super::{Environment, Topic};
 
 /// It ends when this is dropped.
@@ -65,6 +66,10 @@ pub struct Division {
 impl Division {
     /// `loads` are partitions, each with its number of records. `None` if one thread has to do, or has no need of help.
     pub async fn new(environment: &Environment, loads: Vec<(i32, u64)>) -> Option<Self> {
+        // So many tend to be small. The broker then sets the pace, and a second thread only costs memory.
+        if loads.len() > PARTITIONS_AT_ONCE {
+            return None;
+        }
         let moved = Some(second_half(loads)).filter(|moved| !moved.is_empty())?;
         Some(Self { second: environment.second_thread().await?, moved: Arc::new(moved) })
     }

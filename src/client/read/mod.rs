@@ -21,7 +21,7 @@ use super::{Isolation, Topic};
 use crate::{Error, Record, Result};
 
 /// Enough to fill a request with small partitions. Large ones are limited by the budget long before.
-const PARTITIONS_AT_ONCE: usize = 256;
+pub(super) const PARTITIONS_AT_ONCE: usize = 256;
 
 /// Runs the futures, one for each partition, a bounded number at a time. The results keep their order.
 pub async fn for_partitions<T>(work: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {

@@ -21,6 +21,8 @@ const BUDGET_BYTES: usize = 12 << 20;
 /// Added for each thread, so that all of them can be kept busy.
 const BUDGET_BYTES_PER_THREAD: usize = 2 << 20;
 const BUDGET_BYTES_FOR_DISTANCE: usize = 10 << 20;
+/// Uncompressed chunks of this size pass through buffers so fast that page faults would be much of the work.
+const LARGE_CHUNK_BYTES: usize = 256 << 10;
 
 /// Reads one topic. All scans of one scanner share its budget.
 #[derive(Clone)]
@@ -182,6 +184,9 @@ impl<T: Send + 'static> Worker<T> {
     async fn run(self, mut chunk: Chunk, mut share: OwnedSemaphorePermit) -> Result<Worked<T>> {
         let Self { work, environment, experience, is_light } = self;
         let stays_here = is_light && chunk.is_uncompressed();
+        if stays_here && chunk.unread_bytes() >= LARGE_CHUNK_BYTES {
+            environment.pool().deepen();
+        }
         let job = move |codecs: &mut Codecs| {
             let (first, input_bytes) = (chunk.unread().start, chunk.unread_bytes());
             let (output, output_bytes) = work(&mut chunk, codecs)?;
