@@ -8,6 +8,10 @@ pub fn length(offsets: &Range<i64>) -> u64 {
     (offsets.end - offsets.start).max(0) as u64
 }
 
+pub fn length_of_all(ranges: &[Range<i64>]) -> u64 {
+    ranges.iter().map(length).sum()
+}
+
 fn unsigned(offsets: &Range<i64>) -> Range<u64> {
     offsets.start as u64..offsets.end.max(offsets.start) as u64
 }

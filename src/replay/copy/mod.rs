@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::event::Tracker;
-use super::offset_set::length;
+use super::offset_set::{length, length_of_all};
 use super::plan::Plan;
 use super::slice::{Extent, total_len};
 use super::{Counts, Partitioner, Stage};
@@ -128,7 +128,7 @@ async fn divide_between_threads(plan: &Plan, destination: &Topic) {
     if is_distant(plan) {
         return;
     }
-    let loads = plan.resumed.iter().map(|(&partition, resumed)| (partition, resumed.unread.iter().map(length).sum()));
+    let loads = plan.resumed.iter().map(|(&partition, resumed)| (partition, length_of_all(&resumed.unread)));
     if let Some(division) = Division::new(plan.source().client().environment(), loads.collect()).await {
         plan.source().divide(&division);
         destination.divide(&division);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Plan;
 use crate::client::{Scanner, for_partitions};
 use crate::replay::ledger::{Ledger, LedgerReader, Witness};
-use crate::replay::offset_set::{OffsetSet, length};
+use crate::replay::offset_set::{OffsetSet, length, length_of_all};
 use crate::replay::provenance::content_hash;
 use crate::replay::slice::{Bounds, End, Extent, Start, list_partitions};
 use crate::replay::survey::Choice;
@@ -151,7 +151,6 @@ impl Plan {
             return extent.check_retained(&self.job.slice.topic).map(|()| Counts::default());
         };
         let low = extent.marks.low;
-        let sum = |ranges: &[Range<i64>]| ranges.iter().map(length).sum::<u64>();
         let (passed, unreached) = (extent.within(0..low.min(highest + 1)), extent.within(highest + 1..low));
         let already_written = passed.iter().map(|range| written.count_in(range)).sum();
         // Streams into several partitions advance apart, so the front of one says nothing of the others.
@@ -167,7 +166,7 @@ impl Plan {
         for lost in &missed {
             self.job.observer.warn("gaps", self.source().gap_error(extent.partition, lost).to_string());
         }
-        let unwritten = sum(&passed) - already_written;
+        let unwritten = length_of_all(&passed) - already_written;
         let absent = if self.job.partitioner == Partitioner::Same { unwritten } else { 0 };
         if absent > 0 {
             let place = self.source().place(extent.partition);
@@ -176,7 +175,12 @@ impl Plan {
             );
             self.job.observer.warn("before-start", message);
         }
-        Ok(Counts { already_written, absent, lost: sum(&unreached) + unwritten - absent, ..Counts::default() })
+        Ok(Counts {
+            already_written,
+            absent,
+            lost: length_of_all(&unreached) + unwritten - absent,
+            ..Counts::default()
+        })
     }
 
     /// Offsets mean nothing if the job's records came from another topic of this name.

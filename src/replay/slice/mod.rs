@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use window::Window;
 
-use super::offset_set::length;
+use super::offset_set::length_of_all;
 use crate::{Error, Isolation, Result, Watermarks};
 
 /// Where a [`Slice`] begins, in each of its partitions.
@@ -177,7 +177,7 @@ pub struct Extent {
 
 impl Extent {
     pub fn len(&self) -> u64 {
-        self.ranges.iter().map(length).sum()
+        length_of_all(&self.ranges)
     }
 
     pub fn is_empty(&self) -> bool {
