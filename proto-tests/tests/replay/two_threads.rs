@@ -41,7 +41,7 @@ async fn faults_on_either_thread_are_survived() {
     for (api, fault) in cases.chain(of_writes.map(|fault| (Produce, fault))) {
         println!("{fault:?} of {api:?}");
         let (rig, client) = rig_and_client().await;
-        // Late enough for every stream to be open, since a late first record can be doubled.
+        // In the middle of the copy, and several in a row, so that both threads are likely to be hit.
         (13..=16).for_each(|nth| rig.inject(api, nth, fault));
         assert_eq!(rig.replay().run(&client, &client).await.unwrap().written, rig.expected.count());
         tokio::time::sleep(2 * MOMENT).await;
