@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::list::{self, Damage, ListFormat};
-use crate::text_file::{self, TextReader};
+use crate::text_file;
 use crate::{Error, Result, Warning};
 
 const MAX_IDS: usize = 100_000_000;
@@ -33,8 +33,8 @@ impl IdSet {
         let mut damage = std::mem::take(&mut self.damage);
         let mut is_empty = true;
         let mut insert = |id: &[u8]| self.insert(id).map(|_| is_empty = false);
-        let warnings = TextReader::open(path)
-            .and_then(|text| list::read(text, &name, format, &mut damage, &mut insert))
+        let warnings = text_file::open(path)
+            .and_then(|bytes| list::read(text_file::decoded(bytes), &name, format, &mut damage, &mut insert))
             .map_err(|error| error.within(&name))?;
         damage.check()?;
         self.damage = damage;

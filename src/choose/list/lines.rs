@@ -1,23 +1,23 @@
 //! Numbered lines, which end in LF, CRLF or CR.
 
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 
 use super::wrong;
 use crate::Result;
-use crate::text_file::{TextReader, unreadable};
+use crate::text_file::unreadable;
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 pub struct Lines<R> {
-    text: TextReader<R>,
+    text: R,
     line: Vec<u8>,
     number: u64,
     after_cr: bool,
     put_back: bool,
 }
 
-impl<R: Read> Lines<R> {
-    pub fn new(text: TextReader<R>) -> Self {
+impl<R: BufRead> Lines<R> {
+    pub fn new(text: R) -> Self {
         Self { text, line: Vec::new(), number: 0, after_cr: false, put_back: false }
     }
 
@@ -34,10 +34,6 @@ impl<R: Read> Lines<R> {
     /// Makes [`Self::next`] give the same line again.
     pub fn put_back(&mut self) {
         self.put_back = true;
-    }
-
-    pub fn fell_back(&self) -> bool {
-        self.text.fell_back()
     }
 
     fn advance(&mut self) -> Result<bool> {

@@ -10,7 +10,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::io::Read;
+use std::io::BufRead;
 
 use regex::Regex;
 
@@ -20,7 +20,6 @@ use self::lines::Lines;
 pub use self::plain::list_line;
 use super::json::{self, Fault};
 use super::shown;
-use crate::text_file::TextReader;
 use crate::{Error, Result, Warning};
 
 #[derive(Clone, Debug)]
@@ -50,7 +49,7 @@ impl ListFormat {
 }
 
 pub(super) fn read(
-    text: TextReader<impl Read>,
+    text: impl BufRead,
     name: &str,
     format: &ListFormat,
     damage: &mut Damage,
@@ -62,14 +61,14 @@ pub(super) fn read(
         ListFormat::Column(column) => table::read(&mut lines, column, &mut sink),
         ListFormat::Pattern(pattern) => read_log(&mut lines, pattern, &mut sink),
     }?;
-    Ok(sink.warnings(lines.fell_back()))
+    Ok(sink.warnings(false))
 }
 
 fn wrong(line: u64, message: impl std::fmt::Display) -> Error {
     Error::invalid("id-list", format!("line {line}: {message}"))
 }
 
-fn read_log(lines: &mut Lines<impl Read>, pattern: &Regex, sink: &mut Sink<'_>) -> Result<()> {
+fn read_log(lines: &mut Lines<impl BufRead>, pattern: &Regex, sink: &mut Sink<'_>) -> Result<()> {
     let mut groups = pattern.capture_locations();
     while let Some((number, line)) = lines.next()? {
         let mut line = if line.contains('\x1b') { console::strip_ansi_codes(line) } else { line.into() };
@@ -99,7 +98,7 @@ fn read_log(lines: &mut Lines<impl Read>, pattern: &Regex, sink: &mut Sink<'_>) 
 }
 
 /// Reads from the current line on.
-fn read_json_lines(lines: &mut Lines<impl Read>, path: &str, sink: &mut Sink<'_>) -> Result<()> {
+fn read_json_lines(lines: &mut Lines<impl BufRead>, path: &str, sink: &mut Sink<'_>) -> Result<()> {
     let (mut scratch, mut first_line, mut has_field) = (Vec::new(), None, false);
     lines.put_back();
     while let Some((number, line)) = lines.next()? {

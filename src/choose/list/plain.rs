@@ -1,7 +1,7 @@
 //! A list with an id on each line: bare, in quotes as in CSV, or as `b"\x00\x2a"` if it is not text.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::BufRead;
 
 use super::doubts::{Doubt, Sink, is_null, is_scientific};
 use super::lines::{Lines, is_fence, is_invisible, is_rule, trim};
@@ -31,7 +31,7 @@ pub fn list_line(id: &[u8]) -> Cow<'_, str> {
     }
 }
 
-pub fn read(lines: &mut Lines<impl Read>, sink: &mut Sink<'_>) -> Result<()> {
+pub fn read(lines: &mut Lines<impl BufRead>, sink: &mut Sink<'_>) -> Result<()> {
     let mut first_word = None;
     while let Some((number, line)) = lines.next()? {
         let text = trim(line);

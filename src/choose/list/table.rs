@@ -3,7 +3,7 @@
 //! The header is the first line that names the column, and it decides the separator. Rows are split here and not by
 //! the `csv` crate, which never fails: a quote that is left open would swallow the rest of the ids unnoticed.
 
-use std::io::Read;
+use std::io::BufRead;
 use std::ops::Range;
 
 use super::doubts::{Doubt, Sink};
@@ -116,7 +116,7 @@ fn names(line: &str, separator: char) -> Vec<String> {
     row.names().take(16_384).map(Into::into).collect()
 }
 
-pub fn read(lines: &mut Lines<impl Read>, column: &str, sink: &mut Sink<'_>) -> Result<()> {
+pub fn read(lines: &mut Lines<impl BufRead>, column: &str, sink: &mut Sink<'_>) -> Result<()> {
     let mut separators = SEPARATORS.to_vec();
     let mut titles: Vec<(u64, String)> = Vec::new();
     while let Some((number, line)) = lines.next()?.filter(|_| titles.len() < MAX_TITLE_LINES) {
@@ -161,7 +161,7 @@ fn is_row_count(line: &str) -> bool {
     words.len() < line.len() && words.starts_with(" row") && !words.contains(SEPARATORS)
 }
 
-fn read_rows(lines: &mut Lines<impl Read>, mut header: Header, sink: &mut Sink<'_>) -> Result<()> {
+fn read_rows(lines: &mut Lines<impl BufRead>, mut header: Header, sink: &mut Sink<'_>) -> Result<()> {
     let (mut row, mut row_number) = (Row::default(), 0);
     // A printed table pads its cells, and quotes nothing.
     let mut is_printed = false;

@@ -7,7 +7,7 @@ fn load(file: impl AsRef<[u8]>, format: &ListFormat) -> Result<(Vec<Vec<u8>>, Ve
         ids.push(id.to_vec());
         Ok(())
     };
-    let warnings = read(TextReader::new(file.as_ref())?, "ids", format, &mut damage, &mut insert)?;
+    let warnings = read(crate::text_file::decoded(file.as_ref()), "ids", format, &mut damage, &mut insert)?;
     damage.check()?;
     Ok((ids, warnings.into_iter().map(|warning| warning.message).collect()))
 }
@@ -147,7 +147,7 @@ fn a_pattern_must_compile_and_capture() {
 
 #[test]
 fn an_endless_line_is_refused() {
-    let text = TextReader::new(std::io::repeat(b'a')).unwrap();
+    let text = crate::text_file::decoded(std::io::repeat(b'a'));
     let error = read(text, "ids", &ListFormat::Plain, &mut Damage::default(), &mut |_| Ok(())).unwrap_err();
     assert!(error.to_string().contains("over the limit of 16 MiB"), "{error}");
 }

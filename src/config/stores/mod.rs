@@ -157,7 +157,7 @@ fn parse(bytes: Vec<u8>, password: Password<'_>, key_password: Option<Password<'
             Ok(Store { certificates: vec![bytes.into()], ..Store::default() })
         }
         [0x30, 0x80..=0x84, ..] => pkcs12(&bytes, password),
-        _ => pem::read(&text_file::decode(bytes).unwrap_or_default(), key_password),
+        _ => pem::read(&std::io::read_to_string(text_file::decoded(&bytes[..])).unwrap_or_default(), key_password),
     }
 }
 
