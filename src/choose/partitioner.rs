@@ -30,6 +30,17 @@ impl Partitioner {
     }
 }
 
+/// Its name on the command line.
+impl std::fmt::Display for Partitioner {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Same => "same",
+            Self::Murmur2 => "murmur2",
+            Self::Crc32 => "crc32",
+        })
+    }
+}
+
 /// 32-bit MurmurHash2 with Kafka's seed.
 fn murmur2(key: &[u8]) -> u32 {
     const MULTIPLIER: u32 = 0x5bd1_e995;

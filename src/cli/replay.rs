@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::flags::{Frozen, JobFlags, flag};
+use super::flags::{Frozen, JobFlags};
 use super::report::{self, RecordPrinter, Reporter, counted};
 use super::text::{command, count};
 use super::ui::{JSON_VERSION, Ui};
@@ -12,7 +12,7 @@ use super::{Context, Exit};
 use crate::replay::Counts;
 use crate::replay::copy::{Preview, Summary, copy};
 use crate::replay::plan::{Plan, plan};
-use crate::{Config, Result, Warning};
+use crate::{Result, Warning};
 
 /// A longer command is printed once, with the plan.
 const LONGEST_REPEATED_COMMAND: usize = 800;
@@ -35,7 +35,7 @@ pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     ui.clear_bar();
     match &summary.stopped_by {
         Some(error) => ui.error(error),
-        None => warn_of_no_commit(context, &flags, &config, &plan, &summary),
+        None => warn_of_no_commit(ui, &plan, &summary),
     }
     ui.event(summary_json(&plan, &summary, &frozen));
     show_summary(ui, &plan, &summary, began.elapsed());
@@ -152,21 +152,15 @@ fn show_next_step(ui: &Ui, plan: &Plan, summary: &Summary, frozen: &Frozen) {
     }
 }
 
-fn warn_of_no_commit(context: &Context, flags: &JobFlags, config: &Config, plan: &Plan, summary: &Summary) {
+fn warn_of_no_commit(ui: &Ui, plan: &Plan, summary: &Summary) {
     let (counts, destination) = (summary.counts(), &plan.job.destination);
     let is_unread = plan.audience.as_ref().is_some_and(|groups| groups.iter().all(|group| !group.has_commit));
-    // In the source itself, a reset to the start would have everything processed again.
     if !is_unread || plan.job.dry_run || plan.destination.is_source || counts.written + counts.already_written == 0 {
         return;
     }
-    let mut words: Vec<String> = ["kreplay", "group", "reset", "GROUP"].map(String::from).into();
-    words.extend(flag("topic", destination));
-    words.extend(["--to-earliest", "--allow", "new-group", "--execute"].map(String::from));
-    words.extend(flags.other_cluster.words_as_source().unwrap_or_else(|| context.connect.words(config)));
     let message = format!(
         "no group has a commit on {destination}, so a consumer on Kafka's default auto.offset.reset=latest would \
-         skip the whole replay. Before it starts, run this with its group for GROUP:\n{}",
-        command(&words)
+         skip the whole replay"
     );
-    context.ui.warning(&Warning::new("no-commit", message));
+    ui.warning(&Warning::new("no-commit", message));
 }

@@ -132,6 +132,7 @@ fn show_proof(ui: &Ui, verification: &Verification, summary: &mut Value) {
     fields(total, summary);
     damage_counts(verification).into_iter().for_each(|(name, number)| summary[name] = json!(number));
     summary["outside_slice"] = json!(verification.outside_slice);
+    summary["forwarded"] = json!(verification.forwarded);
     let partitions = verification.partitions.iter().map(|(partition, proof)| {
         let mut object = json!({ "partition": partition });
         fields(*proof, &mut object);
@@ -148,6 +149,10 @@ fn show_proof(ui: &Ui, verification: &Verification, summary: &mut Value) {
             "\nNot compared: {others} of this job from other partitions, or from offsets that are gone."
         ));
     }
+    if verification.forwarded > 0 {
+        let copies = counted(verification.forwarded, "record");
+        ui.result(format!("\nNot counted: {copies} that another producer wrote with this job's headers."));
+    }
     if verification.is_exact() {
         ui.result(format!("\nExact: {}, each once, unchanged and in order.", counted(total.source.count, "record")));
     }
@@ -157,9 +162,5 @@ fn difference(verification: &Verification) -> Error {
     let found = damage_counts(verification).into_iter().filter(|(_, number)| *number > 0);
     let found: Vec<_> = found.map(|(name, number)| format!("{} {name}", count(number))).collect();
     let error = Error::difference("differs", format!("the destination differs from the source: {}", found.join(", ")));
-    match (verification.total().destination.count, verification.missing()) {
-        (0, 1..) => error.with_hint("no record has this job id: check --job-id and --destination, or run the replay"),
-        (_, 1..) => error.with_hint("if the replay did not finish, run it again with the same flags"),
-        _ => error,
-    }
+    if verification.causes.is_empty() { error } else { error.with_hint(verification.causes.join("\n")) }
 }

@@ -33,6 +33,11 @@ impl TopicSettings {
         self.number("retention.ms").filter(|&retention| retention >= 0 && self.has_policy("delete"))
     }
 
+    /// For each partition.
+    pub fn retention_bytes(&self) -> Option<u64> {
+        self.number("retention.bytes").filter(|_| self.has_policy("delete"))?.try_into().ok()
+    }
+
     pub fn overwrites_timestamps(&self) -> bool {
         self.0.get("message.timestamp.type").is_some_and(|kind| kind == "LogAppendTime")
     }

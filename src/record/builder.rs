@@ -77,13 +77,9 @@ impl BatchBuilder {
         FRAMING_BYTES + record.encoded_key_and_value.len() + record.encoded_headers.len() + extra.size()
     }
 
-    /// Copies `record`'s bytes with a new timestamp, without the headers that `drops` names, and with `extra` ones.
+    /// Copies `record`'s bytes with a new timestamp, and with `extra` headers after its own.
     #[inline]
-    pub fn splice(&mut self, record: &Record<'_>, timestamp: i64, drops: impl Fn(&[u8]) -> bool, extra: &ExtraHeaders) {
-        if record.header_count > 0 && record.headers().any(|(name, _)| drops(name)) {
-            let kept = record.headers().filter(|(name, _)| !drops(name));
-            return self.encode(timestamp, record.key(), record.value(), kept.collect::<Vec<_>>().into_iter(), extra);
-        }
+    pub fn splice(&mut self, record: &Record<'_>, timestamp: i64, extra: &ExtraHeaders) {
         let header_count = (record.header_count + extra.count) as i64;
         let headers_size = varint::size(header_count) + record.encoded_headers.len() + extra.size();
         self.begin_record(timestamp, record.encoded_key_and_value.len() + headers_size);
@@ -95,6 +91,17 @@ impl BatchBuilder {
         self.records.extend_from_slice(&extra.encoded);
     }
 
+    /// As [`Self::splice`], with `headers` in place of the record's own.
+    pub fn rewrite<'h>(
+        &mut self,
+        record: &Record<'_>,
+        timestamp: i64,
+        headers: impl Iterator<Item = Header<'h>> + Clone,
+        extra: &ExtraHeaders,
+    ) {
+        self.encode(timestamp, record.key(), record.value(), headers, extra);
+    }
+
     pub fn push(&mut self, timestamp: i64, key: Option<&[u8]>, value: Option<&[u8]>, headers: &[Header<'_>]) {
         self.encode(timestamp, key, value, headers.iter().copied(), &ExtraHeaders::default());
     }
@@ -104,10 +111,10 @@ impl BatchBuilder {
         timestamp: i64,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
-        headers: impl ExactSizeIterator<Item = Header<'h>> + Clone,
+        headers: impl Iterator<Item = Header<'h>> + Clone,
         extra: &ExtraHeaders,
     ) {
-        let header_count = (headers.len() + extra.count) as i64;
+        let header_count = (headers.clone().count() + extra.count) as i64;
         let header_fields = headers.flat_map(|(name, value)| [Some(name), value]);
         let fields_size: usize = header_fields.clone().chain([key, value]).map(varint::bytes_size).sum();
         self.begin_record(timestamp, fields_size + varint::size(header_count) + extra.size());
@@ -219,7 +226,7 @@ impl SealedBatch {
         let mut kept = BatchBuilder::default();
         while let Some(record) = records.next_record()? {
             if keeps(record.offset as usize) {
-                kept.splice(&record, record.timestamp, |_| false, &ExtraHeaders::default());
+                kept.splice(&record, record.timestamp, &ExtraHeaders::default());
             }
         }
         Ok((kept.count > 0).then(|| kept.seal(self.compression, codecs, pool)))

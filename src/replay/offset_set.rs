@@ -21,11 +21,28 @@ pub struct OffsetSet(RoaringTreemap);
 
 impl OffsetSet {
     pub fn insert(&mut self, offsets: &Range<i64>) {
+        self.insert_counting(offsets);
+    }
+
+    /// Returns how many of `offsets` were new.
+    pub fn insert_counting(&mut self, offsets: &Range<i64>) -> u64 {
         if length(offsets) == 1 {
-            self.0.insert(offsets.start as u64);
+            self.0.insert(offsets.start as u64).into()
         } else {
-            self.0.insert_range(unsigned(offsets));
+            self.0.insert_range(unsigned(offsets))
         }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.0 |= &other.0;
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        Self(&self.0 - &other.0)
+    }
+
+    pub fn count_shared(&self, other: &Self) -> u64 {
+        self.0.intersection_len(&other.0)
     }
 
     pub fn remove(&mut self, offset: i64) {
@@ -87,6 +104,11 @@ impl Runs {
             Some(run) if run.end == offset => run.end += 1,
             _ => self.0.push(offset..offset + 1),
         }
+    }
+
+    /// -1 if there is none.
+    pub fn highest(&self) -> i64 {
+        self.0.iter().map(|run| run.end - 1).max().unwrap_or(-1)
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = i64> {

@@ -6,7 +6,7 @@
 use twox_hash::XxHash3_64;
 
 use crate::Record;
-use crate::record::{BatchBuilder, ExtraHeaders};
+use crate::record::{BatchBuilder, ExtraHeaders, Header};
 
 const REPLAYED: &[u8] = b"x-replayed";
 const JOB_ID: &[u8] = b"x-replay-job-id";
@@ -15,8 +15,51 @@ const PARTITION: &[u8] = b"x-original-partition";
 const OFFSET: &[u8] = b"x-original-offset";
 const TIMESTAMP: &[u8] = b"x-original-timestamp";
 
-fn is_always_written(name: &[u8]) -> bool {
-    matches!(name, REPLAYED | JOB_ID | TOPIC | PARTITION | OFFSET)
+/// Each provenance header, and the name under which a source record's own header of that name is kept.
+const KEPT_NAMES: [(&[u8], &[u8]); 6] = [
+    (REPLAYED, b"x-kept-replayed"),
+    (JOB_ID, b"x-kept-replay-job-id"),
+    (TOPIC, b"x-kept-original-topic"),
+    (PARTITION, b"x-kept-original-partition"),
+    (OFFSET, b"x-kept-original-offset"),
+    (TIMESTAMP, KEPT_TIMESTAMP),
+];
+const KEPT_TIMESTAMP: &[u8] = b"x-kept-original-timestamp";
+/// The headers that every replay writes, in their order.
+const STAMP: [&[u8]; 5] = [REPLAYED, JOB_ID, TOPIC, PARTITION, OFFSET];
+
+#[inline]
+fn kept_name(name: &[u8]) -> Option<&'static [u8]> {
+    if !name.starts_with(b"x-") {
+        return None;
+    }
+    KEPT_NAMES.iter().find(|(provenance, _)| *provenance == name).map(|(_, kept)| *kept)
+}
+
+/// The headers that `record` takes into a copy, under the names that they have there.
+///
+/// An earlier replay's stamp is left out. Other headers with a provenance header's name are the application's own, such
+/// as those of Spring Cloud Stream's dead letters, and are renamed. An earlier stamp's timestamp is the only trace of
+/// the record's first time, so it stays unless the new stamp has one.
+fn own_headers<'a>(record: &Record<'a>, stamps_timestamp: bool) -> impl Iterator<Item = Header<'a>> + Clone + use<'a> {
+    let mut rest = record.headers();
+    std::iter::from_fn(move || {
+        loop {
+            let (name, value) = rest.next()?;
+            let mut ahead = rest.clone();
+            let mut is_next = |wanted: &&[u8]| ahead.next().is_some_and(|(name, _)| name == *wanted);
+            if name != STAMP[0] || !STAMP[1..].iter().all(&mut is_next) {
+                return Some((kept_name(name).unwrap_or(name), value));
+            }
+            rest = ahead;
+            if rest.clone().next().is_some_and(|(name, _)| name == TIMESTAMP) {
+                let timestamp = rest.next();
+                if !stamps_timestamp {
+                    return timestamp;
+                }
+            }
+        }
+    })
 }
 
 /// What marks the records of one job.
@@ -97,7 +140,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// Prepares the headers for `record`, and returns the most that it will add to a batch.
+    /// Prepares the headers for `record`, and returns about how many bytes it will add to a batch.
     #[inline]
     pub fn aim_at(&mut self, record: &Record<'_>) -> usize {
         // Nine times in ten, only the last digit changes.
@@ -116,20 +159,36 @@ impl Stamp {
 
     #[inline]
     pub fn splice(&self, record: &Record<'_>, timestamp: i64, into: &mut BatchBuilder) {
-        let is_replaced = |name: &[u8]| is_always_written(name) || (self.notes_timestamp && name == TIMESTAMP);
-        into.splice(record, timestamp, is_replaced, &self.headers);
+        if record.headers().any(|(name, _)| kept_name(name).is_some()) {
+            into.rewrite(record, timestamp, own_headers(record, self.notes_timestamp), &self.headers);
+        } else {
+            into.splice(record, timestamp, &self.headers);
+        }
     }
 }
 
+/// Whether a hash covers the headers that a replay renames. kreplay 0.1.0 dropped them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeptHeaders {
+    Covered,
+    Ignored,
+}
+
 /// A hash of what a replay must not change: key, value and the record's own headers, with their order and nulls.
-pub fn content_hash(record: &Record<'_>) -> u64 {
-    let fold = |hash: u64, field: Option<&[u8]>| match field {
-        Some(bytes) => (hash.rotate_left(23) ^ XxHash3_64::oneshot(bytes)).wrapping_mul(0x9E37_79B9_7F4A_7C15),
-        None => (hash.rotate_left(23) ^ 1).wrapping_mul(0x9E37_79B9_7F4A_7C15),
+///
+/// It is the same for a record and its copy.
+pub fn content_hash(record: &Record<'_>, kept: KeptHeaders) -> u64 {
+    let fold = |hash: u64, field: Option<&[u8]>| {
+        let word = field.map_or(1, XxHash3_64::oneshot);
+        (hash.rotate_left(23) ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15)
     };
-    let own_headers = record.headers().filter(|(name, _)| !is_always_written(name) && *name != TIMESTAMP);
-    own_headers
-        .fold(fold(fold(0, record.key()), record.value()), |hash, (name, value)| fold(fold(hash, Some(name)), value))
+    let is_covered = |name: &[u8]| match kept {
+        KeptHeaders::Covered => name != KEPT_TIMESTAMP,
+        KeptHeaders::Ignored => KEPT_NAMES.iter().all(|(_, kept)| *kept != name),
+    };
+    let headers = own_headers(record, true).filter(|(name, _)| is_covered(name));
+    let key_and_value = fold(fold(0, record.key()), record.value());
+    headers.fold(key_and_value, |hash, (name, value)| fold(fold(hash, Some(name)), value))
 }
 
 /// Whether `record` says that it is a replay, as consumers that tell replays apart would ask.

@@ -1,4 +1,4 @@
-//! `kreplay verify`. Here librdkafka writes the destination, as a faulty replay would have.
+//! `kreplay verify`. Here librdkafka writes the destination, as a faulty replay without idempotence would have.
 
 use harness::{CODECS, Outcome, Record};
 use serde_json::Value;
@@ -31,7 +31,7 @@ fn assert_verdict(topics: &Topics, flags: &str, expected: &[Row]) -> Outcome {
     });
     assert_eq!(found.collect::<Vec<_>>(), expected, "{run}");
     assert_eq!(summary["exact"], expected.is_empty());
-    if expected.iter().any(|row| matches!(row.0, "missing" | "doubled" | "altered")) {
+    if expected.iter().any(|row| matches!(row.0, "missing" | "doubled" | "altered" | "unexpected")) {
         assert_ne!(summary["source_digest"], summary["destination_digest"]);
     }
     for kind in KINDS {
@@ -178,12 +178,29 @@ fn copies_of_aborted_records_and_of_those_outside_the_window_are_unexpected() {
 
 #[test]
 fn records_of_strangers_and_other_jobs_are_no_damage() {
-    let mingle = |copies: &mut Vec<Record>| {
-        let mut other_job = copies[3].clone();
-        set_header(&mut other_job, "x-replay-job-id", "job-2");
-        copies.splice(20..20, [other_job, Record::new("live", "traffic")]);
-    };
-    assert_found(mingle, &[]);
+    let topics = Topics::filled(1, 20);
+    topics.replay("--range 0:0-9 --job-id job");
+    let mut other_job = faultless(&topics).swap_remove(3);
+    set_header(&mut other_job, "x-replay-job-id", "job-2");
+    topics.kafka.produce(&topics.destination, &[other_job, Record::new("live", "traffic")]);
+    topics.replay(JOB);
+
+    assert_eq!(assert_verdict(&topics, JOB, &[]).summary()["forwarded"], 0);
+}
+
+#[test]
+fn a_difference_shows_in_the_counts_and_comes_with_its_cause() {
+    let topics = Topics::filled(1, 20);
+    topics.replay(JOB);
+
+    assert_verdict(&topics, "--range 0:0-14 --job-id job", &[("unexpected", 0, 15, 19)]).says("outside this slice");
+    let fewer = format!("{JOB} --filter offset>0");
+    assert_verdict(&topics, &fewer, &[("unexpected", 0, 0, 0)]).says("these rules leave out");
+
+    topics.kafka.delete_records(&topics.source, 0, 5);
+    let run = assert_verdict(&topics, JOB, &[("unexpected", 0, 0, 4)]).says("no longer retains");
+    assert_eq!([&run.summary()["expected"], &run.summary()["found"]], [15, 20]);
+    assert_verdict(&topics, &format!("{JOB} --allow gaps"), &[]);
 }
 
 #[test]
@@ -192,10 +209,8 @@ fn damage_is_named_wherever_it_lies_in_a_long_range() {
     let topics = Topics::empty(1);
     topics.produce(&vec![Record::new("k", "v"); 70_000]);
     topics.replay("--range 0:0-65533,0:65538-69999 --job-id job");
-    let first = topics.originals().swap_remove(0).replayed(&topics.source, "job");
-    topics.kafka.produce(&topics.destination, &[first]);
 
-    assert_verdict(&topics, JOB, &[("missing", 0, 65_534, 65_537), ("doubled", 0, 0, 0)]);
+    assert_verdict(&topics, JOB, &[("missing", 0, 65_534, 65_537)]);
 }
 
 #[test]

@@ -35,7 +35,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn splices_exactly(record: &Record<'_>, extra: &ExtraHeaders) {
     let mut builder = BatchBuilder::default();
     let empty = builder.size();
-    builder.splice(record, record.timestamp().unwrap_or(-1), |name| name == b"a", extra);
+    let timestamp = record.timestamp().unwrap_or(-1);
+    if record.headers().any(|(name, _)| name == b"a") {
+        builder.rewrite(record, timestamp, record.headers().filter(|(name, _)| name != b"a"), extra);
+    } else {
+        builder.splice(record, timestamp, extra);
+    }
     assert!(builder.size() - empty <= BatchBuilder::spliced_size(record, extra));
 
     let copy = builder.records().next_record().expect("the copy parses").expect("the copy is there");

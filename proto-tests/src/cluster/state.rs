@@ -19,11 +19,22 @@ pub enum Reach {
     Silent,
 }
 
+/// Which idempotent producers may write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProducerPolicy {
+    /// As on Apache Kafka.
+    Any,
+    IssuedIds,
+    /// Only under the epoch that came with the id.
+    IssuedIdsAndEpochs,
+}
+
 pub struct State {
     pub flavor: Flavor,
     pub brokers: i32,
     pub cluster_id: String,
     pub reach: Reach,
+    pub producer_policy: ProducerPolicy,
     pub topics: BTreeMap<String, Topic>,
     pub faults: Faults,
     /// Each way, for each request.
@@ -47,8 +58,9 @@ impl State {
         Self {
             flavor,
             brokers,
-            cluster_id: format!("scripted-{seed}"),
+            cluster_id: format!("{}{seed}", if flavor == Flavor::Redpanda { "redpanda." } else { "scripted-" }),
             reach: Reach::Up,
+            producer_policy: ProducerPolicy::Any,
             topics: BTreeMap::new(),
             faults: Faults::new(rng.fork()),
             latency: Duration::from_millis(1),

@@ -82,7 +82,12 @@ fn a_splice_changes_nothing_but_the_headers_that_it_is_told_to() {
         added.iter().for_each(|value| extra.push(REPLACED, value));
         let splice = |record: &kreplay::Record<'_>| {
             let before = builder.size();
-            builder.splice(record, record.timestamp().unwrap_or(-1), |name| name == REPLACED, &extra);
+            let timestamp = record.timestamp().unwrap_or(-1);
+            if record.headers().any(|(name, _)| name == REPLACED) {
+                builder.rewrite(record, timestamp, record.headers().filter(|(name, _)| *name != REPLACED), &extra);
+            } else {
+                builder.splice(record, timestamp, &extra);
+            }
             assert!(builder.size() - before <= BatchBuilder::spliced_size(record, &extra));
         };
         chunk(&encoded(&batches), &[]).scan(&mut codecs, splice).unwrap();

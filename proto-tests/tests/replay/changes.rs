@@ -39,7 +39,7 @@ async fn a_topic_that_is_deleted_stops_the_run() {
 #[tokio::test(start_paused = true)]
 async fn a_destination_that_is_created_again_stops_the_run() {
     for (flavor, code) in [(Flavor::Kafka, "topic-recreated"), (Flavor::Redpanda, "truncated")] {
-        for nth in 2..=6 {
+        for nth in 2..=5 {
             let rig = Rig::with(flavor, 1, START_MS);
             rig.before(Produce, nth, |state| {
                 state.create_topic(DESTINATION, 1, TopicConfig::default());
@@ -69,7 +69,7 @@ async fn a_destination_that_is_cut_back_stops_the_run_and_a_rerun_mends_it() {
     // As many records from a stranger as were lost put the log's end back where the run expects it.
     for strangers in [0, 5, 10, 40] {
         let rig = Rig::new();
-        rig.before(Produce, 4, move |state| {
+        rig.before(Produce, 3, move |state| {
             state.truncate(DESTINATION, 0, 10);
             if strangers > 0 {
                 state.log(DESTINATION, 0).append(batch(0..strangers, START_MS));
@@ -112,7 +112,7 @@ async fn retention_that_overtakes_the_run_stops_it_unless_gaps_are_allowed() {
 async fn records_that_the_destination_has_compacted_away_are_not_written_again() {
     let rig = Rig::new();
     rig.state().config(DESTINATION).compacted = true;
-    rig.kill_at_write(4, Duration::ZERO).await;
+    rig.kill_at_write(3, Duration::ZERO).await;
     sleep(AFTERMATH).await;
     rig.state().log(DESTINATION, 0).compact(|offset| offset >= 25, false);
     let counts = rig.run(rig.replay()).await.unwrap();

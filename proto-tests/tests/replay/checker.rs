@@ -108,7 +108,9 @@ fn check_copy(copy: &Record, partition: i32, (offset, original): &(i64, Record))
         assert_eq!(copy.timestamp, original.timestamp, "the time of offset {offset}");
     }
     let mut headers = original.headers.clone();
-    headers.retain(|(name, _)| added.iter().all(|(replaced, _)| replaced.as_bytes() != name));
+    for (name, _) in headers.iter_mut().filter(|(name, _)| name.starts_with(b"x-original-")) {
+        name.splice(..2, *b"x-kept-");
+    }
     headers.extend(added.into_iter().map(|(name, value)| (name.into(), Some(value.into()))));
     assert_eq!((&copy.key, &copy.value, &copy.headers), (&original.key, &original.value, &headers));
 }

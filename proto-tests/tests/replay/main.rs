@@ -4,6 +4,7 @@ mod changes;
 mod checker;
 mod faults;
 mod plain;
+mod producers;
 mod rig;
 mod rivals;
 mod simulation;

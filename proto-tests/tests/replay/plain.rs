@@ -47,7 +47,9 @@ async fn a_longer_range_under_the_same_id_adds_only_the_rest() {
     let rest = rig.run(rig.replay()).await.unwrap();
     assert_eq!((rest.written, rest.already_written), (25, 25));
     rig.assert_exact().await;
-    assert_eq!(rig.state().count(ApiKey::InitProducerId), 1, "the second run continues the first one's producer");
+    let mut state = rig.state();
+    let mut sequences = state.log(DESTINATION, 0).batches().iter().map(|stored| stored.batch.base_sequence);
+    assert!(sequences.any(|sequence| sequence == 25), "the second run continues the first one's producer");
 }
 
 #[tokio::test(start_paused = true)]
@@ -87,7 +89,7 @@ async fn pacing_is_even_and_does_not_count_against_the_timeout() {
 #[tokio::test(start_paused = true)]
 async fn an_interrupt_settles_what_is_in_flight_and_says_where_it_stopped() {
     let rig = Rig::new();
-    let summary = rig.summary(rig.replay(), &rig.at_write(3)).await;
+    let summary = rig.summary(rig.replay(), &rig.at_write(2)).await;
     assert_eq!(summary.stopped_by.as_ref().unwrap().code(), "interrupted");
     let counts = summary.counts();
     assert_eq!((counts.written, counts.unknown, counts.remaining), (20, 0, 30));

@@ -19,7 +19,7 @@ pub const DESTINATION: &str = "orders-replay";
 pub const JOB: &str = "incident-42";
 /// Old enough for a broker's sweep to forget whoever has just written it.
 pub const A_MONTH_AGO_MS: i64 = START_MS - 30 * DAY_MS;
-/// In each source partition. They are written as offset 0, then 1 to 9, then ten at a time.
+/// In each source partition. They are written ten at a time.
 pub const RECORDS: u64 = 50;
 /// By then every late request has landed.
 pub const AFTERMATH: Duration = Duration::from_secs(180);

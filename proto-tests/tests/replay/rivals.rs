@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey::{Fetch, Produce};
 use kreplay::replay::Replay;
-use proto_tests::cluster::Fault;
+use proto_tests::cluster::{Fault, Flavor, ProducerPolicy};
 use tokio::time::sleep;
 
-use crate::rig::{AFTERMATH, DESTINATION, RECORDS, Rig};
+use crate::rig::{A_MONTH_AGO_MS, AFTERMATH, DESTINATION, RECORDS, Rig};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -20,10 +20,10 @@ fn paced(rig: &Rig) -> Replay {
 #[tokio::test(start_paused = true)]
 async fn a_dead_runs_request_is_stored_at_most_once_whenever_it_lands() {
     for overwrites_timestamps in [false, true] {
-        for millis in (0..100).step_by(2).chain([200, 40_000]) {
+        for (nth, millis) in (0..100).step_by(2).chain([200, 40_000]).flat_map(|millis| [(1, millis), (2, millis)]) {
             let rig = Rig::new();
             rig.state().config(DESTINATION).log_append_time = overwrites_timestamps;
-            rig.kill_at_write(3, Duration::from_millis(millis)).await;
+            rig.kill_at_write(nth, Duration::from_millis(millis)).await;
             let counts = rig.run(paced(&rig)).await.unwrap();
             assert_eq!(counts.written + counts.already_written, RECORDS);
             rig.assert_exact().await;
@@ -58,8 +58,17 @@ async fn a_copy_that_was_slow_to_start_looks_again_before_it_opens_a_stream() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn copies_that_open_a_stream_at_once_double_one_record_and_say_so() {
+async fn copies_that_open_a_stream_at_once_double_nothing() {
     let rig = Rig::new();
+    let (one, other) = tokio::join!(rig.run(rig.replay()), rig.run(paced(&rig)));
+    assert_eq!(one.unwrap().remaining + other.unwrap().remaining, 0);
+    rig.assert_exact().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn where_ids_must_be_issued_such_copies_double_one_record_and_say_so() {
+    let rig = Rig::new();
+    rig.state().producer_policy = ProducerPolicy::IssuedIds;
     let (one, other) = tokio::join!(rig.run(rig.replay()), rig.run(rig.replay()));
     assert_eq!([one, other].map(|outcome| outcome.unwrap_err().code()), ["doubled"; 2]);
     rig.run(rig.replay()).await.unwrap();
@@ -71,7 +80,7 @@ async fn copies_that_open_a_stream_at_once_double_one_record_and_say_so() {
 #[tokio::test(start_paused = true)]
 async fn a_late_request_to_a_broker_that_has_forgotten_the_producer_is_doubled_and_verify_finds_it() {
     let rig = Rig::new();
-    rig.kill_at_write(3, 40 * SECOND).await;
+    rig.kill_at_write(2, 40 * SECOND).await;
     rig.run(rig.replay()).await.unwrap();
     rig.state().expire_producers();
     sleep(AFTERMATH).await;
@@ -85,11 +94,32 @@ async fn other_records_under_the_same_sequence_numbers_are_not_taken_for_ours() 
     for overwrites_timestamps in [false, true] {
         let rig = Rig::new();
         rig.state().config(DESTINATION).log_append_time = overwrites_timestamps;
-        rig.kill_at_write(3, SECOND).await;
+        rig.kill_at_write(2, SECOND).await;
         // The dead run's offsets 10 to 19 land first, and the broker acknowledges 20 to 29 without storing them.
         rig.inject(Produce, 1, Fault::DelayRequest(2 * SECOND));
         rig.run(rig.replay().filter(|record| !(10..20).contains(&record.offset()))).await.unwrap();
         assert_eq!(rig.state().faults.fired["DuplicateAcknowledged"], 1);
         rig.assert_exact().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rival_with_other_rules_cannot_take_the_place_of_a_batch_in_mid_run() {
+    for (flavor, overwrites_timestamps) in [(Flavor::Kafka, false), (Flavor::Kafka, true), (Flavor::Redpanda, false)] {
+        let rig = Rig::with(flavor, 1, A_MONTH_AGO_MS);
+        rig.state().config(DESTINATION).log_append_time = overwrites_timestamps;
+        // While this run's offsets 20 to 29 are on their way, the rival stores 30 to 39 under the same numbers.
+        rig.inject(Produce, 3, Fault::DelayRequest(10 * SECOND));
+        let is_held_up = rig.at_write(3);
+        let rival = async {
+            is_held_up.cancelled().await;
+            rig.run(rig.replay().filter(|record| !(20..30).contains(&record.offset()))).await
+        };
+
+        let (ours, rivals) = tokio::join!(rig.run(rig.replay()), rival);
+
+        assert_eq!(rivals.unwrap().written, 20);
+        assert_eq!(ours.unwrap_err().code(), "reorder", "{flavor:?} {overwrites_timestamps}");
+        assert_eq!(rig.state().faults.fired["DuplicateAcknowledged"], 1);
     }
 }

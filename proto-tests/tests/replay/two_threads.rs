@@ -42,7 +42,7 @@ async fn faults_on_either_thread_are_survived() {
         println!("{fault:?} of {api:?}");
         let (rig, client) = rig_and_client().await;
         // In the middle of the copy, and several in a row, so that both threads are likely to be hit.
-        (13..=16).for_each(|nth| rig.inject(api, nth, fault));
+        (9..=12).for_each(|nth| rig.inject(api, nth, fault));
         assert_eq!(rig.replay().run(&client, &client).await.unwrap().written, rig.expected.count());
         tokio::time::sleep(2 * MOMENT).await;
         assert_eq!(rig.damage(), (0, vec![]));
@@ -65,7 +65,7 @@ async fn both_threads_fetch_and_produce() {
 
 #[tokio::test]
 async fn an_interrupt_settles_both_threads_and_the_client_can_finish_the_job() {
-    for nth in [1, 4, 9, 14] {
+    for nth in [1, 4, 8, 11] {
         let (rig, client) = rig_and_client().await;
         let plan = plan(job(&mut rig.replay()), &client, &client).await.unwrap();
         let counts = copy(&plan, &rig.at_write(nth), None).await.counts();

@@ -9,7 +9,7 @@ mod slice;
 
 pub use choosing::ChoosingFlags;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-pub use frozen::{Frozen, flag};
+pub use frozen::Frozen;
 pub use job::JobFlags;
 pub use slice::{Partitions, SliceFlags, parse_partitions};
 

@@ -56,7 +56,7 @@ pub struct SliceFlags {
     )]
     range: Vec<Ranges>,
 
-    /// How far past the end time to look for late records; `all` reads to the log's end [default: 5m]
+    /// How far past the end time to look for late records; `all` reads to the log's end [default: all]
     #[arg(long, value_name = "DURATION", value_parser = parse_lateness, help_heading = HEADING)]
     lateness: Option<Lateness>,
 

@@ -7,13 +7,14 @@ use crate::Client;
 use crate::cli::text::count;
 use crate::cli::ui::JSON_VERSION;
 use crate::replay::Slice;
-use crate::replay::slice::{Extent, total_len};
+use crate::replay::slice::{Bounds, Extent, Lateness, total_len};
 
 /// The fields that every `plan` event has.
 pub fn plan_json(command: &str, slice: &Slice, extents: &[Extent], client: &Client) -> Value {
     let partitions = extents.iter().map(|extent| {
         let mut partition = extent_json(extent);
         partition["unread_behind"] = json!(extent.unread_behind);
+        partition["searched_behind"] = json!(extent.searched_len());
         partition
     });
     json!({
@@ -42,6 +43,12 @@ pub fn plan_lines(slice: &Slice, extents: &[Extent], client: &Client) -> Vec<Str
         format!("Slice        {size}{shard}"),
     ];
     lines.extend(slice.window.is_bounded().then(|| format!("Window       {}", slice.window)));
+    let searched: u64 = extents.iter().map(Extent::searched_len).sum();
+    if searched > 0 && !matches!(slice.lateness, Lateness::AtMost(_)) && matches!(slice.bounds, Bounds::Between { .. })
+    {
+        let offsets = counted(searched, "offset");
+        lines.push(format!("Search       {offsets} past the window, for late records; --lateness ends that sooner"));
+    }
     let unread: u64 = extents.iter().map(|extent| extent.unread_behind).sum();
     if unread > 0 {
         lines

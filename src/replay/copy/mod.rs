@@ -1,22 +1,27 @@
 //! Carrying out a plan: fetch, splice and produce, for all partitions at once.
 
+mod identity;
 mod outgoing;
 mod pace;
 mod splicer;
+mod summary;
 mod target;
 mod writer;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
+pub use summary::{PartitionSummary, Summary};
 use tokio_util::sync::CancellationToken;
 
 use super::event::Tracker;
-use super::offset_set::{length, length_of_all};
+use super::offset_set::{OffsetSet, length, length_of_all};
 use super::plan::Plan;
 use super::slice::{Extent, total_len};
-use super::{Counts, Partitioner, Stage};
+use super::{Counts, Stage};
 use crate::client::{Division, Scanner, for_partitions, with_codecs};
 use crate::sync::Lock;
 use crate::{Compression, Error, ErrorKind, Record, Result, Risk, Topic};
@@ -24,28 +29,6 @@ use outgoing::Outgoing;
 use pace::Pace;
 use splicer::{FULL_BATCH_BYTES, Recipe, Splicer};
 use writer::Writer;
-
-pub struct Summary {
-    pub partitions: Vec<PartitionSummary>,
-    /// A write was sent, whatever came of it.
-    pub has_sent: bool,
-    pub stopped_by: Option<Error>,
-}
-
-pub struct PartitionSummary {
-    pub extent: Extent,
-    pub counts: Counts,
-    /// The first offset that may not have been dealt with, if there is one.
-    pub next_offset: Option<i64>,
-}
-
-impl Summary {
-    pub fn counts(&self) -> Counts {
-        let mut sum = Counts::default();
-        self.partitions.iter().for_each(|partition| sum.add(partition.counts));
-        sum
-    }
-}
 
 /// Is shown the records of a dry run as they would be written, for as long as it wants.
 pub trait Preview: Sync {
@@ -57,41 +40,10 @@ pub trait Preview: Sync {
 
 /// When `interrupt` is cancelled, what is in flight is settled and the rest is left.
 pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&dyn Preview>) -> Summary {
-    let job = &plan.job;
     let stop = interrupt.child_token();
-    let (records, bytes) = if job.dry_run { (None, None) } else { (job.messages_per_second, job.bytes_per_second) };
-    let (records, bytes) = (Pace::new(records), Pace::new(bytes));
-    let most_bytes =
-        plan.destination.max_batch_bytes().unwrap_or(usize::MAX).min(FULL_BATCH_BYTES).min(bytes.quantum());
-    let recipe = Arc::new(Recipe {
-        environment: plan.source().client().environment().clone(),
-        provenance: plan.provenance.clone(),
-        partitioner: job.partitioner,
-        partition_count: plan.destination.partition_count,
-        compression: job.compression,
-        fresh_timestamps: job.fresh_timestamps,
-        notes_timestamp: job.fresh_timestamps || plan.destination.overwrites_timestamps(),
-        forgets: plan.destination.compacts(),
-        most_records: records.quantum(),
-        most_bytes: AtomicUsize::new(most_bytes),
-        ratio: Mutex::new(1.0),
-    });
-    let tracker = job.observer.begin(Stage::Copy, total_len(&plan.extents));
-    let scanner = scanner_for(plan);
-    let mut run = Run {
-        plan,
-        scanner,
-        stop: &stop,
-        recipe,
-        records,
-        bytes,
-        tracker,
-        writer: None,
-        preview,
-        failure: Mutex::default(),
-    };
-    if !job.dry_run {
-        match stop.run_until_cancelled(plan.destination.ensure(&job.destination)).await {
+    let mut run = Run::new(plan, &stop, Stage::Copy, preview);
+    if !plan.job.dry_run {
+        match stop.run_until_cancelled(plan.destination.ensure(&plan.job.destination)).await {
             Some(Ok(topic)) => {
                 divide_between_threads(plan, &topic).await;
                 run.writer = Some(Writer::new(plan, topic, run.recipe.clone(), &stop));
@@ -106,6 +58,15 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
     }
     let has_sent = run.writer.as_ref().is_some_and(|writer| writer.has_sent.load(Ordering::Relaxed));
     Summary { partitions, has_sent, stopped_by: run.failure.locked().take() }
+}
+
+/// How many bytes a copy would add to each destination partition. It makes every batch, and sends none.
+pub async fn bytes_to_write(plan: &Plan) -> Result<BTreeMap<i32, u64>> {
+    let stop = CancellationToken::new();
+    let run = Run::new(plan, &stop, Stage::Survey, None);
+    run.all_partitions().await;
+    let failure = run.failure.locked().take();
+    failure.map_or_else(|| Ok(std::mem::take(&mut *run.rehearsed_bytes.locked())), Err)
 }
 
 fn scanner_for(plan: &Plan) -> Scanner {
@@ -147,10 +108,46 @@ struct Run<'a> {
     /// None in a dry run.
     writer: Option<Writer<'a>>,
     preview: Option<&'a dyn Preview>,
+    /// By destination partition.
+    rehearsed_bytes: Mutex<BTreeMap<i32, u64>>,
     failure: Mutex<Option<Error>>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(plan: &'a Plan, stop: &'a CancellationToken, stage: Stage, preview: Option<&'a dyn Preview>) -> Self {
+        let job = &plan.job;
+        let records = Pace::new(job.messages_per_second);
+        let bytes = Pace::new(job.bytes_per_second);
+        let most_bytes =
+            plan.destination.max_batch_bytes().unwrap_or(usize::MAX).min(FULL_BATCH_BYTES).min(bytes.quantum());
+        let recipe = Arc::new(Recipe {
+            environment: plan.source().client().environment().clone(),
+            provenance: plan.provenance.clone(),
+            placement: plan.placement,
+            compression: job.compression,
+            fresh_timestamps: job.fresh_timestamps,
+            notes_timestamp: plan.restamps(),
+            forgets: plan.destination.compacts(),
+            most_records: records.quantum(),
+            most_bytes: AtomicUsize::new(most_bytes),
+            ratio: Mutex::new(1.0),
+            has_met_untimed_records: AtomicBool::new(false),
+        });
+        Self {
+            plan,
+            scanner: scanner_for(plan),
+            stop,
+            recipe,
+            records,
+            bytes,
+            tracker: job.observer.begin(stage, total_len(&plan.extents)),
+            writer: None,
+            preview,
+            rehearsed_bytes: Mutex::default(),
+            failure: Mutex::default(),
+        }
+    }
+
     /// Keeps the gravest error: damage before a failure, and a failure before the stops that it caused.
     fn fail(&self, error: Error) {
         let gravity = |error: &Error| match error.kind() {
@@ -166,16 +163,35 @@ impl Run<'_> {
     }
 
     async fn all_partitions(&self) -> Vec<PartitionSummary> {
-        let (mut summaries, mut extents) = (Vec::new(), self.plan.extents.iter());
+        let mut summaries: Vec<_> = self.plan.extents.iter().map(|extent| self.settled(extent)).collect();
+        let mut rest = summaries.iter_mut();
         while self.preview.is_some_and(Preview::wants_more)
-            && let Some(extent) = extents.next()
+            && let Some(summary) = rest.next()
         {
-            summaries.push(self.partition(extent).await);
+            self.copy_part(summary, 0..i64::MAX).await;
         }
-        // Boxed, so that a partition takes its kilobytes of state only while it is at work.
-        let rest = extents.map(|extent| async { Ok(Box::pin(self.partition(extent)).await) });
-        summaries.extend(for_partitions(rest.collect()).await.expect("a partition's failure is kept, not returned"));
+        // Nearly all records of a time window lie before the search for late ones, so every partition does those first.
+        let rest = rest.into_slice();
+        self.side_by_side(rest, |extent| 0..extent.search_from).await;
+        if self.failure.locked().is_none() {
+            self.side_by_side(rest, |extent| extent.search_from..i64::MAX).await;
+        }
+        for summary in &mut summaries {
+            summary.counts.remaining = summary.extent.len() - summary.counts.total();
+        }
         summaries
+    }
+
+    async fn side_by_side(&self, summaries: &mut [PartitionSummary], part: impl Fn(&Extent) -> Range<i64>) {
+        let copies = summaries.iter_mut().map(|summary| {
+            let offsets = part(&summary.extent);
+            async move {
+                // Boxed, so that a partition takes its kilobytes of state only while it is at work.
+                Box::pin(self.copy_part(summary, offsets)).await;
+                Ok(())
+            }
+        });
+        for_partitions(copies.collect()).await.expect("a partition's failure is kept, not returned");
     }
 
     async fn finish(&self) -> Result<()> {
@@ -187,59 +203,86 @@ impl Run<'_> {
         }
     }
 
-    async fn partition(&self, extent: &Extent) -> PartitionSummary {
+    /// What the plan already knows of a partition.
+    fn settled(&self, extent: &Extent) -> PartitionSummary {
         let resumed = &self.plan.resumed[&extent.partition];
-        let next_offset = resumed.unread.first().map(|range| range.start);
-        let mut summary = PartitionSummary { extent: extent.clone(), counts: resumed.settled, next_offset };
         self.tracker.advance(resumed.settled.total(), 0);
-        let is_new =
-            self.plan.job.partitioner == Partitioner::Same && resumed.highest.is_empty() && self.writer.is_some();
-        let splicer = Arc::new(Splicer {
-            recipe: self.recipe.clone(),
-            chooser: self.plan.chooser(extent.partition),
-            resumed: resumed.clone(),
-            opens_at: next_offset.filter(|_| is_new),
-            has_opened: AtomicBool::new(false),
-        });
-        match self.ranges(splicer, &mut summary).await {
-            Ok(()) => summary.next_offset = None,
-            Err(error) => self.fail(error),
-        }
-        summary.counts.remaining = extent.len() - summary.counts.total();
-        summary
+        let next_offset = resumed.unread.first().map(|range| range.start);
+        PartitionSummary { extent: extent.clone(), counts: resumed.settled, next_offset }
     }
 
-    async fn ranges(&self, splicer: Arc<Splicer>, summary: &mut PartitionSummary) -> Result<()> {
+    /// Copies what is unread within `offsets`.
+    async fn copy_part(&self, summary: &mut PartitionSummary, offsets: Range<i64>) {
         let partition = summary.extent.partition;
-        for range in &splicer.resumed.unread {
-            if self.stop.is_cancelled() {
-                return Err(Error::interrupted());
+        let resumed = &self.plan.resumed[&partition];
+        let chooser = self.plan.chooser(partition);
+        let due = chooser.chosen.as_ref().map(|chosen| chosen.without(&resumed.written));
+        let splicer = Arc::new(Splicer { recipe: self.recipe.clone(), chooser, resumed: resumed.clone() });
+        for (index, unread) in resumed.unread.iter().enumerate() {
+            let range = unread.start.max(offsets.start)..unread.end.min(offsets.end);
+            if range.is_empty() {
+                continue;
             }
-            summary.next_offset = Some(range.start);
-            let splicer = splicer.clone();
-            let mut scan =
-                self.scanner.scan(partition, range.clone(), move |chunk, codecs| splicer.splice(chunk, codecs));
-            while let Some(scanned) =
-                self.stop.run_until_cancelled(scan.next()).await.ok_or_else(Error::interrupted)??
-            {
-                let mut passed_over = scanned.output.passed_over;
-                passed_over.add_non_records(scanned.account);
-                if passed_over.lost > 0 {
-                    let error = self.plan.source().gap_error(partition, &scanned.offsets);
-                    if !self.plan.job.allowed.has(Risk::Gaps) {
-                        summary.counts.lost += length(&scanned.offsets);
-                        summary.next_offset = Some(scanned.offsets.end).filter(|&next| next < range.end);
-                        return Err(error);
-                    }
-                    self.plan.job.observer.warn("gaps", error.to_string());
-                }
-                self.deliver(scanned.output.batches, summary).await?;
-                summary.counts.add(passed_over);
-                summary.next_offset = Some(scanned.offsets.end);
-                self.tracker.advance(passed_over.total(), 0);
+            if let Err(error) = self.copy_range(&splicer, due.as_ref(), range.clone(), summary).await {
+                return self.fail(error);
+            }
+            if range.end == unread.end {
+                summary.next_offset = resumed.unread.get(index + 1).map(|next| next.start);
             }
         }
+    }
+
+    /// `due` has the offsets that a survey chose and no earlier run wrote.
+    async fn copy_range(
+        &self,
+        splicer: &Arc<Splicer>,
+        due: Option<&OffsetSet>,
+        range: Range<i64>,
+        summary: &mut PartitionSummary,
+    ) -> Result<()> {
+        if self.stop.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        let partition = summary.extent.partition;
+        let splicer = splicer.clone();
+        let mut scan = self.scanner.scan(partition, range.clone(), move |chunk, codecs| splicer.splice(chunk, codecs));
+        while let Some(scanned) = self.stop.run_until_cancelled(scan.next()).await.ok_or_else(Error::interrupted)?? {
+            let mut passed_over = scanned.output.passed_over;
+            passed_over.add_non_records(scanned.account);
+            let vanished = due.map_or(0, |due| due.count_in(&scanned.offsets) - scanned.output.due);
+            if passed_over.lost > 0 {
+                if let Err(error) = self.pass_gap(self.plan.source().gap_error(partition, &scanned.offsets)) {
+                    summary.counts.lost += length(&scanned.offsets);
+                    summary.next_offset = Some(scanned.offsets.end).filter(|&next| next < range.end);
+                    return Err(error);
+                }
+            } else if vanished > 0 {
+                self.pass_gap(self.compacted_away(partition, vanished, &scanned.offsets))?;
+            }
+            self.deliver(scanned.output.batches, summary).await?;
+            summary.counts.add(passed_over);
+            summary.next_offset = Some(scanned.offsets.end);
+            self.tracker.advance(passed_over.total(), 0);
+        }
         Ok(())
+    }
+
+    /// Records of the slice are gone, which ends the run unless that was allowed.
+    fn pass_gap(&self, error: Error) -> Result<()> {
+        if !self.plan.job.allowed.has(Risk::Gaps) {
+            return Err(error);
+        }
+        self.plan.job.observer.warn("gaps", error.to_string());
+        Ok(())
+    }
+
+    fn compacted_away(&self, partition: i32, records: u64, offsets: &Range<i64>) -> Error {
+        let (place, first, last) = (self.plan.source().place(partition), offsets.start, offsets.end - 1);
+        let message = format!(
+            "compaction removed chosen records before they were copied: {records} of {place}, within offsets {first} to {last}"
+        );
+        Error::failed("gaps", message)
+            .with_hint("a later record with the same key has replaced each; a rerun chooses among those that are left")
     }
 
     /// Streams go side by side, and the batches of each in order.
@@ -292,6 +335,7 @@ impl Run<'_> {
             return Err(outgoing.too_large(self.plan.source().name(), &self.plan.job.destination, limit));
         }
         counts.written += outgoing.count();
+        *self.rehearsed_bytes.locked().entry(outgoing.destination).or_default() += outgoing.batch.size() as u64;
         let Some(preview) = self.preview.filter(|preview| preview.wants_more()) else { return Ok(()) };
         with_codecs(|codecs| {
             let mut records = outgoing.batch.records(codecs)?;

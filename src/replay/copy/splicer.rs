@@ -10,11 +10,12 @@ use std::sync::{Arc, Mutex};
 use super::outgoing::Outgoing;
 use crate::client::{Chunk, Environment, with_codecs};
 use crate::record::{BatchBuilder, Codecs};
+use crate::replay::Counts;
 use crate::replay::offset_set::Runs;
+use crate::replay::placement::Placement;
 use crate::replay::plan::Resumed;
 use crate::replay::provenance::{Provenance, Stamp};
 use crate::replay::survey::{Choice, Chooser};
-use crate::replay::{Counts, Partitioner};
 use crate::sync::Lock;
 use crate::{Compression, Record, Result};
 
@@ -33,8 +34,7 @@ const BATCH_OVERHEAD_BYTES: usize = 256;
 pub struct Recipe {
     pub environment: Environment,
     pub provenance: Provenance,
-    pub partitioner: Partitioner,
-    pub partition_count: i32,
+    pub placement: Placement,
     pub compression: Option<Compression>,
     pub fresh_timestamps: bool,
     /// The stored timestamp will differ from the source's.
@@ -46,6 +46,8 @@ pub struct Recipe {
     pub most_bytes: AtomicUsize,
     /// Unpacked over packed size, as last seen.
     pub ratio: Mutex<f64>,
+    /// The source has records without a timestamp, and the job would write them without one.
+    pub has_met_untimed_records: AtomicBool,
 }
 
 /// The work on the chunks of one source partition.
@@ -53,15 +55,14 @@ pub struct Splicer {
     pub recipe: Arc<Recipe>,
     pub chooser: Chooser,
     pub resumed: Resumed,
-    /// A new stream opens with a single record. Cutting it off here spares the writer a second compression.
-    pub opens_at: Option<i64>,
-    pub has_opened: AtomicBool,
 }
 
 pub struct Spliced {
     pub batches: Vec<Outgoing>,
     /// The records that are in none of them.
     pub passed_over: Counts,
+    /// The chosen records that were not known to be written.
+    pub due: u64,
 }
 
 #[derive(Default)]
@@ -82,7 +83,6 @@ struct Walk<'a> {
     crossing: BTreeMap<i32, Open>,
     /// What an open batch may grow to, if it is not and if it is to be compressed.
     room: [usize; 2],
-    most_records: usize,
     held_bytes: usize,
     spliced: Spliced,
     failure: Option<crate::Error>,
@@ -96,7 +96,6 @@ thread_local! {
 impl Splicer {
     pub fn splice(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(Spliced, usize)> {
         let recipe = &self.recipe;
-        let opens = self.opens_at == Some(chunk.unread().start) && !self.has_opened.swap(true, Ordering::Relaxed);
         let mut spare = SPARE.take();
         spare.reserve_exact(FULL_BATCH_BYTES);
         with_codecs(|packer| {
@@ -109,9 +108,8 @@ impl Splicer {
                 straight: Open { builder: BatchBuilder::in_buffer(spare), ..Open::default() },
                 crossing: BTreeMap::new(),
                 room: recipe.room(),
-                most_records: if opens { 1 } else { recipe.most_records },
                 held_bytes: 0,
-                spliced: Spliced { batches: Vec::new(), passed_over: Counts::default() },
+                spliced: Spliced { batches: Vec::new(), passed_over: Counts::default(), due: 0 },
                 failure: None,
             };
             loop {
@@ -140,6 +138,9 @@ impl Walk<'_> {
     fn take(&mut self, record: &Record<'_>, compression: Compression) {
         let Splicer { recipe, chooser, resumed, .. } = self.splicer;
         let passed_over = &mut self.spliced.passed_over;
+        if record.timestamp < 0 && !recipe.fresh_timestamps {
+            recipe.has_met_untimed_records.store(true, Ordering::Relaxed);
+        }
         if !resumed.highest.is_empty() && resumed.written.contains(record.offset) {
             return passed_over.already_written += 1;
         }
@@ -148,18 +149,19 @@ impl Walk<'_> {
             Choice::OutsideWindow => return passed_over.outside_window += 1,
             Choice::Filtered => return passed_over.filtered += 1,
         }
-        let destination = recipe.partitioner.place(record.key(), self.partition, recipe.partition_count);
+        self.spliced.due += 1;
+        let destination = recipe.placement.place(record.key(), self.partition);
         if recipe.forgets && resumed.is_past(destination, record.offset) {
             return passed_over.already_written += 1;
         }
 
         let size = self.stamp.aim_at(record);
-        let (room, most_records) = (self.room, self.most_records);
+        let room = self.room;
         let open = self.open(destination);
         if let Some(current) = open.compression {
             let is_full = open.builder.size() + size > room[usize::from(current != Compression::None)];
             let changes_codec = current != compression && open.builder.size() >= WORTH_ITS_OWN_CODEC_BYTES;
-            if is_full || changes_codec || open.builder.count() >= most_records {
+            if is_full || changes_codec || open.builder.count() >= recipe.most_records {
                 self.seal(destination);
             }
         }
@@ -200,7 +202,6 @@ impl Walk<'_> {
             if let Err(error) = self.emit(outgoing) {
                 self.failure.get_or_insert(error);
             }
-            self.most_records = recipe.most_records;
         }
         *self.open(destination) = open;
     }

@@ -2,7 +2,8 @@
 
 use super::{Plan, Resumed};
 use crate::client::{Position, TopicSettings, for_partitions};
-use crate::replay::slice::Extent;
+use crate::replay::copy::bytes_to_write;
+use crate::replay::slice::{Extent, total_len};
 use crate::replay::survey::{Choice, Sighting};
 use crate::{Error, Record, Result, Risk, time};
 
@@ -10,16 +11,13 @@ const HOUR_MS: i64 = 3_600_000;
 const RESTAMP: &str = "give the records the time of the replay with --timestamps now";
 
 impl Plan {
-    fn now_ms(&self) -> i64 {
+    pub(super) fn now_ms(&self) -> i64 {
         self.source().client().environment().now_ms()
     }
 
     /// The destination's settings, if they bear on the source's timestamps.
     fn settings_for_old_times(&self) -> Option<&TopicSettings> {
-        self.destination
-            .settings
-            .as_ref()
-            .filter(|settings| !self.job.fresh_timestamps && !settings.overwrites_timestamps())
+        self.destination.settings.as_ref().filter(|_| !self.restamps())
     }
 
     fn nonempty_extents(&self) -> impl Iterator<Item = &Extent> {
@@ -78,7 +76,30 @@ impl Plan {
         }
         self.check_compacted(other_records)?;
         self.check_rejections()?;
-        self.check_expiry().await
+        self.check_expiry().await?;
+        self.check_size().await
+    }
+
+    /// A partition that outgrows `retention.bytes` loses its oldest records within moments, read or not.
+    async fn check_size(&self) -> Result<()> {
+        let Some(limit) = self.destination.settings.as_ref().and_then(TopicSettings::retention_bytes) else {
+            return Ok(());
+        };
+        let largest_record = self.destination.max_batch_bytes().map_or(u64::MAX, |bytes| bytes as u64);
+        let written = |partition| self.targets.get(&partition).map_or(0, |state| state.job_bytes);
+        let most_written = self.targets.values().map(|state| state.job_bytes).max().unwrap_or(0);
+        if total_len(&self.extents).saturating_mul(largest_record).saturating_add(most_written) <= limit {
+            return Ok(());
+        }
+        let sizes =
+            bytes_to_write(self).await?.into_iter().map(|(partition, bytes)| (bytes + written(partition), partition));
+        let Some((bytes, partition)) = sizes.max().filter(|(bytes, _)| *bytes > limit) else { return Ok(()) };
+        let message = format!(
+            "{} keeps {limit} bytes of each partition (retention.bytes), and the replay takes {bytes} in partition {partition}, so its first records would be deleted",
+            self.job.destination
+        );
+        self.job.observer.pass_on(self.job.allowed.check(Risk::Expiry, message, "raise retention.bytes")?);
+        Ok(())
     }
 
     /// Whether earlier runs are known to have written every chosen record.

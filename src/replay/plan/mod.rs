@@ -2,6 +2,7 @@
 
 mod destination;
 mod fitness;
+mod history;
 mod resume;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,8 @@ pub use destination::Destination;
 pub use resume::Resumed;
 
 use super::job::Job;
-use super::ledger::Trail;
+use super::ledger::TargetState;
+use super::placement::Placement;
 use super::provenance::Provenance;
 use super::slice::{Bounds, End, Extent};
 use super::survey::{Chooser, Survey, Surveyor};
@@ -32,7 +34,9 @@ pub struct Plan {
     /// By source partition.
     pub(super) resumed: BTreeMap<i32, Resumed>,
     /// By destination partition.
-    pub(super) trails: BTreeMap<i32, Trail>,
+    pub(super) targets: BTreeMap<i32, TargetState>,
+    pub(super) placement: Placement,
+    pub(super) can_read_destination: bool,
 }
 
 pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Plan> {
@@ -55,22 +59,24 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
 
     let (extents, audience) =
         tokio::join!(job.slice.freeze(&scanner, &job.observer), destination.audience(&job.observer));
-    let (extents, resumed, trails) = (extents?, BTreeMap::new(), BTreeMap::new());
     let mut plan = Plan {
         job: job.clone(),
         provenance,
-        extents,
+        extents: extents?,
+        placement: Placement { partitioner: job.partitioner, partition_count: destination.partition_count },
+        can_read_destination: destination.topic.as_ref().is_none_or(|topic| !topic.denies_reading()),
         destination,
         survey: None,
         audience,
         scanner,
         chooser,
-        resumed,
-        trails,
+        resumed: BTreeMap::new(),
+        targets: BTreeMap::new(),
     };
     plan.destination.check_partitions(job, plan.scanner.topic(), &plan.extents)?;
     let ledger = plan.read_ledger().await?;
-    let other_records = ledger.others;
+    let targets = plan.destination.targets(job.partitioner, &plan.extents);
+    let other_records = targets.iter().filter_map(|partition| ledger.others.get(partition)).sum();
     plan.resume_from(ledger).await?;
     if job.selection.needs_survey() || plan.records_need_a_look().await? {
         plan.survey = Some(plan.take_survey().await?);
@@ -88,6 +94,11 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
 impl Plan {
     pub fn source(&self) -> &crate::Topic {
         self.scanner.topic()
+    }
+
+    /// Whether the stored timestamps will differ from the source's.
+    pub(super) fn restamps(&self) -> bool {
+        self.job.fresh_timestamps || self.destination.overwrites_timestamps()
     }
 
     pub(super) fn chooser(&self, partition: i32) -> Chooser {

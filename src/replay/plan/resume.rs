@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::Plan;
 use crate::client::{Scanner, for_partitions};
-use crate::replay::ledger::{Ledger, LedgerReader, Witness};
+use crate::replay::ledger::{LastRecord, Ledger};
 use crate::replay::offset_set::{OffsetSet, length, length_of_all};
-use crate::replay::provenance::content_hash;
+use crate::replay::provenance::{KeptHeaders, content_hash};
 use crate::replay::slice::{Bounds, End, Extent, Start, list_partitions};
 use crate::replay::survey::Choice;
 use crate::replay::{Counts, Partitioner, Stage};
@@ -35,70 +35,36 @@ impl Resumed {
 }
 
 impl Plan {
-    pub(super) async fn read_ledger(&self) -> Result<Ledger> {
-        let Some(topic) = &self.destination.topic else { return Ok(Ledger::default()) };
-        let targets = self.destination.targets(self.job.partitioner, &self.extents);
-        if self.job.id.is_none() {
-            return Ledger::unread(topic, &targets).await;
-        }
-        let (reader, observer) = (LedgerReader::new(topic, &self.provenance), &self.job.observer);
-        let reading = async {
-            let ledger = Ledger::tracking(self.extents.iter().map(|extent| extent.partition));
-            let ledger = ledger.read(&reader, &targets, observer).await?;
-            // An earlier run may have had another partitioner.
-            let mut rest = topic.all_partitions();
-            rest.retain(|partition| targets.binary_search(partition).is_err());
-            let may_be_elsewhere =
-                ledger.was_repartitioned || topic.partition_count() != self.source().partition_count();
-            if may_be_elsewhere && !rest.is_empty() && !targets.is_empty() {
-                let others = ledger.others;
-                return Ok(Ledger { others, ..ledger.read(&reader, &rest, observer).await? });
-            }
-            Ok::<_, Error>(ledger)
-        };
-        if !topic.denies_reading() {
-            match reading.await {
-                Err(error) if error.code() == "not-authorized" => {}
-                outcome => return outcome,
-            }
-        }
-        let message = format!(
-            "this principal lacks the Read permission on topic {}, so an earlier run of job {} cannot be seen, and would be doubled",
-            topic.name(),
-            self.provenance.job_id
-        );
-        observer.pass_on(self.job.allowed.check(Risk::Duplicates, message, "ask for that ACL")?);
-        Ledger::unread(topic, &targets).await
-    }
-
     pub(super) async fn resume_from(&mut self, mut ledger: Ledger) -> Result<()> {
-        if ledger.job_has_written {
+        let job_has_written = !ledger.written.is_empty();
+        if job_has_written {
             self.job.slice.check_fixed(&format!("job {}, which has already written,", self.provenance.job_id))?;
         }
-        if ledger.doubled > 0 {
+        if ledger.written.doubled > 0 {
             let message = format!(
                 "records of this job that {} already holds twice: {}; `kreplay verify` lists them",
-                self.job.destination, ledger.doubled
+                self.job.destination, ledger.written.doubled
             );
             self.job.observer.warn("doubled", message);
         }
         let scanner = Scanner::new(self.source(), Isolation::ReadUncommitted);
-        for_partitions(ledger.witnesses.values().map(|witness| self.check_witness(&scanner, witness)).collect())
-            .await?;
+        let checks = ledger.written.last_records().map(|last| self.check_same_source(&scanner, last));
+        for_partitions(checks.collect()).await?;
+        self.adopt_placement(&ledger)?;
 
         let mut highest = BTreeMap::<i32, BTreeMap<i32, i64>>::new();
-        for (&destination, trail) in &ledger.trails {
-            for (&source, end) in &trail.streams {
+        for (&destination, state) in &ledger.targets {
+            for (&source, end) in &state.streams {
                 highest.entry(source).or_default().insert(destination, end.highest);
             }
         }
-        if ledger.job_has_written {
+        if job_has_written {
             self.take_back_starts(&highest);
         }
         for extent in &self.extents {
-            let written = ledger.written.remove(&extent.partition).unwrap_or_default();
+            let written = ledger.written.take_offsets_of(extent.partition);
             let highest = highest.remove(&extent.partition).unwrap_or_default();
-            let may_pass_gaps = ledger.job_has_written && self.job.allowed.has(Risk::Gaps);
+            let may_pass_gaps = job_has_written && self.job.allowed.has(Risk::Gaps);
             let reached = highest.values().copied().max().or(may_pass_gaps.then_some(-1));
             let mut settled = self.account_for_deleted(extent, &written, reached)?;
             let mut unread = extent.retained();
@@ -113,7 +79,7 @@ impl Plan {
                 Resumed { written: Arc::new(written), highest: Arc::new(highest), unread, settled },
             );
         }
-        self.trails = ledger.trails;
+        self.targets = ledger.targets;
         Ok(())
     }
 
@@ -184,12 +150,13 @@ impl Plan {
     }
 
     /// Offsets mean nothing if the job's records came from another topic of this name.
-    async fn check_witness(&self, scanner: &Scanner, witness: &Witness) -> Result<()> {
-        let (partition, offset) = (witness.origin.partition, witness.origin.offset);
-        let marks = self.extents[self.extents.partition_point(|extent| extent.partition < partition)].marks;
+    async fn check_same_source(&self, scanner: &Scanner, last: &LastRecord) -> Result<()> {
+        let (partition, offset) = (last.origin.partition, last.origin.offset);
+        let Ok(index) = self.extents.binary_search_by_key(&partition, |extent| extent.partition) else { return Ok(()) };
+        let marks = self.extents[index].marks;
         let differs = |record: &Record<'_>| {
-            content_hash(record) != witness.content_hash
-                || (!witness.lost_its_time && record.timestamp != witness.origin.timestamp)
+            content_hash(record, KeptHeaders::Ignored) != last.content_hash
+                || (!last.lost_its_time && record.timestamp != last.origin.timestamp)
         };
         // Another copy of the job may have seen a later end than this one did.
         let is_beyond =
@@ -227,13 +194,13 @@ impl Plan {
         let tracker = &self.job.observer.begin(Stage::Survey, doubtful.iter().map(|(_, range)| length(range)).sum());
         let searches = doubtful.into_iter().map(|(partition, range)| async move {
             let (chooser, resumed) = (self.chooser(partition), self.resumed[&partition].clone());
-            let (partitioner, count) = (self.job.partitioner, self.destination.partition_count);
+            let placement = self.placement;
             let mut scan = self.scanner.scan(partition, range, move |chunk, codecs| {
                 let (mut missing, mut first) = (0u64, None);
                 chunk.scan(codecs, |record| {
                     if !resumed.written.contains(record.offset)
                         && chooser.choice(record) == Choice::Chosen
-                        && resumed.is_past(partitioner.place(record.key(), partition, count), record.offset)
+                        && resumed.is_past(placement.place(record.key(), partition), record.offset)
                     {
                         (missing, first) = (missing + 1, first.or(Some((partition, record.offset))));
                     }

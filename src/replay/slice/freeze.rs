@@ -16,16 +16,14 @@ impl Slice {
         if topic.denies_reading() {
             return Err(Access::topic("Read", topic.name()).denied());
         }
-        let marks = topic.watermarks_of(&self.partitions_in(topic)?).await?;
+        let mut marks = topic.watermarks_of(&self.partitions_in(topic)?).await?;
+        if matches!(self.bounds, Bounds::Between { end: End::Time(_), .. }) {
+            window::await_open_transactions(self, topic, &mut marks).await?;
+        }
         let mut extents = match &self.bounds {
             Bounds::Between { start, end, .. } => self.between(start, end, scanner, &marks, observer).await?,
             Bounds::Ranges(ranges) => {
-                let extent = |(&partition, &marks)| Extent {
-                    partition,
-                    ranges: ranges[&partition].clone(),
-                    marks,
-                    unread_behind: 0,
-                };
+                let extent = |(&partition, &marks)| Extent::new(partition, ranges[&partition].clone(), marks);
                 marks.iter().map(extent).collect()
             }
         };
@@ -35,6 +33,7 @@ impl Slice {
             }
             extent.ranges.retain(|range| !range.is_empty());
         }
+        window::mark_searches(self, topic, &mut extents).await?;
         Ok(extents)
     }
 
@@ -86,12 +85,12 @@ impl Slice {
                 self.check_readable(partition, marks, first)?;
             }
             let ranges = std::iter::once(first.min(after_last)..after_last).collect();
-            let extent = Extent { partition, ranges, marks: *marks, unread_behind };
+            let extent = Extent { unread_behind, ..Extent::new(partition, ranges, *marks) };
             // An empty range would hide from the caller that the offset which was asked for is gone.
             if matches!(end, End::Offset(_)) && after_last <= marks.low.min(first) {
                 return Err(extent.before_start(&self.topic, after_last - 1));
             }
-            if matches!(end, End::Latest | End::Time(_)) && unread_behind == 0 && readable_end < marks.high {
+            if *end == End::Latest && readable_end < marks.high {
                 held_back.push(partition);
             }
             extents.push(extent);

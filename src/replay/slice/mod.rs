@@ -10,6 +10,7 @@ use std::time::Duration;
 pub use window::Window;
 
 use super::offset_set::length_of_all;
+use crate::time::PROBABLY_SECONDS;
 use crate::{Error, Isolation, Result, Watermarks};
 
 /// Where a [`Slice`] begins, in each of its partitions.
@@ -58,6 +59,17 @@ pub struct Shard {
     pub count: i32,
 }
 
+/// How far behind a time window to look for records that belong in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lateness {
+    /// To the end of the log, unless the broker sets the topic's timestamps, so that no record can be late.
+    #[default]
+    WhilePossible,
+    /// To the end of the log.
+    Any,
+    AtMost(Duration),
+}
+
 /// A bounded part of a topic.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -65,8 +77,7 @@ pub struct Slice {
     pub(crate) topic: String,
     pub(crate) bounds: Bounds,
     pub(crate) window: Window,
-    /// `None` reads to the end of the log.
-    pub(crate) lateness: Option<Duration>,
+    pub(crate) lateness: Lateness,
     pub(crate) isolation: Isolation,
     pub(crate) shard: Option<Shard>,
     /// A time was given from the clock.
@@ -98,7 +109,7 @@ impl Slice {
     }
 
     fn of(topic: String, bounds: Bounds, window: Window) -> Self {
-        let lateness = Some(Duration::from_secs(5 * 60));
+        let lateness = Lateness::default();
         Self { topic, bounds, window, lateness, isolation: Isolation::default(), shard: None, has_relative_time: false }
     }
 
@@ -118,15 +129,20 @@ impl Slice {
     }
 
     /// How much later than their timestamps records may have been written, and still be found before an
-    /// [`End::Time`]. The default is five minutes. `None` reads to the end of the log, and is exact.
+    /// [`End::Time`]. `None` reads to the end of the log, and is exact. So is the default, which stops early only on a
+    /// topic whose timestamps the broker sets.
     pub fn lateness(mut self, lateness: Option<Duration>) -> Self {
-        self.lateness = lateness;
+        self.lateness = lateness.map_or(Lateness::Any, Lateness::AtMost);
         self
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
         crate::client::check_topic_name(&self.topic)?;
         let wrong = |message: String| Err(Error::invalid("usage", message));
+        let times = [self.window.from, self.window.until];
+        if let Some(time) = times.into_iter().flatten().find(|time| PROBABLY_SECONDS.contains(time)) {
+            return wrong(format!("the time {time} is surely in seconds, and Kafka's are in milliseconds: {time}000"));
+        }
         if let Window { from: Some(from), until: Some(until) } = self.window
             && until <= from
         {
@@ -148,6 +164,11 @@ impl Slice {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Whether an earlier run of the same command may have begun at an earlier record, retention aside.
+    pub(crate) fn has_moving_start(&self) -> bool {
+        self.has_relative_time || matches!(self.bounds, Bounds::Between { start: Start::Group(_), .. })
     }
 
     /// The refusal for bounds that would name other offsets a moment later, where `needer` cannot have that.
@@ -173,9 +194,20 @@ pub struct Extent {
     pub marks: Watermarks,
     /// Offsets after a time window's end that were not searched for late records.
     pub unread_behind: u64,
+    /// The first offset past a time window's end. Only late records of the window can lie from here on.
+    pub search_from: i64,
 }
 
 impl Extent {
+    pub fn new(partition: i32, ranges: Vec<Range<i64>>, marks: Watermarks) -> Self {
+        Self { partition, ranges, marks, unread_behind: 0, search_from: i64::MAX }
+    }
+
+    /// How many offsets are read only to find late records.
+    pub fn searched_len(&self) -> u64 {
+        length_of_all(&self.within(self.search_from..i64::MAX))
+    }
+
     pub fn len(&self) -> u64 {
         length_of_all(&self.ranges)
     }

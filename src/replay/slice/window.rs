@@ -5,16 +5,18 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Duration;
 
-use super::{Slice, list_partitions};
+use super::{Extent, Lateness, Slice, list_partitions};
 use crate::client::{Position, Scanner, for_partitions};
 use crate::replay::Observer;
 use crate::replay::offset_set::length;
-use crate::time::PROBABLY_SECONDS;
-use crate::{Error, Record, Result, Risk, Warning, Watermarks, risk::Allowed, time};
+use crate::{Error, Isolation, Record, Result, Risk, Topic, Warning, Watermarks, risk::Allowed, time};
 
 /// So many records in a row past the window end the search, and one stray timestamp does not.
 const LATE_IN_A_ROW: u32 = 1000;
+/// On a `LogAppendTime` topic timestamps go back only when a leader with a slower clock takes over.
+const BROKER_CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
 
 /// In epoch milliseconds, `from` inclusive and `until` exclusive.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,16 +36,9 @@ impl Window {
             || (record.timestamp >= self.from.unwrap_or(0) && self.until.is_none_or(|until| record.timestamp < until))
     }
 
-    fn looks_like_seconds(&self) -> Option<i64> {
-        [self.from, self.until].into_iter().flatten().find(|time| PROBABLY_SECONDS.contains(time))
-    }
-
     /// The refusal for a window that holds no record, unless that was allowed.
     pub fn check_empty(&self, topic: &str, allowed: &Allowed) -> Result<Warning> {
-        let mut message = format!("no retained record of {topic} lies in the window {self}");
-        if let Some(seconds) = self.looks_like_seconds() {
-            message += &format!("; {seconds} is probably seconds, and times are in milliseconds: {seconds}000");
-        }
+        let message = format!("no retained record of {topic} lies in the window {self}");
         allowed.check(
             Risk::Empty,
             message,
@@ -68,13 +63,7 @@ pub(super) async fn starts(
     marks: &BTreeMap<i32, Watermarks>,
     observer: &Observer,
 ) -> Result<BTreeMap<i32, i64>> {
-    if PROBABLY_SECONDS.contains(&time) && !slice.window.until.is_some_and(|until| PROBABLY_SECONDS.contains(&until)) {
-        observer.warn(
-            "time-in-seconds",
-            format!("the start {time} is {}; if it is in seconds, write {time}000", time::show(time)),
-        );
-    }
-    let found = scanner.offsets_for_time(marks, time, slice.lateness.is_none()).await?;
+    let found = scanner.offsets_for_time(marks, time, !matches!(slice.lateness, Lateness::AtMost(_))).await?;
     let start = |(&partition, marks): (&i32, &Watermarks)| {
         let end = marks.end(slice.isolation);
         (partition, found[&partition].unwrap_or(end).clamp(marks.low, end))
@@ -100,8 +89,12 @@ pub(super) async fn ends(
     marks: &BTreeMap<i32, Watermarks>,
     starts: &BTreeMap<i32, i64>,
 ) -> Result<BTreeMap<i32, (i64, u64)>> {
-    let Some(lateness) = slice.lateness else {
-        return Ok(marks.iter().map(|(&partition, marks)| (partition, (marks.end(slice.isolation), 0))).collect());
+    let (lateness, needs_append_time) = match slice.lateness {
+        Lateness::AtMost(lateness) => (lateness, false),
+        Lateness::WhilePossible if broker_sets_timestamps(scanner.topic()).await? => (BROKER_CLOCK_SKEW, true),
+        Lateness::WhilePossible | Lateness::Any => {
+            return Ok(marks.iter().map(|(&partition, marks)| (partition, (marks.end(slice.isolation), 0))).collect());
+        }
     };
     let too_late = time.saturating_add(lateness.as_millis().try_into().unwrap_or(i64::MAX));
     let partitions: Vec<_> = marks.keys().copied().collect();
@@ -109,24 +102,79 @@ pub(super) async fn ends(
     let ends = marks.iter().map(|(&partition, marks)| {
         let log_end = marks.end(slice.isolation);
         let guess = guesses[&partition].unwrap_or(log_end).max(starts[&partition]).min(log_end);
-        async move { Ok::<_, Error>((partition, search_end(scanner, partition, guess..log_end, too_late).await?)) }
+        let search = search_end(scanner, partition, guess..log_end, too_late, needs_append_time);
+        async move { Ok::<_, Error>((partition, search.await?)) }
     });
     Ok(for_partitions(ends.collect()).await?.into_iter().collect())
 }
 
-async fn search_end(scanner: &Scanner, partition: i32, offsets: Range<i64>, too_late: i64) -> Result<(i64, u64)> {
+async fn broker_sets_timestamps(topic: &Topic) -> Result<bool> {
+    Ok(topic.settings().await?.is_some_and(|settings| settings.overwrites_timestamps()))
+}
+
+/// With `needs_append_time`, only records that bear the broker's time end the search, since a topic may have been
+/// switched to `LogAppendTime` after the window.
+async fn search_end(
+    scanner: &Scanner,
+    partition: i32,
+    offsets: Range<i64>,
+    too_late: i64,
+    needs_append_time: bool,
+) -> Result<(i64, u64)> {
     let (mut end, mut in_a_row, mut searched_to) = (offsets.start, 0, None);
     let search = scanner.probe(partition, offsets.clone(), |chunk, codecs| {
-        chunk.scan(codecs, |record| match searched_to {
-            Some(_) => {}
-            None if record.timestamp < too_late => (end, in_a_row) = (record.offset + 1, 0),
-            None => {
-                in_a_row += 1;
-                searched_to = (in_a_row == LATE_IN_A_ROW).then_some(record.offset + 1);
-            }
-        })?;
+        while let Some(batch) = chunk.peek() {
+            let proves_nothing = needs_append_time && !batch.has_append_time();
+            chunk.scan_batch(codecs, |record| match searched_to {
+                Some(_) => {}
+                None if record.timestamp < too_late || proves_nothing => (end, in_a_row) = (record.offset + 1, 0),
+                None => {
+                    in_a_row += 1;
+                    searched_to = (in_a_row == LATE_IN_A_ROW).then_some(record.offset + 1);
+                }
+            })?;
+        }
         Ok(searched_to)
     });
     let searched_to = search.await?.unwrap_or(offsets.end);
     Ok((end, length(&(searched_to..offsets.end))))
+}
+
+/// Notes in each extent where the window's own part of the log ends, and the search for late records begins.
+pub(super) async fn mark_searches(slice: &Slice, topic: &Topic, extents: &mut [Extent]) -> Result<()> {
+    let Some(until) = slice.window.until else { return Ok(()) };
+    let partitions: Vec<_> = extents.iter().map(|extent| extent.partition).collect();
+    let firsts_after = topic.list_offsets(&partitions, Position::Time(until), slice.isolation).await?;
+    for extent in extents {
+        extent.search_from = firsts_after[&extent.partition].unwrap_or(i64::MAX);
+    }
+    Ok(())
+}
+
+/// An open transaction hides all that follows it. Where that includes a record of the window, this waits for the
+/// transaction to end, and moves `marks` on.
+pub(super) async fn await_open_transactions(
+    slice: &Slice,
+    topic: &Topic,
+    marks: &mut BTreeMap<i32, Watermarks>,
+) -> Result<()> {
+    let scanner = &Scanner::new(topic, Isolation::ReadUncommitted);
+    let waits = marks.iter_mut().map(|(&partition, marks)| async move {
+        let hidden = marks.end(slice.isolation)..marks.high;
+        if scanner.first_record(partition, hidden.clone(), |record| slice.window.admits(record)).await?.is_none() {
+            return Ok(());
+        }
+        let mut retry = topic.client().retry();
+        while marks.last_stable < hidden.end {
+            let (place, first) = (topic.place(partition), marks.last_stable);
+            let message = format!("an open transaction hides records of the window in {place}, from offset {first} on");
+            if retry.pause(Error::transient("unavailable", message.clone())).await.is_err() {
+                return Err(Error::refused("past-end", message)
+                    .with_hint("wait for the transaction to end, or use --isolation read_uncommitted"));
+            }
+            *marks = topic.watermarks_of(&[partition]).await?[&partition];
+        }
+        Ok(())
+    });
+    for_partitions(waits.collect()).await.map(drop)
 }

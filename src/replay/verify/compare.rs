@@ -4,16 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::tally::{BUCKET_OFFSETS, Bucket, BucketKey, Expectation, Found};
-use super::{Damage, Verification, Verifier};
-use crate::Result;
+use super::expectation::Expectation;
+use super::tally::{BUCKET_OFFSETS, Bucket, BucketKey, Found};
+use super::{Damage, Verification};
 use crate::client::{Scanner, for_partitions};
+use crate::replay::offset_set::length;
 use crate::replay::provenance::Claim;
 use crate::replay::survey::Choice;
 use crate::sync::Lock;
+use crate::{Error, Result};
 
-/// A bucket's slots take a megabyte.
-const BUCKETS_AT_ONCE: usize = 16;
+/// So many source offsets are compared in one pass, which takes 32 MiB.
+const OFFSETS_IN_A_PASS: u64 = 2 << 20;
+/// A pass may have to read the whole destination, so with more damage the passes grow and their number does not.
+const MAX_PASSES: u64 = 4;
 
 /// What both sides have at one source offset.
 #[derive(Clone, Copy, Default)]
@@ -24,49 +28,114 @@ struct Slot {
     copies: u8,
 }
 
-type Slots = Mutex<BTreeMap<BucketKey, Vec<Slot>>>;
+/// The slots for the part of a bucket that lies in the slice.
+struct Page {
+    offsets: Range<i64>,
+    slots: Vec<Slot>,
+}
+
+struct Pages(Mutex<BTreeMap<BucketKey, Page>>);
+
+/// A source partition, a source offset, and the fingerprint that one side has there.
+type Print = (i32, i64, u64);
+
+impl Pages {
+    fn enter(&self, prints: Vec<Print>, enter: impl Fn(&mut Slot, u64)) {
+        let mut pages = self.0.locked();
+        for (partition, offset, fingerprint) in prints {
+            if let Some(page) = pages.get_mut(&(partition, offset / BUCKET_OFFSETS))
+                && page.offsets.contains(&offset)
+            {
+                enter(&mut page.slots[(offset - page.offsets.start) as usize], fingerprint);
+            }
+        }
+    }
+}
 
 fn offsets_of((_, bucket): BucketKey) -> Range<i64> {
     bucket * BUCKET_OFFSETS..(bucket * BUCKET_OFFSETS).saturating_add(BUCKET_OFFSETS)
 }
 
-pub async fn compare(
-    verifier: &Verifier,
-    destination: &Scanner,
-    expected: BTreeMap<BucketKey, Bucket>,
-    found: Found,
-) -> Result<Verification> {
-    let mut verification = Verification {
-        partitions: verifier.extents.iter().map(|extent| (extent.partition, Default::default())).collect(),
-        damage: BTreeMap::new(),
-        garbled: BTreeMap::new(),
-        outside_slice: found.outside_slice,
-    };
-    let mut differing = Vec::new();
-    for key in expected.keys().chain(found.buckets.keys()).copied().collect::<BTreeSet<_>>() {
-        let due = expected.get(&key).copied().unwrap_or_default();
-        let arrived = found.buckets.get(&key).map(|(bucket, _)| *bucket).unwrap_or_default();
-        let proof = verification.partitions.entry(key.0).or_default();
-        proof.source.add(due);
-        proof.destination.add(arrived);
-        if due != arrived || found.late.get(&key.0).is_some_and(|late| late.count_in(&offsets_of(key)) > 0) {
-            differing.push(key);
+pub struct Comparison<'a> {
+    pub source: &'a Scanner,
+    pub destination: &'a Scanner,
+    pub expectation: &'a Arc<Expectation>,
+    pub expected: BTreeMap<BucketKey, Bucket>,
+    pub found: Found,
+}
+
+impl Comparison<'_> {
+    pub async fn run(self) -> Result<Verification> {
+        let Self { expected, found, .. } = &self;
+        let mut verification = Verification {
+            partitions: self.expectation.choosers.keys().map(|&partition| (partition, Default::default())).collect(),
+            damage: BTreeMap::new(),
+            garbled: found.garbled.clone(),
+            unexpected: found.unexpected,
+            outside_slice: found.outside_slice,
+            forwarded: found.forwarded,
+            causes: Vec::new(),
+        };
+        let mut differing = Vec::new();
+        for key in expected.keys().chain(found.buckets.keys()).copied().collect::<BTreeSet<_>>() {
+            let due = expected.get(&key).copied().unwrap_or_default();
+            let arrived = found.buckets.get(&key).map(|(bucket, _)| *bucket).unwrap_or_default();
+            let proof = verification.partitions.entry(key.0).or_default();
+            proof.source.add(due);
+            proof.destination.add(arrived);
+            if due != arrived || found.late.get(&key.0).is_some_and(|late| late.count_in(&offsets_of(key)) > 0) {
+                differing.push(key);
+            }
         }
+        for keys in self.passes(&differing) {
+            self.compare(&keys, &mut verification).await?;
+        }
+        for (&partition, strays) in &found.strays {
+            strays.iter().for_each(|offset| verification.note(Damage::Unexpected, partition, offset));
+        }
+        if verification.is_exact() && !differing.is_empty() {
+            return Err(Error::failed("changed", "a topic changed between two readings, by compaction or retention")
+                .with_hint("run it again"));
+        }
+        Ok(verification)
     }
-    for keys in differing.chunks(BUCKETS_AT_ONCE) {
-        let slots = Mutex::new(keys.iter().map(|&key| (key, vec![Slot::default(); BUCKET_OFFSETS as usize])).collect());
-        for_partitions(keys.iter().map(|&key| fill_from_source(verifier, key, &slots)).collect()).await?;
-        let places = keys.iter().filter_map(|key| Some((key, &found.buckets.get(key)?.1)));
-        let places =
-            places.flat_map(|(&key, spans)| spans.iter().map(move |(&partition, span)| (key, partition, span.clone())));
-        let places: Vec<_> = places.collect();
-        let readings = places
-            .into_iter()
-            .map(|(key, partition, span)| fill_from_destination(verifier, destination, key, partition, span, &slots));
+
+    /// The parts of a bucket that lie in the slice.
+    fn ranges_of(&self, key: BucketKey) -> Vec<Range<i64>> {
+        self.expectation.choosers[&key.0].0.within(offsets_of(key))
+    }
+
+    fn span_of(&self, key: BucketKey) -> Range<i64> {
+        let ranges = self.ranges_of(key);
+        ranges.first().zip(ranges.last()).map_or(0..0, |(first, last)| first.start..last.end)
+    }
+
+    fn passes(&self, keys: &[BucketKey]) -> Vec<Vec<BucketKey>> {
+        let total: u64 = keys.iter().map(|&key| length(&self.span_of(key))).sum();
+        let share = total.div_ceil(MAX_PASSES).max(OFFSETS_IN_A_PASS);
+        let mut passes = BTreeMap::<u64, Vec<BucketKey>>::new();
+        let mut offsets_before = 0;
+        for &key in keys {
+            passes.entry(offsets_before / share).or_default().push(key);
+            offsets_before += length(&self.span_of(key));
+        }
+        passes.into_values().collect()
+    }
+
+    async fn compare(&self, keys: &[BucketKey], verification: &mut Verification) -> Result<()> {
+        let page = |&key: &BucketKey| {
+            let offsets = self.span_of(key);
+            (key, Page { slots: vec![Slot::default(); length(&offsets) as usize], offsets })
+        };
+        let pages = Pages(Mutex::new(keys.iter().map(page).collect()));
+        for_partitions(keys.iter().map(|&key| self.fill_from_source(key, &pages)).collect()).await?;
+        let readings = self.destination_ranges(keys).into_iter();
+        let readings = readings.map(|(partition, offsets)| self.fill_from_destination(partition, offsets, &pages));
         for_partitions(readings.collect()).await?;
-        for (&key, slots) in slots.locked().iter() {
-            for (offset, slot) in offsets_of(key).zip(slots) {
-                let is_late = || found.late.get(&key.0).is_some_and(|late| late.contains(offset));
+
+        for (&(partition, _), page) in pages.0.locked().iter() {
+            for (offset, slot) in page.offsets.clone().zip(&page.slots) {
+                let is_late = || self.found.late.get(&partition).is_some_and(|late| late.contains(offset));
                 let kinds = [
                     (Damage::Missing, slot.is_due && slot.copies == 0),
                     (Damage::Doubled, slot.is_due && slot.copies > 1),
@@ -74,91 +143,68 @@ pub async fn compare(
                     (Damage::Reordered, slot.is_due && slot.copies == 1 && is_late()),
                     (Damage::Unexpected, !slot.is_due && slot.copies > 0),
                 ];
-                kinds
-                    .iter()
-                    .filter(|(_, applies)| *applies)
-                    .for_each(|(kind, _)| verification.note(*kind, key.0, offset));
+                for (kind, _) in kinds.into_iter().filter(|(_, applies)| *applies) {
+                    verification.note(kind, partition, offset);
+                }
             }
         }
+        Ok(())
     }
-    for (&partition, strays) in &found.strays {
-        strays.iter().for_each(|offset| verification.note(Damage::Unexpected, partition, offset));
-    }
-    verification.garbled = found.garbled;
-    if verification.is_exact() && !differing.is_empty() {
-        return Err(crate::Error::failed(
-            "changed",
-            "a topic changed between two readings, by compaction or retention",
-        )
-        .with_hint("run it again"));
-    }
-    Ok(verification)
-}
 
-async fn fill_from_source(verifier: &Verifier, key: BucketKey, slots: &Slots) -> Result<()> {
-    let (extent, chooser) = &verifier.expectation.choosers[&key.0];
-    for range in extent.within(offsets_of(key)) {
-        let (expectation, chooser) = (verifier.expectation.clone(), chooser.clone());
-        let due = move |record: &crate::Record<'_>| {
-            (chooser.choice(record) == Choice::Chosen).then(|| (record.offset, expectation.due(record)))
-        };
-        fill(&verifier.source, key.0, range, due, key, slots, |slot, fingerprint| {
-            *slot = Slot { fingerprint, is_due: true, ..*slot }
-        })
-        .await?;
+    /// Where the buckets' records lie. Spans that overlap are joined, so that no record is read twice.
+    fn destination_ranges(&self, keys: &[BucketKey]) -> Vec<(i32, Range<i64>)> {
+        let buckets = keys.iter().filter_map(|key| self.found.buckets.get(key));
+        let mut spans: Vec<_> = buckets.flat_map(|(_, spans)| spans.clone()).collect();
+        spans.sort_by_key(|(partition, span)| (*partition, span.start));
+        spans.dedup_by(|(partition, span), (earlier_partition, earlier)| {
+            let overlaps = partition == earlier_partition && span.start <= earlier.end;
+            if overlaps {
+                earlier.end = earlier.end.max(span.end);
+            }
+            overlaps
+        });
+        spans
     }
-    Ok(())
-}
 
-async fn fill_from_destination(
-    verifier: &Verifier,
-    scanner: &Scanner,
-    key: BucketKey,
-    partition: i32,
-    span: Range<i64>,
-    slots: &Slots,
-) -> Result<()> {
-    let expectation: Arc<Expectation> = verifier.expectation.clone();
-    let arrived = move |record: &crate::Record<'_>| match expectation.provenance.claim(record) {
-        Claim::Replayed(origin)
-            if (origin.partition, origin.offset / BUCKET_OFFSETS) == key && !expectation.passes_over(origin) =>
-        {
-            Some((origin.offset, Expectation::arrived(record, origin)))
+    async fn fill_from_source(&self, key: BucketKey, pages: &Pages) -> Result<()> {
+        for range in self.ranges_of(key) {
+            let expectation = self.expectation.clone();
+            let mut scan = self.source.scan(key.0, range, move |chunk, codecs| {
+                let (_, chooser) = &expectation.choosers[&key.0];
+                let mut prints: Vec<Print> = Vec::new();
+                chunk.scan(codecs, |record| {
+                    if chooser.choice(record) == Choice::Chosen {
+                        prints.push((record.partition, record.offset, expectation.due(record) as u64));
+                    }
+                })?;
+                let bytes = size_of_val(&prints[..]);
+                Ok((prints, bytes))
+            });
+            while let Some(scanned) = scan.next().await? {
+                pages.enter(scanned.output, |slot, fingerprint| *slot = Slot { fingerprint, is_due: true, ..*slot });
+            }
         }
-        _ => None,
-    };
-    let count = |slot: &mut Slot, fingerprint| {
-        slot.copies = slot.copies.saturating_add(1);
-        slot.is_altered |= slot.fingerprint != fingerprint;
-    };
-    fill(scanner, partition, span, arrived, key, slots, count).await
-}
-
-/// Reads `offsets`, and has `enter` put the fingerprint of each record that `pick` names into that source offset's slot.
-async fn fill(
-    scanner: &Scanner,
-    partition: i32,
-    offsets: Range<i64>,
-    pick: impl Fn(&crate::Record<'_>) -> Option<(i64, u128)> + Send + Sync + 'static,
-    key: BucketKey,
-    slots: &Slots,
-    enter: impl Fn(&mut Slot, u64),
-) -> Result<()> {
-    let mut scan = scanner.scan(partition, offsets, move |chunk, codecs| {
-        let mut picked = Vec::new();
-        chunk.scan(codecs, |record| {
-            picked.extend(pick(record).map(|(offset, fingerprint)| (offset, fingerprint as u64)))
-        })?;
-        let bytes = size_of_val(&picked[..]);
-        Ok((picked, bytes))
-    });
-    while let Some(scanned) = scan.next().await? {
-        let mut slots = slots.locked();
-        let slots = slots.entry(key).or_default();
-        scanned
-            .output
-            .into_iter()
-            .for_each(|(offset, fingerprint)| enter(&mut slots[(offset % BUCKET_OFFSETS) as usize], fingerprint));
+        Ok(())
     }
-    Ok(())
+
+    async fn fill_from_destination(&self, partition: i32, offsets: Range<i64>, pages: &Pages) -> Result<()> {
+        let expectation = self.expectation.clone();
+        let mut scan = self.destination.scan(partition, offsets, move |chunk, codecs| {
+            let mut prints: Vec<Print> = Vec::new();
+            expectation.scan_own(chunk, codecs, |record, claim| {
+                if let Claim::Replayed(origin) = claim {
+                    prints.push((origin.partition, origin.offset, expectation.arrived(record, origin) as u64));
+                }
+            })?;
+            let bytes = size_of_val(&prints[..]);
+            Ok((prints, bytes))
+        });
+        while let Some(scanned) = scan.next().await? {
+            pages.enter(scanned.output, |slot, fingerprint| {
+                slot.copies = slot.copies.saturating_add(1);
+                slot.is_altered |= slot.fingerprint != fingerprint;
+            });
+        }
+        Ok(())
+    }
 }

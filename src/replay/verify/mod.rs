@@ -3,21 +3,28 @@
 //! Both sides are read once, into a count and a digest for each bucket of source offsets. Only buckets that differ
 //! are read again, a bounded number at a time, to name the records.
 
+mod causes;
 mod compare;
+mod expectation;
 mod tally;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::job::Job;
+use super::ledger::Ledger;
 use super::offset_set::{OffsetSet, length};
+use super::placement::Placement;
 use super::provenance::Provenance;
 use super::slice::{Extent, total_len};
 use super::survey::{Chooser, Surveyor};
 use super::{Partitioner, Stage};
 use crate::client::{Position, Scanner};
 use crate::{Client, Error, Isolation, Result, Risk, Topic};
-use tally::{Bucket, Expectation};
+use compare::Comparison;
+use expectation::Expectation;
+use tally::Bucket;
 
 /// How the destination differs from the source at one source offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +49,12 @@ pub struct Verification {
     pub(crate) garbled: BTreeMap<i32, OffsetSet>,
     /// The job's records from source partitions that the slice leaves out, or from offsets that are no longer retained.
     pub(crate) outside_slice: u64,
+    /// The job's records that no partition's proof counts, since the slice has no place for them.
+    unexpected: Bucket,
+    /// Records that name the job, and that another producer wrote.
+    pub(crate) forwarded: u64,
+    /// What has most likely caused the differences.
+    pub(crate) causes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -91,7 +104,7 @@ impl Verification {
     }
 
     pub(crate) fn total(&self) -> PartitionProof {
-        let mut total = PartitionProof::default();
+        let mut total = PartitionProof { destination: self.unexpected, ..PartitionProof::default() };
         for proof in self.partitions.values() {
             total.source.add(proof.source);
             total.destination.add(proof.destination);
@@ -155,8 +168,8 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
         choosers,
         passes_gaps,
         source_partitions: topic.partition_count(),
-        partitioner: job.partitioner,
-        partition_count: destination.partition_count(),
+        placement: Placement { partitioner: job.partitioner, partition_count: destination.partition_count() },
+        unmarked: Default::default(),
     });
     Ok(Verifier { extents, destination, job: job.clone(), source: scanner, expectation })
 }
@@ -175,31 +188,46 @@ impl Verifier {
         )?;
         let ranges: Vec<_> =
             partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
-        let total = total_len(&self.extents) + ranges.iter().map(|(_, offsets)| length(offsets)).sum::<u64>();
-        let tracker = self.job.observer.begin(Stage::Verify, total);
-        let (expected, found) = tokio::try_join!(
-            tally::source(&self.source, &self.expectation, &tracker),
-            tally::destination(&destination, ranges, &self.expectation, &tracker)
-        )?;
-        let verification = compare::compare(self, &destination, expected, found).await?;
-        if !verification.is_exact() {
-            self.warn_of_compaction(&verification).await?;
+        let has_lost_front = ranges.iter().any(|(_, offsets)| offsets.start > 0);
+
+        let mut comparison = self.tally(&destination, &ranges, &self.expectation).await?;
+        let informed;
+        let mut other_partitioner = None;
+        // Marked batches in their expected partitions need no more than that. Others take the whole log to judge.
+        if comparison.found.forwarded > 0 || comparison.found.has_misplaced {
+            let (provenance, observer) = (&self.expectation.provenance, &self.job.observer);
+            let ledger = Ledger::read(&self.destination, provenance, self.job.partitioner, None, observer).await?;
+            if !ledger.misplaced.is_empty() {
+                other_partitioner = ledger.placement.other_partitioner_for(&ledger.misplaced);
+            }
+            informed = Arc::new(self.expectation.informed_by(&ledger));
+            if !ledger.unmarked.is_empty() || ledger.placement != self.expectation.placement {
+                comparison = self.tally(&destination, &ranges, &informed).await?;
+            }
         }
+
+        let mut verification = comparison.run().await?;
+        let mut causes = self.causes_of_missing(&verification, has_lost_front).await?;
+        causes.extend(self.causes_of_unexpected(&verification).await?);
+        causes
+            .extend(other_partitioner.map(|other| format!("the job's records were placed with --partitioner {other}")));
+        causes.extend(causes::causes_of_disorder(&verification));
+        verification.causes = causes;
         Ok(verification)
     }
 
-    async fn warn_of_compaction(&self, verification: &Verification) -> Result<()> {
-        let sides = [
-            (&self.destination, verification.missing(), "missing"),
-            (self.source.topic(), verification.unexpected(), "unexpected"),
-        ];
-        for (topic, count, kind) in sides {
-            if count > 0 && topic.settings().await?.is_some_and(|settings| settings.compacts()) {
-                let message =
-                    format!("{} is compacted, so records that a later value has replaced show as {kind}", topic.name());
-                self.job.observer.warn("compacted", message);
-            }
-        }
-        Ok(())
+    async fn tally<'a>(
+        &'a self,
+        destination: &'a Scanner,
+        ranges: &[(i32, Range<i64>)],
+        expectation: &'a Arc<Expectation>,
+    ) -> Result<Comparison<'a>> {
+        let total = total_len(&self.extents) + ranges.iter().map(|(_, offsets)| length(offsets)).sum::<u64>();
+        let tracker = self.job.observer.begin(Stage::Verify, total);
+        let (expected, found) = tokio::try_join!(
+            tally::source(&self.source, expectation, &tracker),
+            tally::destination(destination, ranges.to_vec(), expectation, &tracker)
+        )?;
+        Ok(Comparison { source: &self.source, destination, expectation, expected, found })
     }
 }

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use twox_hash::XxHash3_128;
-
+use super::expectation::Expectation;
 use crate::client::{Scanner, for_partitions};
-use crate::replay::Partitioner;
 use crate::replay::event::Tracker;
 use crate::replay::offset_set::{OffsetSet, Runs, length};
-use crate::replay::provenance::{Claim, Origin, Provenance, content_hash, is_marked_replayed};
-use crate::replay::slice::Extent;
-use crate::replay::survey::{Choice, Chooser};
+use crate::replay::provenance::{Claim, KeptHeaders, content_hash};
+use crate::replay::survey::Choice;
 use crate::sync::Lock;
 use crate::{Record, Result};
 
@@ -32,48 +29,6 @@ impl Bucket {
     pub fn add(&mut self, other: Self) {
         self.count += other.count;
         self.digest = self.digest.wrapping_add(other.digest);
-    }
-}
-
-/// What the destination should hold.
-pub struct Expectation {
-    pub provenance: Provenance,
-    /// By source partition.
-    pub choosers: BTreeMap<i32, (Extent, Chooser)>,
-    pub passes_gaps: bool,
-    pub source_partitions: i32,
-    pub partitioner: Partitioner,
-    pub partition_count: i32,
-}
-
-fn fingerprint(record: &Record<'_>, origin: (i32, i64, i64), destination: i32, is_marked: bool) -> u128 {
-    let (partition, offset, timestamp) = origin;
-    let words =
-        [content_hash(record) as i64, partition.into(), offset, timestamp, destination.into(), is_marked.into()];
-    XxHash3_128::oneshot(words.map(i64::to_le_bytes).as_flattened())
-}
-
-impl Expectation {
-    /// Whether the record from `origin` has nothing left to be compared with, and that is accepted.
-    pub fn passes_over(&self, origin: Origin) -> bool {
-        self.passes_gaps
-            && self.choosers.get(&origin.partition).is_some_and(|(extent, _)| origin.offset < extent.marks.low)
-    }
-
-    /// Of a source record, as it should arrive.
-    pub fn due(&self, record: &Record<'_>) -> u128 {
-        let destination = self.partitioner.place(record.key(), record.partition, self.partition_count);
-        fingerprint(record, (record.partition, record.offset, record.timestamp), destination, true)
-    }
-
-    /// Of a destination record, as it did.
-    pub fn arrived(record: &Record<'_>, origin: Origin) -> u128 {
-        fingerprint(
-            record,
-            (origin.partition, origin.offset, origin.timestamp),
-            record.partition,
-            is_marked_replayed(record),
-        )
     }
 }
 
@@ -137,7 +92,13 @@ pub struct Found {
     /// Source offsets that are not in the slice, by source partition.
     pub strays: BTreeMap<i32, OffsetSet>,
     pub garbled: BTreeMap<i32, OffsetSet>,
+    /// The strays and the garbled records together.
+    pub unexpected: Bucket,
     pub outside_slice: u64,
+    /// Records that name the job, in batches that are not known to be the job's.
+    pub forwarded: u64,
+    /// A record is not in the partition where it was expected.
+    pub has_misplaced: bool,
 }
 
 /// One chunk's share of [`Found`].
@@ -148,16 +109,20 @@ struct Part {
     order: BTreeMap<i32, Runs>,
     strays: Vec<(i32, i64)>,
     garbled: Runs,
+    unexpected: Bucket,
     outside_slice: u64,
+    forwarded: u64,
+    has_misplaced: bool,
 }
 
 impl Part {
-    fn take(&mut self, record: &Record<'_>, expectation: &Expectation) {
-        let origin = match expectation.provenance.claim(record) {
-            Claim::Foreign => return,
-            Claim::Garbled => return self.garbled.push(record.offset),
-            Claim::Replayed(origin) => origin,
+    fn take(&mut self, record: &Record<'_>, claim: Claim, expectation: &Expectation) {
+        let Claim::Replayed(origin) = claim else {
+            self.garbled.push(record.offset);
+            self.unexpected.add(Bucket { count: 1, digest: content_hash(record, KeptHeaders::Covered).into() });
+            return;
         };
+        self.has_misplaced |= expectation.placement.place(record.key(), origin.partition) != record.partition;
         match expectation.choosers.get(&origin.partition) {
             None if origin.partition < expectation.source_partitions => self.outside_slice += 1,
             Some(_) if expectation.passes_over(origin) => self.outside_slice += 1,
@@ -167,14 +132,17 @@ impl Part {
             {
                 let (bucket, places) =
                     bucket_for(&mut self.buckets, (origin.partition, origin.offset / BUCKET_OFFSETS));
-                bucket.add(Bucket { count: 1, digest: Expectation::arrived(record, origin) });
+                bucket.add(Bucket { count: 1, digest: expectation.arrived(record, origin) });
                 match places.0.first_mut() {
                     Some(span) => span.end = record.offset + 1,
                     None => places.push(record.offset),
                 }
                 self.order.entry(origin.partition).or_default().push(origin.offset);
             }
-            _ => self.strays.push((origin.partition, origin.offset)),
+            _ => {
+                self.strays.push((origin.partition, origin.offset));
+                self.unexpected.add(Bucket { count: 1, digest: expectation.arrived(record, origin) });
+            }
         }
     }
 }
@@ -200,7 +168,10 @@ impl Found {
             .into_iter()
             .for_each(|(source, offset)| self.strays.entry(source).or_default().insert(&(offset..offset + 1)));
         part.garbled.0.iter().for_each(|run| self.garbled.entry(partition).or_default().insert(run));
+        self.unexpected.add(part.unexpected);
         self.outside_slice += part.outside_slice;
+        self.forwarded += part.forwarded;
+        self.has_misplaced |= part.has_misplaced;
     }
 }
 
@@ -216,7 +187,8 @@ pub async fn destination(
         let expectation = expectation.clone();
         let mut scan = scanner.scan(partition, offsets, move |chunk, codecs| {
             let mut part = Part::default();
-            chunk.scan(codecs, |record| part.take(record, &expectation))?;
+            part.forwarded =
+                expectation.scan_own(chunk, codecs, |record, claim| part.take(record, claim, &expectation))?;
             let bytes = part.order.values().map(Runs::bytes).sum::<usize>() + size_of_val(&part.strays[..]);
             Ok((part, bytes))
         });

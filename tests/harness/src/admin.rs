@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminOptions, AlterConfig, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminOptions, AlterConfig, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::metadata::MetadataPartition;
 use rdkafka::types::RDKafkaErrorCode;
@@ -40,6 +42,14 @@ impl Kafka {
             }
         });
         wait_until("the new topic is listed", || self.describe(name, |_| ()).len() == partitions as usize);
+        self.watermarks(name);
+    }
+
+    /// Raises a topic's number of partitions to `count`.
+    pub fn add_partitions(&self, name: &str, count: usize) {
+        let answers = block_on(self.admin.create_partitions([&NewPartitions::new(name, count)], &options()));
+        answers.unwrap().remove(0).expect("the partitions are added");
+        wait_until("the new partitions are listed", || self.describe(name, |_| ()).len() == count);
         self.watermarks(name);
     }
 

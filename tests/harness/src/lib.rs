@@ -26,6 +26,7 @@ mod container;
 mod examples;
 mod launcher;
 mod produce;
+mod raw;
 mod read;
 mod record;
 mod runner;

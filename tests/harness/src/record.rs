@@ -69,7 +69,8 @@ impl Record {
         }
     }
 
-    /// What the job must write for this record of `topic`, but for the offset that it lands on.
+    /// What the job must write for this record of `topic`, but for the offset that it lands on. Any provenance header
+    /// on it is taken for an earlier replay's.
     #[must_use]
     pub fn replayed(&self, topic: &str, job_id: &str) -> Self {
         let provenance = [

@@ -18,14 +18,18 @@ pub struct Batch {
 }
 
 impl Kafka {
-    /// The batches in a partition's segment files on broker 0. The partition must be at rest.
-    pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
+    /// The contents of a partition's segment files on broker 0. The partition must be at rest.
+    pub fn segment(&self, topic: &str, partition: i32) -> Vec<u8> {
         let dir = self.launched().data_dir(0).join(format!("{topic}-{partition}"));
         let mut segments: Vec<_> = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect();
         segments.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
         segments.sort();
+        segments.iter().map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>().concat()
+    }
 
-        let log: Vec<u8> = segments.iter().map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>().concat();
+    /// The batches in them.
+    pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
+        let log = self.segment(topic, partition);
         let mut rest = &log[..];
         let mut batches = Vec::new();
         while !rest.is_empty() {

@@ -116,6 +116,7 @@ fn a_replay_of_a_replay_replaces_the_five_headers() {
     second.replay(&format!("{ALL} --job-id second"));
 
     let expected = Record::default()
+        .with_header("x-kept-original-offset", "from a backup")
         .with_header("trace", "1")
         .with_header("x-replayed", "true")
         .with_header("x-replay-job-id", "second")
@@ -123,6 +124,31 @@ fn a_replay_of_a_replay_replaces_the_five_headers() {
         .with_header("x-original-partition", "0")
         .with_header("x-original-offset", "0");
     assert_eq!(second.copies()[0].headers, expected.headers);
+}
+
+#[test]
+fn a_dead_letters_own_provenance_headers_are_kept_under_other_names() {
+    let own = [
+        ("original-topic", b"payments".to_vec()),
+        ("original-partition", 3i32.to_be_bytes().into()),
+        ("original-offset", 1042i64.to_be_bytes().into()),
+        ("original-timestamp", 1_714_312_800_000i64.to_be_bytes().into()),
+    ];
+    let with_own = |record: Record, prefix| {
+        own.iter().fold(record, |record, (name, value)| record.with_header(&format!("{prefix}{name}"), &**value))
+    };
+    // The second failed again after an earlier replay.
+    let plain = Record::new("k", "v");
+    let topics = Topics::empty(1);
+    topics.produce(&[with_own(plain.clone(), "x-"), with_own(plain.replayed("orders", "earlier"), "x-")]);
+
+    topics.replay(&format!("{ALL} --job-id job"));
+
+    for (offset, copy) in (0..).zip(topics.copies()) {
+        let kept = Record { offset, ..with_own(plain.clone(), "x-kept-") };
+        assert_eq!(copy.headers, kept.replayed(&topics.source, "job").headers);
+    }
+    topics.verify(&format!("{ALL} --job-id job")).run().exits(0).says("Exact: 2 records");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `kreplay replay` of a plain slice.
 
+mod compaction;
 mod events;
 mod exact;
 mod interruptions;

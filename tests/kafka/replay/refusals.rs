@@ -151,3 +151,15 @@ fn a_broker_that_never_answers_fails_the_run_at_the_timeout() {
 
     command.run().exits(1).says(&address);
 }
+
+#[test]
+fn expiry_when_the_replay_is_larger_than_retention_bytes() {
+    let topics = Topics::with(1, &[], &[("retention.bytes", "100000")]);
+    topics.produce(&Record::series(0, 2000));
+
+    topics.refused(&format!("{ALL} --job-id job"), "expiry").says("retention.bytes");
+    topics.replay("--range 0:0-299 --job-id job");
+    topics.refused("--range 0:0-599 --job-id job", "expiry");
+
+    assert_eq!(topics.replay(&format!("{ALL} --job-id job --compression zstd")).summary()["written"], 1700);
+}

@@ -87,10 +87,45 @@ fn lateness_says_how_far_past_the_end_to_look() {
     filled.produce(&at_minutes(0, minutes));
     let in_window = filled.originals_where(in_window);
 
-    for (flags, found) in [("", 2), ("--lateness 15m", 3), ("--lateness all", 4)] {
+    for (flags, found) in [("", 4), ("--lateness 5m", 2), ("--lateness 15m", 3), ("--lateness all", 4)] {
         let topics = filled.afresh(1);
         topics.assert_copied(&topics.replay(&format!("{WINDOW} {flags}")), &in_window[..found]);
     }
+}
+
+#[test]
+fn the_plan_says_how_much_is_searched_unless_the_broker_sets_the_times() {
+    let by_producers = Topics::empty(1);
+    by_producers.produce(&at_minutes(0, [4, 5].into_iter().chain([20; 1500])));
+    by_producers.for_humans(WINDOW).run().exits(0).says("1,500 offsets past the window").says("--lateness");
+
+    // Only records that the broker has stamped prove anything, and these end the search.
+    by_producers.produce(&at_minutes(0, [6]));
+    by_producers.kafka.alter_topic(&by_producers.source, &[("message.timestamp.type", "LogAppendTime")]);
+    by_producers.produce(&at_minutes(0, [7; 3000]));
+    let topics = by_producers.afresh(1);
+
+    let run = topics.replay(WINDOW);
+
+    topics.assert_copied(&run, &topics.originals_where(in_window));
+    assert_eq!(run.events_of("plan")[0]["partitions"][0]["unread_behind"], 2000, "{run}");
+}
+
+#[test]
+fn an_open_transaction_does_not_hide_records_of_the_window() {
+    let topics = Topics::empty(1);
+    topics.produce(&at_minutes(0, [4]));
+    let open = topics.kafka.transactional_producer(&[]);
+    open.begin();
+    open.send(&topics.source, &at_minutes(0, [30]));
+    assert_eq!(topics.replay(&format!("{WINDOW} --dry-run")).summary()["written"], 1);
+    topics.produce(&at_minutes(0, [5]));
+
+    topics.refused(&format!("{WINDOW} --timeout 2s"), "past-end").says("open transaction");
+
+    let running = topics.command(WINDOW).spawn();
+    open.commit();
+    topics.assert_copied(&running.wait().exits(0), &topics.originals_where(in_window));
 }
 
 #[test]
@@ -124,8 +159,6 @@ fn an_empty_window_is_refused_unless_allowed() {
     topics.produce(&[at_minutes(0, [0, 1, 9, 30]), at_minutes(1, [2])].concat());
 
     topics.refused(WINDOW, "empty");
-    let in_seconds = format!("--start-timestamp {} --end-timestamp {}", T0 / 1000, T0 / 1000 + 600);
-    topics.refused(&in_seconds, "empty").says("seconds");
 
     assert_eq!(topics.replay(&format!("{WINDOW} --allow empty")).summary()["written"], 0);
     assert_eq!(topics.copies(), []);

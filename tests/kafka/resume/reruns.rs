@@ -1,6 +1,8 @@
 //! Running a job again. Every run starts in a new, empty folder with no home, so it has only the destination to go by.
 
 use harness::{CODECS, Record, now_ms};
+use kreplay::replay::{End, Event, Replay, Slice, Stage, Start};
+use kreplay::{Client, Config};
 
 use super::JOB;
 use crate::topics::{DAY, Topics, assert_counts, counter};
@@ -163,4 +165,27 @@ fn a_second_copy_of_a_running_job_doubles_nothing() {
         assert!(counter(run, "already_written") > 0, "{run}");
         assert_eq!(counter(run, "already_written") + counter(run, "written"), 6000, "{run}");
     }
+}
+
+#[test]
+fn records_older_than_the_slice_are_not_read_to_resume() {
+    let topics = Topics::filled(1, 100);
+    let old = vec![Record::new("k", "v").at(now_ms() - 30 * DAY); 50_000];
+    topics.kafka.producer(&[("batch.num.messages", "500")]).send(&topics.destination, &old);
+    topics.replay("--range 0:0-49 --job-id job");
+    let read = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let totals = read.clone();
+    let replay = Replay::new(Slice::new(&topics.source, Start::Earliest, End::Latest), &topics.destination);
+    let replay = replay.job_id("job").on_event(move |event| match event {
+        Event::Progress(progress) if progress.stage == Stage::Resume => totals.lock().unwrap().push(progress.total),
+        _ => {}
+    });
+
+    let counts = tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let client = Client::connect(Config::new(topics.kafka.bootstrap()).unwrap()).await.unwrap();
+        replay.run(&client, &client).await.unwrap()
+    });
+
+    assert_eq!((counts.already_written, counts.written), (50, 50));
+    assert_eq!(read.lock().unwrap().iter().max(), Some(&50));
 }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Call;
 use crate::batch::Batch;
 use crate::cluster::log::Admission;
-use crate::cluster::{Arrival, Fault, State, TopicConfig};
+use crate::cluster::{Arrival, Fault, Flavor, Log, ProducerPolicy, State, TopicConfig};
 
 /// A batch that is in the leader's log, from this request or an earlier one.
 struct Appended {
@@ -75,7 +75,15 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
         Some(Fault::MoveLeaderAfterAppend | Fault::FailAfterAppend(_)) => Duration::from_millis(state.rng.u64(1..2000)),
         _ => state.replication_lag,
     };
-    let log = call.log(state, topic, data.index, -1)?;
+    check_producer(&batch, state)?;
+    let is_redpanda = state.flavor == Flavor::Redpanda;
+    let is_new = |log: &Log| log.batches().iter().all(|stored| stored.batch.producer_id != batch.producer_id);
+    let opens = state.topics[topic].partitions.get(data.index as usize).is_some_and(is_new) && batch.base_sequence == 0;
+    let log = call.log(state, topic, data.index, -1).map_err(|error| match error {
+        // No broker that takes the id complains that it does not know a new producer.
+        ResponseError::UnknownProducerId if opens => ResponseError::NotEnoughReplicas,
+        error => error,
+    })?;
     acceptable(&batch, bytes.len(), &config, now_ms)?;
 
     let epoch = log.epoch();
@@ -84,8 +92,8 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
         Admission::UnknownProducer => true,
         Admission::Duplicate(old) => {
             state.faults.note("DuplicateAcknowledged");
-            // Kafka reports the stored batch's timestamp here, whatever the topic's timestamp type.
-            let log_append_time_ms = old.max_timestamp;
+            // Kafka reports the stored batch's timestamp here, whatever the topic's timestamp type. Redpanda has none.
+            let log_append_time_ms = if is_redpanda { -1 } else { old.max_timestamp };
             return Ok(Appended {
                 base_offset: old.base_offset,
                 end_offset: old.end_offset,
@@ -118,6 +126,15 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
         log_append_time_ms: if config.log_append_time { now_ms } else { -1 },
         epoch,
     })
+}
+
+fn check_producer(batch: &Batch, state: &State) -> Result<(), ResponseError> {
+    match state.producer_policy {
+        ProducerPolicy::Any => Ok(()),
+        _ if batch.producer_id > state.next_producer_id => Err(ResponseError::UnknownProducerId),
+        ProducerPolicy::IssuedIdsAndEpochs if batch.producer_epoch > 0 => Err(ResponseError::InvalidProducerEpoch),
+        _ => Ok(()),
+    }
 }
 
 async fn acknowledge(

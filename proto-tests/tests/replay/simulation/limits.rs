@@ -1,20 +1,20 @@
 //! The duplicates that docs/guarantees.md admits, and no others.
 
-use proto_tests::cluster::Stored;
+use proto_tests::cluster::{ProducerPolicy, Stored};
 
 use super::run::Run;
 use crate::checker::Double;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
-    /// Two runs opened a stream, each with a producer of its own.
+    /// Two runs opened a stream, each with an id from a cluster that takes no other.
     FirstRecord,
     /// The broker had forgotten the producer, and so could not refuse the second of two competing writes.
     Forgotten,
 }
 
 /// The limit that each of `doubles` falls under. It panics at one that the engine could have avoided.
-pub fn classify(doubles: &[Double<'_>], runs: &[Run]) -> Vec<Limit> {
+pub fn classify(doubles: &[Double<'_>], runs: &[Run], policy: ProducerPolicy) -> Vec<Limit> {
     let mut limits = Vec::new();
     for double @ Double { stream, offset, first, again, .. } in doubles {
         let run_of = |stored: &Stored| runs.iter().find(|run| run.process == stored.arrival.unwrap().process).unwrap();
@@ -28,7 +28,8 @@ pub fn classify(doubles: &[Double<'_>], runs: &[Run]) -> Vec<Limit> {
         let limit = if first.batch.producer_id == again.batch.producer_id {
             (repeated.unchecked || follows_forgetting).then_some(Limit::Forgotten)
         } else {
-            (double.opens_stream && again.batch.records.len() == 1).then_some(Limit::FirstRecord)
+            (double.opens_stream && again.batch.records.len() == 1 && policy != ProducerPolicy::Any)
+                .then_some(Limit::FirstRecord)
         };
         let story = || format!("offset {offset} of stream {stream:?}, first {stored:?}, then {repeated:?}");
         limits.push(limit.filter(|_| !was_there_to_read).unwrap_or_else(|| panic!("doubled: {}", story())));

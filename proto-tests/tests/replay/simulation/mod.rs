@@ -3,6 +3,7 @@
 //! After every round the destination must hold the front of each stream, with no duplicate outside the documented
 //! limits. Once the faults stop, a rerun must finish, and `verify` must find just what the checker does.
 
+mod forwarder;
 mod limits;
 mod run;
 mod scenario;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use kafka_protocol::messages::ApiKey;
 use kreplay::unstable::replay::{CancellationToken, job};
-use proto_tests::cluster::{Cluster, Fault, Process, State, Stored, Weather};
+use proto_tests::cluster::{Cluster, Fault, Log, Process, State, Stored, Weather};
 use proto_tests::random::{for_seeds, magnitude};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -46,9 +47,10 @@ fn no_record_is_lost_reordered_or_doubled() {
         "CutResponse",
         "DropResponse",
         "DuplicateAcknowledged",
-        "FirstRecord",
         "ForgetProducers",
         "Forgotten",
+        "ForwardedAndAborted",
+        "ForwardedIdempotently",
         "MoveLeaderAfterAppend",
         "StoredLate",
         "Throttle",
@@ -144,6 +146,10 @@ impl World {
                 logs[partition].append(batch);
             });
         }
+        for _ in 0..magnitude(rng, 3) {
+            let (api, mut own_rng) = (rng.choice([ApiKey::Produce, ApiKey::ListOffsets]).unwrap(), rng.fork());
+            state.faults.before(api, rng.usize(1..15), move |state| forwarder::forward(state, &mut own_rng));
+        }
     }
 
     /// From no time to 2 to the `bits` milliseconds.
@@ -187,7 +193,12 @@ impl World {
     fn check(&self) {
         let state = self.cluster.state();
         let findings = self.expected.check(&state);
-        limits::classify(&findings.doubles, &self.runs);
+        limits::classify(&findings.doubles, &self.runs, state.producer_policy);
+        let batches =
+            state.topics.get(DESTINATION).into_iter().flat_map(|topic| &topic.partitions).flat_map(Log::batches);
+        for stored in batches.filter(|stored| stored.arrival.is_some()) {
+            assert!(!forwarder::PRODUCER_IDS.contains(&stored.batch.producer_id), "wrote as an application");
+        }
         for run in &self.runs {
             let is_its = |source: i32| source % self.scenario.shards == run.shard;
             match &run.outcome {
@@ -254,7 +265,7 @@ impl World {
         let state = self.cluster.state();
         let mut tally = state.faults.fired.clone();
         tally.extend([("records".into(), self.expected.count()), ("requests".into(), state.requests.len() as u64)]);
-        let limits = limits::classify(&self.expected.check(&state).doubles, &self.runs);
+        let limits = limits::classify(&self.expected.check(&state).doubles, &self.runs, state.producer_policy);
         let outcomes = self.runs.iter().map(|run| match &run.outcome {
             Some(Ok(_)) => "finished",
             Some(Err(error)) => error.code(),

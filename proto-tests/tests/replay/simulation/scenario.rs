@@ -10,7 +10,7 @@ use kreplay::replay::Replay;
 use kreplay::unstable::replay::{Shard, job, ranges, shard};
 use kreplay::unstable::{Filter, IdSet, IdSource};
 use proto_tests::batch::Record;
-use proto_tests::cluster::{Cluster, Flavor, Log, State, TopicConfig};
+use proto_tests::cluster::{Cluster, Flavor, Log, ProducerPolicy, State, TopicConfig};
 
 use super::traffic::Traffic;
 use crate::checker::{Expected, committed};
@@ -54,6 +54,9 @@ impl Scenario {
         let repartitioned = (destination.is_some() && rng.u8(0..3) == 0).then(|| rng.i32(1..=4));
         if let Some(config) = &destination {
             state.create_topic(DESTINATION, repartitioned.unwrap_or(partitions), config.clone());
+        }
+        if rng.u8(0..8) == 0 {
+            state.producer_policy = ProducerPolicy::IssuedIds;
         }
         drop(state);
         let scenario = Self {

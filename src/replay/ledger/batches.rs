@@ -1,0 +1,158 @@
+//! Reading the destination's batches, and telling which of them the job wrote.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::client::{Chunk, Scan, Scanner};
+use crate::record::{Batch, Codecs, Producer};
+use crate::replay::offset_set::Runs;
+use crate::replay::placement::{Placed, Placement};
+use crate::replay::producers::JobProducers;
+use crate::replay::provenance::{Claim, KeptHeaders, Origin, Provenance, content_hash};
+use crate::{Isolation, Record, Result, Topic};
+
+/// Work on a chunk pauses once it has this much output.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+/// Who wrote a batch, as far as the batch itself shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    /// Its producer bears the job's mark.
+    Job,
+    /// It has no mark, and every record in it names the job. Either kreplay wrote it without a mark, or an application
+    /// forwarded kreplay's records. The rest of the log has to tell which.
+    Unproven,
+    Other,
+}
+
+impl Author {
+    /// By the batch's header alone. An `Unproven` batch becomes `Other` if any record in it does not name the job.
+    pub fn of(batch: &Batch<'_>, producers: &JobProducers) -> Self {
+        if batch.is_transactional() || batch.is_control() {
+            Self::Other
+        } else if producers.is_marked(batch.producer()) {
+            Self::Job
+        } else {
+            Self::Unproven
+        }
+    }
+}
+
+/// One batch in the destination.
+pub struct StoredBatch {
+    pub offsets: Range<i64>,
+    pub producer: Producer,
+    pub author: Author,
+    pub bytes: usize,
+    pub records: u64,
+    pub has_append_time: bool,
+    /// The records that name the job. kreplay puts those of one source partition in a batch.
+    pub parts: Vec<StreamPart>,
+    /// The first of them that this run would have put in another partition.
+    pub misplaced: Option<Placed>,
+}
+
+/// The records of one source partition in a batch.
+pub struct StreamPart {
+    pub source: i32,
+    pub source_offsets: Runs,
+    pub last: LastRecord,
+}
+
+/// The last record that the job wrote from a source partition, to be compared with the source.
+#[derive(Clone, Copy)]
+pub struct LastRecord {
+    pub origin: Origin,
+    pub content_hash: u64,
+    /// The broker has replaced the timestamp, and no header kept the original.
+    pub lost_its_time: bool,
+}
+
+/// Reads uncommitted, since a stranger's open transaction would otherwise hide the job's records.
+#[derive(Clone)]
+pub struct BatchReader {
+    pub(super) scanner: Scanner,
+    pub(super) provenance: Arc<Provenance>,
+    pub(super) placement: Placement,
+    pub producers: JobProducers,
+}
+
+impl BatchReader {
+    pub fn new(destination: &Topic, provenance: &Provenance, placement: Placement) -> Self {
+        Self {
+            scanner: Scanner::new(destination, Isolation::ReadUncommitted),
+            provenance: Arc::new(provenance.clone()),
+            placement,
+            producers: JobProducers::new(provenance),
+        }
+    }
+
+    pub fn read(&self, partition: i32, offsets: Range<i64>) -> Scan<Vec<StoredBatch>> {
+        let reader = self.clone();
+        self.scanner.scan(partition, offsets, move |chunk, codecs| reader.batches_of(chunk, codecs))
+    }
+
+    fn batches_of(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(Vec<StoredBatch>, usize)> {
+        let mut batches = Vec::new();
+        let mut output_bytes = 0;
+        while let Some(header) = chunk.peek() {
+            let mut batch = StoredBatch {
+                offsets: header.offsets(),
+                producer: header.producer(),
+                author: Author::of(&header, &self.producers),
+                bytes: header.size(),
+                records: 0,
+                has_append_time: header.has_append_time(),
+                parts: Vec::new(),
+                misplaced: None,
+            };
+            chunk.scan_batch(codecs, |record| self.add_record(&mut batch, record))?;
+            output_bytes += batch.footprint();
+            batches.push(batch);
+            if output_bytes > MAX_OUTPUT_BYTES {
+                return Ok((batches, output_bytes));
+            }
+        }
+        // No batch is left, and this closes the account.
+        chunk.scan_batch(codecs, |_| {})?;
+        Ok((batches, output_bytes))
+    }
+
+    fn add_record(&self, batch: &mut StoredBatch, record: &Record<'_>) {
+        batch.records += 1;
+        let origin = match self.provenance.claim(record) {
+            Claim::Replayed(origin) => origin,
+            Claim::Garbled => return,
+            Claim::Foreign => {
+                if batch.author == Author::Unproven {
+                    batch.author = Author::Other;
+                }
+                return;
+            }
+        };
+        if batch.misplaced.is_none() && self.placement.place(record.key(), origin.partition) != record.partition {
+            let key = record.key().map(Vec::from);
+            batch.misplaced = Some(Placed { key, source: origin.partition, destination: record.partition });
+        }
+        let last = LastRecord {
+            origin,
+            content_hash: content_hash(record, KeptHeaders::Ignored),
+            lost_its_time: batch.has_append_time && !origin.is_restamped,
+        };
+        if batch.parts.last().is_none_or(|part| part.source != origin.partition) {
+            batch.parts.reserve_exact(1);
+            batch.parts.push(StreamPart { source: origin.partition, source_offsets: Runs::default(), last });
+        }
+        let part = batch.parts.last_mut().expect("the record's part was just found or added");
+        part.source_offsets.push(origin.offset);
+        part.last = last;
+    }
+}
+
+impl StoredBatch {
+    fn footprint(&self) -> usize {
+        let parts = self.parts.iter().map(|part| size_of::<StreamPart>() + part.source_offsets.bytes());
+        let key = self.misplaced.iter().flat_map(|placed| &placed.key).map(Vec::len);
+        size_of::<Self>() + parts.chain(key).sum::<usize>()
+    }
+}

@@ -1,0 +1,84 @@
+//! What one destination partition is known to hold of a job.
+//!
+//! A *stream* is the records of one source partition in one destination partition.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::batches::{Author, StoredBatch};
+use crate::record::Producer;
+use crate::replay::offset_set::length;
+
+#[derive(Clone, Default)]
+pub struct TargetState {
+    /// The offsets at the start of the log that were not read, being older than any record of the slice.
+    pub unread_front: Range<i64>,
+    pub read_to: i64,
+    /// The last batch that was seen: its last offset, and its producer. If the log has another there, it was cut back.
+    pub anchor: Option<(i64, Producer)>,
+    /// By source partition.
+    pub streams: BTreeMap<i32, StreamEnd>,
+    /// The ids of producers without a mark whose batches here are the job's all the same.
+    pub unmarked_producers: BTreeSet<i64>,
+    /// The size of the job's batches.
+    pub job_bytes: u64,
+    /// What the broker expects next from each producer that the job may write under, by id.
+    next_sequences: BTreeMap<i64, Producer>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StreamEnd {
+    /// The highest source offset.
+    pub highest: i64,
+    /// The job's own producer that wrote the last new record. A late duplicate from another does not take the stream
+    /// over, because what may still be on its way is this one's.
+    producer_id: Option<i64>,
+}
+
+impl TargetState {
+    pub fn unread_to(end: i64) -> Self {
+        Self { read_to: end, ..Self::default() }
+    }
+
+    /// Moves past a batch that was read.
+    pub fn pass(&mut self, batch: &StoredBatch) {
+        self.pass_offsets(&batch.offsets, batch.producer);
+        if batch.author == Author::Job {
+            self.note_sequence(&batch.offsets, batch.producer);
+        }
+    }
+
+    pub fn pass_offsets(&mut self, offsets: &Range<i64>, producer: Producer) {
+        self.read_to = offsets.end;
+        self.anchor = Some((offsets.end - 1, producer));
+    }
+
+    /// Goes by the batch's offsets, since compaction can empty a batch and the broker still counts its records.
+    pub fn note_sequence(&mut self, offsets: &Range<i64>, producer: Producer) {
+        self.next_sequences.insert(producer.id, producer.after(length(offsets) as usize));
+    }
+
+    /// Notes that a stream now reaches to `highest`. `own_producer` is set if the job may write under the id that
+    /// took it there.
+    pub fn extend(&mut self, source: i32, highest: i64, own_producer: Option<Producer>) {
+        let end = self.streams.entry(source).or_insert(StreamEnd { highest, producer_id: None });
+        end.highest = end.highest.max(highest);
+        if let Some(producer) = own_producer {
+            end.producer_id = Some(producer.id);
+        }
+    }
+
+    /// The producer and the sequence number with which a stream goes on.
+    pub fn producer_to_continue(&self, source: i32) -> Option<Producer> {
+        self.next_of(self.streams.get(&source)?.producer_id?)
+    }
+
+    /// Whether the stream that `batch` names already has a producer of the job's own.
+    pub fn has_producer_for(&self, batch: &StoredBatch) -> bool {
+        batch.parts.iter().any(|part| self.producer_to_continue(part.source).is_some())
+    }
+
+    pub fn next_of(&self, producer_id: i64) -> Option<Producer> {
+        self.next_sequences.get(&producer_id).copied()
+    }
+}
