@@ -20,6 +20,8 @@ pub enum Risk {
     Unmatched,
     /// An id in a skip list that matches several records.
     RepeatedIds,
+    /// A list of offsets on replayed records, which may hold the offsets of the originals.
+    AmbiguousOffsets,
     /// A destination that cannot be read, so that an earlier run of the job cannot be seen.
     Duplicates,
     /// Writing a record behind a later one that the job has written.
@@ -33,13 +35,14 @@ pub enum Risk {
 }
 
 impl Risk {
-    pub(crate) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 12] = [
         Self::SameTopic,
         Self::Empty,
         Self::Expiry,
         Self::Compacted,
         Self::Unmatched,
         Self::RepeatedIds,
+        Self::AmbiguousOffsets,
         Self::Duplicates,
         Self::Reorder,
         Self::Gaps,
@@ -55,6 +58,7 @@ impl Risk {
             Self::Compacted => "compacted",
             Self::Unmatched => "unmatched",
             Self::RepeatedIds => "repeated-ids",
+            Self::AmbiguousOffsets => "ambiguous-offsets",
             Self::Duplicates => "duplicates",
             Self::Reorder => "reorder",
             Self::Gaps => "gaps",

@@ -12,6 +12,8 @@ pub enum IdSource {
     Key,
     /// `PARTITION:OFFSET`.
     Offset,
+    /// `PARTITION:OFFSET` of the record that this one is a replayed copy of.
+    OriginalOffset,
     /// The last header of this name, which is the one that Kafka's `lastHeader` gives a consumer.
     Header(Arc<str>),
     /// A dotted path into a JSON value.
@@ -32,12 +34,9 @@ impl IdSource {
                 Some([]) => Err(Undecided::Because("its key is empty")),
                 Some(key) => Ok(key),
             },
-            Self::Offset => {
-                scratch.clear();
-                scratch.extend_from_slice(itoa::Buffer::new().format(record.partition).as_bytes());
-                scratch.push(b':');
-                scratch.extend_from_slice(itoa::Buffer::new().format(record.offset).as_bytes());
-                Ok(scratch)
+            Self::Offset => Ok(position(record.partition, record.offset, scratch)),
+            Self::OriginalOffset => {
+                original_position(record).map(|(partition, offset)| position(partition, offset, scratch))
             }
             Self::Header(name) => {
                 let is = match record.headers().filter(|header| header.0 == name.as_bytes()).last() {
@@ -58,6 +57,37 @@ impl IdSource {
     }
 }
 
+fn position(partition: i32, offset: i64, scratch: &mut Vec<u8>) -> &[u8] {
+    scratch.clear();
+    scratch.extend_from_slice(itoa::Buffer::new().format(partition).as_bytes());
+    scratch.push(b':');
+    scratch.extend_from_slice(itoa::Buffer::new().format(offset).as_bytes());
+    scratch
+}
+
+/// Dead-letter frameworks write `x-original-*` headers too, in other forms, so only a replay's are read.
+fn original_position(record: &Record<'_>) -> Result<(i32, i64), Undecided> {
+    fn number<T: FromStr>(digits: Option<&[u8]>) -> Option<T> {
+        str::from_utf8(digits?).ok()?.parse().ok()
+    }
+    let mut is_replayed = false;
+    let mut partition = None;
+    let mut offset = None;
+    for (name, value) in record.headers() {
+        match name {
+            b"x-replayed" => is_replayed = value == Some(b"true"),
+            b"x-original-partition" => partition = value,
+            b"x-original-offset" => offset = value,
+            _ => {}
+        }
+    }
+    if !is_replayed {
+        return Err(Undecided::Because("it is not a replayed record, so it has no original offset"));
+    }
+    let position = number(partition).zip(number(offset));
+    position.ok_or(Undecided::Because("its header x-original-partition or x-original-offset holds no number"))
+}
+
 impl FromStr for IdSource {
     type Err = String;
 
@@ -65,6 +95,7 @@ impl FromStr for IdSource {
         match text.split_once(':') {
             None if text == "key" => Ok(Self::Key),
             None if text == "offset" => Ok(Self::Offset),
+            None if text == "original-offset" => Ok(Self::OriginalOffset),
             Some(("header", name)) if !name.is_empty() => Ok(Self::Header(name.into())),
             Some(("value", path))
                 if path.starts_with("$.") || path.contains('[') || path.split('.').any(str::is_empty) =>
@@ -72,7 +103,7 @@ impl FromStr for IdSource {
                 Err("the path is names with dots between them, such as value:order.id or value:items.0.id".into())
             }
             Some(("value", path)) => Ok(Self::Value(path.into())),
-            _ => Err("expected key, offset, header:NAME or value:PATH, such as value:order.id".into()),
+            _ => Err("expected key, offset, original-offset, header:NAME or value:PATH, such as value:order.id".into()),
         }
     }
 }
@@ -82,6 +113,7 @@ impl fmt::Display for IdSource {
         match self {
             Self::Key => formatter.write_str("key"),
             Self::Offset => formatter.write_str("offset"),
+            Self::OriginalOffset => formatter.write_str("original-offset"),
             Self::Header(name) => write!(formatter, "header:{name}"),
             Self::Value(path) => write!(formatter, "value:{path}"),
         }
@@ -106,7 +138,7 @@ mod tests {
 
     #[test]
     fn is_shown_as_typed() {
-        for text in ["key", "offset", "header:ce:id", "value:order.id"] {
+        for text in ["key", "offset", "original-offset", "header:ce:id", "value:order.id"] {
             assert_eq!(text.parse::<IdSource>().unwrap().to_string(), text);
         }
         for text in ["", "value", "value:", "header:", "value:a..b", "value:$.a", "value:a[0]", "value.id", "key:a"] {
@@ -122,6 +154,19 @@ mod tests {
         assert_eq!(id("offset", None, None, &[]), "3:0");
         assert_eq!(id("header:id", None, None, &[(b"id", Some(b"1")), (b"id", Some(b"2")), (b"x", None)]), "2");
         assert_eq!(id("header:id", None, None, &[(b"ID", Some(b"1"))]), "(its header id is missing)");
+    }
+
+    #[test]
+    fn takes_the_original_offset_of_a_replayed_record_only() {
+        let headers: [Header<'_>; 4] = [
+            (b"x-original-offset", Some(b"\0\0\0\0\0\0\0\x07")),
+            (b"x-replayed", Some(b"true")),
+            (b"x-original-partition", Some(b"1")),
+            (b"x-original-offset", Some(b"42")),
+        ];
+        assert_eq!(id("original-offset", None, None, &headers), "1:42");
+        assert!(id("original-offset", None, None, &headers[2..]).contains("not a replayed record"));
+        assert!(id("original-offset", None, None, &headers[..3]).contains("holds no number"));
     }
 
     #[test]

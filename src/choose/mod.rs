@@ -8,14 +8,16 @@ mod id_set;
 mod id_source;
 mod json;
 mod list;
+mod lookalikes;
 mod partitioner;
 mod undecided;
 
-pub use causes::{likely_causes, respellings};
+pub use causes::{added_text, likely_cause};
 pub use filter::Filter;
 pub use id_set::IdSet;
 pub use id_source::IdSource;
 pub use list::{ListFormat, list_line};
+pub use lookalikes::{Forms, Lookalikes};
 pub use partitioner::Partitioner;
 pub use undecided::Undecided;
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::filter::COMPARISON;
 use super::json::{self, Fault};
 use super::shown;
 use crate::Record;
@@ -13,9 +14,17 @@ const SHOWN_HEADERS: usize = 10;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Undecided {
     Because(&'static str),
-    Header { name: Arc<str>, is: &'static str },
-    Field { path: Arc<str>, is: &'static str },
+    Header {
+        name: Arc<str>,
+        is: &'static str,
+    },
+    Field {
+        path: Arc<str>,
+        is: &'static str,
+    },
     Filter(Box<cel::ExecutionError>),
+    /// The filter used up its allowance of memory or of work.
+    TooCostly,
 }
 
 impl Undecided {
@@ -36,6 +45,9 @@ impl Undecided {
             (_, [3, 0 | 5, ..]) => "its value is not JSON; it looks like AWS Glue Avro or Protobuf framing",
             (_, [0xc3, 1, ..] | [b'O', b'b', b'j', 1, ..]) => "its value is not JSON; it looks like Avro",
             (_, [0x1f, 0x8b, ..]) => "its value is not JSON; it looks compressed with gzip",
+            (_, [b'{' | b'[', ..]) if str::from_utf8(json::document(value)).is_err() => {
+                "its value is not UTF-8, as JSON must be"
+            }
             (_, [b'{' | b'[', ..]) => "its value is malformed JSON",
             _ if value.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => {
                 "its value is not JSON; it is binary, perhaps Avro or Protobuf"
@@ -51,7 +63,13 @@ impl fmt::Display for Undecided {
             Self::Because(reason) => formatter.write_str(reason),
             Self::Header { name, is } => write!(formatter, "its header {name} is {is}"),
             Self::Field { path, is } => write!(formatter, "its field {path} is {is}"),
+            Self::TooCostly => {
+                formatter.write_str("the filter needs more memory or work for it than one record may take")
+            }
             Self::Filter(error) => match &**error {
+                cel::ExecutionError::FunctionError { function, message } if function == COMPARISON => {
+                    write!(formatter, "the filter compares {message}")
+                }
                 cel::ExecutionError::NoSuchKey(name) => {
                     write!(formatter, "the filter reads {name:.80}, which it lacks; test with has() or `in` first")
                 }

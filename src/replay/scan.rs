@@ -47,30 +47,31 @@ impl ScanPlan {
         let settled = Selection { predicate: Some(Arc::new(was_chosen)), ..Selection::default() };
         let second = Surveyor { selection: &settled, ..surveyor }.run(collector).await?;
         for (found, again) in survey.partitions.values_mut().zip(second.partitions.values()) {
-            found.findings.take_sightings(&again.findings);
+            found.findings.settle(&again.findings);
         }
-        survey.total.take_sightings(&second.total);
+        survey.total.settle(&second.total);
         Ok(survey)
     }
 
-    /// A scan writes nothing, so doubts about its rules are only warnings, unless its count is to prove something.
-    pub fn check(&self, survey: &Survey, selection: &Selection, allowed: &Allowed) -> Result<()> {
+    /// A scan writes nothing, so doubts about its rules are only warnings, unless something will rest on it: its count
+    /// is to prove something, or its output `is_list` for a later run.
+    pub fn check(&self, survey: &Survey, selection: &Selection, is_list: bool, allowed: &Allowed) -> Result<()> {
         let total = &survey.total;
         let unexpected = survey.unexpected_count();
         let is_proof = selection.expect.is_some() && unexpected.is_none();
-        survey.check_undecided(is_proof, &self.observer)?;
         let mut lenient = allowed.clone();
         if !is_proof {
-            lenient.0.extend([Risk::Empty, Risk::Unmatched, Risk::RepeatedIds, Risk::Gaps]);
+            lenient.0.insert(Risk::Empty);
         }
+        if !is_proof && !is_list {
+            lenient.0.extend([Risk::Unmatched, Risk::RepeatedIds, Risk::AmbiguousOffsets]);
+        }
+        survey.check_gaps(allowed, &self.observer)?;
+        survey.check_undecided(is_proof || is_list, &self.observer)?;
         if self.slice.window.is_bounded() && total.account.records == total.outside_window {
             self.observer.pass_on(self.slice.window.check_empty(&self.slice.topic, &lenient)?);
         }
-        if total.account.lost > 0 {
-            let message = format!("retention removed {} offsets before they were read", total.account.lost);
-            self.observer.pass_on(lenient.check(Risk::Gaps, message, "start at a later offset")?);
-        }
-        survey.check_lists(&lenient, &self.observer)?;
+        survey.check_lists(&lenient, self.slice.shard.is_some() && !is_proof, &self.observer)?;
         survey.check_overtaken(&self.observer)?;
         unexpected.map_or(Ok(()), |message| Err(Error::difference("expect", message)))
     }

@@ -1,14 +1,11 @@
 //! One walk over a parsed filter: it refuses unknown names, notes what is read, and parses constants.
 
-use std::sync::Arc;
-
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, SourceInfo, operators};
-use cel::extractors::This;
 use cel::{ExecutionError, IdedExpr};
 use regex::Regex;
 
 use super::variables::Variable;
-use super::{Filter, MAX_DEPTH, times, too_deep, wrong_at};
+use super::{Filter, MAX_DEPTH, add_function, compare, times, too_deep, truth, wrong_at};
 use crate::time::PROBABLY_SECONDS;
 use crate::{Error, Result, spelling};
 
@@ -220,8 +217,9 @@ impl Walk<'_> {
         })?;
         call.func_name = format!("matches@{}", argument.id);
         call.args.clear();
-        let matches = move |This(text): This<Arc<String>>| pattern.is_match(&text);
-        self.filter.root.add_function(&call.func_name, matches).expect("the name is new");
+        add_function(&mut self.filter.root, &call.func_name, move |call| {
+            compare::text(call.this.as_deref()).map(|text| truth(pattern.is_match(text)))
+        });
         Ok(())
     }
 }

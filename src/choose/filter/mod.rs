@@ -1,6 +1,9 @@
 //! A CEL expression over one record.
 
+mod budget;
 mod check;
+mod compare;
+mod rewrite;
 #[cfg(test)]
 mod tests;
 mod times;
@@ -10,8 +13,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use cel::common::types::CelBool;
-use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use cel::common::value::CowVal;
+use cel::{Context, Env, ExecutionError, FunctionContext, IdedExpr, Value};
 
+pub(super) use self::compare::COMPARISON;
 use self::variables::{Variable, Wanted};
 use super::{Undecided, shown};
 use crate::{Error, Record, Result};
@@ -21,6 +26,22 @@ const MAX_BYTES: usize = 16 << 10;
 const MAX_DEPTH: u16 = 32;
 /// The generated parser needs far more stack than evaluation does.
 const PARSER_STACK_BYTES: usize = 64 << 20;
+
+type Outcome<'a, 'v> = Result<CowVal<'a, 'v>, ExecutionError>;
+
+/// Adds a function that takes its arguments as they are. The evaluator's typed arguments are copies.
+fn add_function(
+    root: &mut Context<'_, '_>,
+    name: &str,
+    function: impl for<'a, 'v> Fn(&mut FunctionContext<'a, 'v>) -> Outcome<'a, 'v> + Send + Sync + 'static,
+) {
+    type Function = Box<dyn for<'a, 'v> Fn(&mut FunctionContext<'a, 'v>) -> Outcome<'a, 'v> + Send + Sync>;
+    root.add_function(name, Box::new(function) as Function).expect("the name is new");
+}
+
+fn truth<'a, 'v>(is: bool) -> CowVal<'a, 'v> {
+    CowVal::Borrowed(if is { &CelBool::TRUE } else { &CelBool::FALSE })
+}
 
 pub struct Filter {
     expression: IdedExpr,
@@ -54,12 +75,16 @@ impl Filter {
         times::add_to(&mut root);
         let mut filter = Self { expression: IdedExpr::default(), root, variables, wanted };
         check::prepare(&mut filter, &mut expression, &places)?;
+        budget::add_to(&mut filter.root);
+        compare::add_to(&mut filter.root);
+        rewrite::guard(&mut expression, false);
         Ok(Self { expression, ..filter })
     }
 
     pub fn matches(&self, record: &Record<'_>) -> Result<bool, Undecided> {
         let root: &Context<'_, '_> = &self.root;
         let mut scope = root.new_inner_scope();
+        budget::begin(record);
         // A value that is not JSON stays unbound, which matters only if the outcome depends on it.
         let mut not_json = None;
         for variable in &self.variables {
@@ -73,6 +98,7 @@ impl Filter {
                 .map(|outcome| outcome.downcast_ref::<CelBool>().map(|is| *is.inner()))
         };
         match (catch_unwind(AssertUnwindSafe(evaluate)), not_json) {
+            _ if budget::is_spent() => Err(Undecided::TooCostly),
             (Ok(Ok(Some(matches))), _) => Ok(matches),
             (Ok(Ok(None)), _) => Err(Undecided::Because("the filter gives neither true nor false")),
             (Ok(Err(ExecutionError::UndeclaredReference(_))), Some(reason)) => Err(reason),

@@ -54,6 +54,79 @@ fn says_why_it_cannot_decide() {
 }
 
 #[test]
+fn bytes_that_are_not_text_are_not_compared_with_a_string() {
+    let outcome = |expression: &str| {
+        let headers = [(&b"h"[..], Some(&b"caf\xe9"[..])), (b"n", Some(b"\0*"))];
+        let filter = Filter::compile(expression).unwrap();
+        with_record(Some(b"caf\xe9"), Some(b"{\"a\":\"caf\xe9\",\"b\":1}"), &headers, |record| filter.matches(record))
+    };
+    for part in ["key", "headers.h", "headers['h']", "text", "value.a"] {
+        for test in [
+            "_ == 'café'",
+            "'café' != _",
+            "_ in ['a', 'b']",
+            "_ in {'a': 1}",
+            "'a' in [_]",
+            "[_] == ['a']",
+            "{1: _} != {1: 'a'}",
+            "['a'].exists(one, one == _)",
+            "_ < 'd'",
+            "_.startsWith('c')",
+            "_.contains('x')",
+            "_.matches('x')",
+            "string(_) == 'a'",
+        ] {
+            let expression = test.replace('_', part);
+            assert!(outcome(&expression).is_err(), "{expression}");
+        }
+    }
+    assert!(outcome("key == 'a'").unwrap_err().to_string().contains("not UTF-8"));
+    for expression in [
+        r"key == b'caf\xe9' && key != b'a' && key != null && key == headers.h && key in ['a', b'caf\xe9']",
+        r"has(headers.h) && 'h' in headers && headers.exists(name, name == 'n') && size(key) == 4 && value.b == 1",
+        r"headers.n == b'\x00*' && headers.n != b'\xff' && headers.n in [b'\x00*']",
+        r"text.contains(b'caf') && !text.contains(b'tea') && headers.n.contains(b'*')",
+        "key == 'a' || offset == 0",
+    ] {
+        assert_eq!(outcome(expression), Ok(true), "{expression}");
+    }
+}
+
+#[test]
+fn a_number_and_the_same_number_as_text_are_not_called_unequal() {
+    let value = Some(r#"{"text":"42","number":42}"#);
+    for expression in ["value.text == 42", "value.number != '42'", "value.text in [41, 42.0]", "headers.h in [2]"] {
+        assert!(outcome(expression, value).unwrap_err().contains("same number as text"), "{expression}");
+    }
+    for expression in ["value.text != 43", "value.text in [42, '42']", "string(value.number) == value.text"] {
+        assert_eq!(outcome(expression, value), Ok(true), "{expression}");
+    }
+}
+
+#[test]
+fn a_filter_that_expands_its_input_runs_out_of_budget() {
+    let value = format!(r#"{{"list":[{}1]}}"#, "1,".repeat(20_000));
+    for expression in [
+        "size(text.replace('', text)) > 0".into(),
+        "size(text.split('').join(text)) > 0".into(),
+        "size(value.list.map(a, text)) > 0".into(),
+        "size(value.list.map(a, value.list.map(b, b))) > 0 || true".into(),
+        "size(value.list.map(a, {1: value.list})) > 0".into(),
+        "value.list.all(a, text.lowerAscii() != '')".into(),
+        format!("size([text]{}) > 0", ".map(a, a + a + a + a)".repeat(12)),
+        format!("size([text]{}) > 0", ".map(a, '%s%s%s%s'.format([a, a, a, a]))".repeat(12)),
+    ] {
+        assert!(outcome(&expression, Some(&value)).unwrap_err().contains("more memory or work"), "{expression}");
+    }
+    for expression in [
+        "size(value.list.map(a, a * 2).filter(a, a in [2, 3])) == size(value.list)",
+        "text.split(',').join(';').replace(';', ',', -1) == text && strings.quote(key) == '\"k-1\"'",
+    ] {
+        assert_eq!(outcome(expression, Some(&value)), Ok(true), "{expression}");
+    }
+}
+
+#[test]
 fn points_at_a_mistake() {
     for (expression, expected) in [
         ("key = 'a'", r#"column 5, at "= 'a'""#),

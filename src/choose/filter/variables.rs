@@ -8,6 +8,7 @@ use cel::common::types::{
 };
 use cel::common::value::Val;
 
+use super::budget;
 use crate::Record;
 use crate::choose::Undecided;
 use crate::choose::json::{self, Cursor, Fault};
@@ -44,17 +45,22 @@ impl Variable {
     pub fn of<'a>(self, record: &Record<'a>, wanted: &Wanted) -> Result<Value<'a>, Undecided> {
         Ok(match (self, record.value()) {
             (Self::Key, _) => text_or_bytes(record.key()),
-            (Self::Value | Self::Text, None) => Box::new(CelNull),
+            (Self::Text, value) => text_or_bytes(value),
+            (Self::Value, None) => Box::new(CelNull),
             (Self::Value, Some(value)) => {
                 let mut cursor = Cursor::new(json::document(value));
                 let parsed = parse(&mut cursor, wanted).and_then(|parsed| cursor.end().map(|()| parsed));
                 parsed.map_err(|fault| Undecided::not_json(value, fault))?
             }
-            (Self::Text, Some(value)) => Box::new(text(value.into())),
             (Self::Headers, _) => {
-                let entries =
-                    record.headers().map(|(name, value)| (CelMapKey::String(text(name.into())), text_or_bytes(value)));
-                Box::new(CelMap::from(entries.collect::<HashMap<_, _>>()))
+                let mut map = HashMap::new();
+                for (name, value) in record.headers() {
+                    budget::build_values(2).map_err(|_| Undecided::TooCostly)?;
+                    let name =
+                        str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name).into(), CelString::from);
+                    map.insert(CelMapKey::String(name), text_or_bytes(value));
+                }
+                Box::new(CelMap::from(map))
             }
             (Self::Partition, _) => Box::new(CelInt::from(i64::from(record.partition))),
             (Self::Offset, _) => Box::new(CelInt::from(record.offset)),
@@ -77,13 +83,12 @@ fn text_or_bytes(bytes: Option<&[u8]>) -> Value<'_> {
     }
 }
 
-fn text(bytes: Cow<'_, [u8]>) -> CelString<'_> {
-    match bytes {
-        Cow::Borrowed(bytes) => {
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Into::into)
-        }
-        Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
-    }
+fn json_text(bytes: Cow<'_, [u8]>) -> Result<CelString<'_>, Fault> {
+    let text = match bytes {
+        Cow::Borrowed(bytes) => str::from_utf8(bytes).ok().map(CelString::from),
+        Cow::Owned(bytes) => String::from_utf8(bytes).ok().map(CelString::from),
+    };
+    text.ok_or(Fault::Malformed)
 }
 
 /// The parts of a JSON value that a filter reads. Building the rest would cost ten times as much.
@@ -114,12 +119,17 @@ impl Wanted {
 }
 
 fn parse<'a>(cursor: &mut Cursor<'a>, wanted: &Wanted) -> Result<Value<'a>, Fault> {
+    // Any fault ends the parsing. The filter sees for itself that the budget is spent.
+    budget::build_values(1).map_err(|_| Fault::Malformed)?;
     Ok(match cursor.peek() {
         b'{' => {
             let mut map = HashMap::new();
             cursor.object(|cursor, name| {
                 match wanted.field(&name) {
-                    Some(wanted) => drop(map.insert(CelMapKey::String(text(name)), parse(cursor, wanted)?)),
+                    Some(wanted) => {
+                        budget::build_values(1).map_err(|_| Fault::Malformed)?;
+                        map.insert(CelMapKey::String(json_text(name)?), parse(cursor, wanted)?);
+                    }
                     None => drop(cursor.skip()?),
                 }
                 Ok(())
@@ -131,7 +141,7 @@ fn parse<'a>(cursor: &mut Cursor<'a>, wanted: &Wanted) -> Result<Value<'a>, Faul
             cursor.array(|cursor| parse(cursor, &WHOLE).map(|element| list.push(element)))?;
             Box::new(CelList::from(list))
         }
-        b'"' => Box::new(text(cursor.string()?)),
+        b'"' => Box::new(json_text(cursor.string()?)?),
         _ => match cursor.skip()? {
             b"null" => Box::new(CelNull),
             b"true" => Box::new(CelBool::from(true)),

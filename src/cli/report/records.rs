@@ -1,15 +1,21 @@
 //! Printing records, up to a number of them.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use base64::Engine;
 use serde_json::json;
 
-use crate::cli::text::{bytes_json, inert_json, quoted};
+use crate::cli::text::{inert_json, quoted};
 use crate::cli::ui::Ui;
 use crate::replay::copy::Preview;
 use crate::{Record, time};
+
+/// A field is escaped this much at a time, so that a huge one needs no huge copy. Base64 needs a multiple of three.
+const PIECE_BYTES: usize = 48 << 10;
+
+/// Takes a record's text, piece by piece.
+type Out<'a> = dyn FnMut(&str) + 'a;
 
 pub struct RecordPrinter {
     ui: Arc<Ui>,
@@ -26,17 +32,40 @@ impl RecordPrinter {
         if self.ui.stdout_failure().is_some() { 0 } else { self.left.load(Ordering::Relaxed) }
     }
 
-    /// Prints those of `records` that are still wanted. Callers take turns.
-    pub fn print(&self, records: &[String]) {
-        let wanted = &records[..(records.len() as u64).min(self.left()) as usize];
-        if !wanted.is_empty() {
+    /// Prints those of the records in `text` that are still wanted. Callers take turns.
+    pub fn print_rendered(&self, text: &str, ends: &[usize]) {
+        let wanted = &ends[..(ends.len() as u64).min(self.left()) as usize];
+        if let Some(&end) = wanted.last() {
             self.left.fetch_sub(wanted.len() as u64, Ordering::Relaxed);
-            self.ui.raw(wanted.concat().as_bytes());
+            self.ui.raw(&text.as_bytes()[..end]);
         }
     }
 
-    pub fn render(&self, record: &Record<'_>, destination_partition: Option<i32>) -> String {
-        if self.ui.json { json_line(record, destination_partition) } else { text_lines(record, destination_partition) }
+    /// Prints a record of any size, if it is still wanted. Callers take turns.
+    pub fn print(&self, record: &Record<'_>, destination_partition: Option<i32>) {
+        if self.left() == 0 {
+            return;
+        }
+        self.left.fetch_sub(1, Ordering::Relaxed);
+        // No other output may come between the pieces.
+        let _stdout = std::io::stdout().lock();
+        let mut text = String::new();
+        self.render(record, destination_partition, &mut |piece| {
+            text.push_str(piece);
+            if text.len() >= PIECE_BYTES {
+                self.ui.raw(text.as_bytes());
+                text.clear();
+            }
+        });
+        self.ui.raw(text.as_bytes());
+    }
+
+    pub fn render(&self, record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
+        if self.ui.json {
+            json_line(record, destination_partition, out)
+        } else {
+            text_lines(record, destination_partition, out)
+        }
     }
 }
 
@@ -46,37 +75,93 @@ impl Preview for RecordPrinter {
     }
 
     fn show(&self, record: &Record<'_>, destination_partition: i32) {
-        self.print(&[self.render(record, Some(destination_partition))]);
+        self.print(record, Some(destination_partition));
     }
 }
 
-fn json_line(record: &Record<'_>, destination_partition: Option<i32>) -> String {
-    let headers =
-        record.headers().map(|(key, value)| json!({ "key": bytes_json(Some(key)), "value": bytes_json(value) }));
-    let mut event = json!({
-        "type": "record",
-        "partition": record.partition(),
-        "offset": record.offset(),
-        "timestamp": record.timestamp(),
-        "key": bytes_json(record.key()),
-        "value": bytes_json(record.value()),
-        "headers": headers.collect::<Vec<_>>(),
-    });
+fn json_line(record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
+    let (partition, offset, timestamp) = (record.partition(), record.offset(), json!(record.timestamp()));
+    out(&format!(r#"{{"type":"record","partition":{partition},"offset":{offset},"timestamp":{timestamp},"key":"#));
+    json_field(record.key(), out);
+    out(r#","value":"#);
+    json_field(record.value(), out);
+    out(r#","headers":["#);
+    for (index, (name, value)) in record.headers().enumerate() {
+        out(if index == 0 { r#"{"key":"# } else { r#",{"key":"# });
+        json_field(Some(name), out);
+        out(r#","value":"#);
+        json_field(value, out);
+        out("}");
+    }
+    out("]");
     if let Some(partition) = destination_partition {
-        event["destination_partition"] = json!(partition);
+        out(&format!(r#","destination_partition":{partition}"#));
     }
-    inert_json(&event) + "\n"
+    out("}\n");
 }
 
-fn text_lines(record: &Record<'_>, destination_partition: Option<i32>) -> String {
+/// What [`crate::cli::text::bytes_json`] gives.
+fn json_field(bytes: Option<&[u8]>, out: &mut Out<'_>) {
+    let Some(bytes) = bytes else { return out("null") };
+    if str::from_utf8(bytes).is_ok() {
+        out(r#"{"text":""#);
+        pieces(bytes).for_each(|piece| out(inside_quotes(&inert_json(&json!(String::from_utf8_lossy(piece))))));
+    } else {
+        out(r#"{"base64":""#);
+        bytes.chunks(PIECE_BYTES).for_each(|piece| out(&base64::engine::general_purpose::STANDARD.encode(piece)));
+    }
+    out(r#""}"#);
+}
+
+fn text_lines(record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
     let when = record.timestamp().map_or("no time".into(), time::show);
-    let mut lines = format!("partition {} offset {}  {when}", record.partition(), record.offset());
+    out(&format!("partition {} offset {}  {when}", record.partition(), record.offset()));
     if let Some(partition) = destination_partition.filter(|partition| *partition != record.partition()) {
-        let _ = write!(lines, "  to partition {partition}");
+        out(&format!("  to partition {partition}"));
     }
-    let _ = write!(lines, "\n  key     {}\n  value   {}\n", quoted(record.key()), quoted(record.value()));
+    out("\n  key     ");
+    text_field(record.key(), out);
+    out("\n  value   ");
+    text_field(record.value(), out);
     for (name, value) in record.headers() {
-        let _ = writeln!(lines, "  header  {} = {}", quoted(Some(name)), quoted(value));
+        out("\n  header  ");
+        text_field(Some(name), out);
+        out(" = ");
+        text_field(value, out);
     }
-    lines
+    out("\n");
+}
+
+/// What [`quoted`] gives.
+fn text_field(bytes: Option<&[u8]>, out: &mut Out<'_>) {
+    let Some(bytes) = bytes else { return out("null") };
+    out("\"");
+    pieces(bytes).for_each(|piece| out(inside_quotes(&quoted(Some(piece)))));
+    out("\"");
+}
+
+fn inside_quotes(text: &str) -> &str {
+    &text[1..text.len() - 1]
+}
+
+/// Cuts `bytes` into pieces, but never inside a character.
+fn pieces(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let is_continuation = |byte: &&u8| **byte & 0xc0 == 0x80;
+        let end = bytes.len().min(PIECE_BYTES);
+        let end = end + bytes[end..].iter().take(3).take_while(is_continuation).count();
+        bytes.split_off(..end).filter(|piece| !piece.is_empty())
+    })
+}
+
+#[test]
+fn a_field_in_pieces_reads_as_it_would_whole() {
+    let text = "é\"\u{202e}😀\n\\ab".repeat(PIECE_BYTES / 4).into_bytes();
+    let binary = [&text[..], b"\xff"].concat();
+    for field in [None, Some(&b""[..]), Some(&text), Some(&binary)] {
+        let (mut as_text, mut as_json) = (String::new(), String::new());
+        text_field(field, &mut |piece| as_text.push_str(piece));
+        json_field(field, &mut |piece| as_json.push_str(piece));
+        assert!(as_text == quoted(field) && as_json == inert_json(&crate::cli::text::bytes_json(field)));
+    }
 }

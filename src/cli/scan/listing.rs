@@ -8,9 +8,16 @@ use crate::choose::{IdSource, list_line};
 use crate::cli::report::{RecordPrinter, counted};
 use crate::cli::text::{bytes_json, inert_json};
 use crate::cli::ui::Ui;
-use crate::replay::survey::{Collector, Sighting};
+use crate::replay::survey::{Collector, IfUndecided, Sighting};
 use crate::sync::Lock;
-use crate::{Record, Result, Warning};
+use crate::{Error, Record, Result, Warning};
+
+/// A larger record is printed piece by piece. Escapes can make its text six times as long.
+const LARGE_RECORD_BYTES: usize = 128 << 10;
+/// What a header counts for beside its name and value, since even an empty one takes a line.
+const HEADER_BYTES: usize = 8;
+/// The longest id that a list may hold.
+const MAX_ID_BYTES: usize = 64 << 10;
 
 pub struct Records {
     pub ui: Arc<Ui>,
@@ -20,8 +27,15 @@ pub struct Records {
 
 #[derive(Default)]
 pub struct Rendered {
-    records: Vec<String>,
-    bytes: usize,
+    text: String,
+    /// Where each record ends in `text`.
+    ends: Vec<usize>,
+}
+
+impl Records {
+    fn check_reader(&self) -> Result<()> {
+        if self.needs_reader { self.ui.check_stdout() } else { Ok(()) }
+    }
 }
 
 impl Collector for Records {
@@ -29,20 +43,34 @@ impl Collector for Records {
 
     #[inline]
     fn collect(&self, part: &mut Rendered, record: &Record<'_>) {
-        if (part.records.len() as u64) < self.printer.left() {
-            let text = self.printer.render(record, None);
-            part.bytes += text.capacity();
-            part.records.push(text);
+        if (part.ends.len() as u64) < self.printer.left() {
+            self.printer.render(record, None, &mut |piece| part.text.push_str(piece));
+            part.ends.push(part.text.len());
         }
     }
 
     fn bytes(part: &Rendered) -> usize {
-        part.bytes
+        part.text.len() + size_of_val(&part.ends[..])
     }
 
     fn deliver(&self, part: Rendered) -> Result<()> {
-        self.printer.print(&part.records);
-        if self.needs_reader { self.ui.check_stdout() } else { Ok(()) }
+        self.printer.print_rendered(&part.text, &part.ends);
+        self.check_reader()
+    }
+
+    #[inline]
+    fn is_large(&self, record: &Record<'_>) -> bool {
+        if self.printer.left() == 0 {
+            return false;
+        }
+        let length = |field: Option<&[u8]>| field.map_or(0, <[u8]>::len);
+        let headers: usize = record.headers().map(|(name, value)| HEADER_BYTES + name.len() + length(value)).sum();
+        length(record.key()) + length(record.value()) + headers > LARGE_RECORD_BYTES
+    }
+
+    fn deliver_large(&self, record: &Record<'_>) -> Result<()> {
+        self.printer.print(record, None);
+        self.check_reader()
     }
 
     fn is_ordered(&self) -> bool {
@@ -61,6 +89,13 @@ pub struct Ids {
 #[derive(Default)]
 struct Without(u64, Option<String>);
 
+impl Without {
+    fn note(&mut self, record: &Record<'_>, reason: impl std::fmt::Display) {
+        self.0 += 1;
+        self.1.get_or_insert_with(|| format!("{}: {reason}", Sighting::of(record)));
+    }
+}
+
 #[derive(Default)]
 pub struct IdLines {
     lines: String,
@@ -73,11 +108,16 @@ impl Ids {
         Self { ui, source, needs_reader, without: Mutex::default() }
     }
 
-    pub fn warn_of_records_without(&self) {
-        if let Without(number, Some(first)) = &*self.without.locked() {
-            let message = format!("no id was printed for {}. The first is {first}", counted(*number, "record"));
-            self.ui.warning(&Warning::new("undecided", message));
+    /// A list that lacks a processed record gets it sent again, so only a policy that the user chose lets that pass.
+    pub fn check_all_printed(&self, policy: IfUndecided) -> Result<()> {
+        let Without(number, Some(first)) = &*self.without.locked() else { return Ok(()) };
+        let message = format!("no id was printed for {}. The first is {first}", counted(*number, "record"));
+        if policy == IfUndecided::Refuse {
+            return Err(Error::refused("undecided", message)
+                .with_hint("correct --id, or leave such records out with --filter or with --undecided skip"));
         }
+        self.ui.warning(&Warning::new("undecided", message));
+        Ok(())
     }
 }
 
@@ -86,21 +126,19 @@ impl Collector for Ids {
 
     fn collect(&self, part: &mut IdLines, record: &Record<'_>) {
         match self.source.extract(record, &mut part.scratch) {
+            Ok(id) if id.len() > MAX_ID_BYTES => part.without.note(record, "its id is over the limit of 64 KiB"),
             Ok(id) if self.ui.json => {
                 let (partition, offset, id) = (record.partition(), record.offset(), bytes_json(Some(id)));
                 let event = json!({ "type": "id", "partition": partition, "offset": offset, "id": id });
                 part.lines.extend([&inert_json(&event), "\n"]);
             }
             Ok(id) => part.lines.extend([&list_line(id), "\n"]),
-            Err(reason) => {
-                part.without.0 += 1;
-                part.without.1.get_or_insert_with(|| format!("{}: {reason}", Sighting::of(record)));
-            }
+            Err(reason) => part.without.note(record, reason),
         }
     }
 
     fn bytes(part: &IdLines) -> usize {
-        part.lines.capacity()
+        part.lines.len()
     }
 
     fn deliver(&self, part: IdLines) -> Result<()> {

@@ -14,6 +14,7 @@ use super::table::table;
 use super::text::count;
 use super::ui::{JSON_VERSION, OUTPUT_FAILED, Ui};
 use super::{Context, Exit};
+use crate::replay::Observer;
 use crate::replay::scan::{self, ScanPlan};
 use crate::replay::survey::{Findings, Selection, Sighting, Survey};
 use crate::time::parse_duration;
@@ -50,21 +51,29 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let (ui, slice) = (&context.ui, flags.slice.slice()?);
     let reporter = Reporter::new(ui, None);
     let observer = reporter.observer();
-    let selection = context.signals.interruptible(flags.choosing.selection(&observer)).await?;
+    let mut selection = context.signals.interruptible(flags.choosing.selection(&observer)).await?;
+    selection.only_report_overtaken();
     let client = context.client().await?;
     let plan = context.signals.interruptible(scan::plan(&slice, &client, &observer)).await?;
     ui.event(report::plan_json("scan", &slice, &plan.extents, &client));
     ui.status(report::plan_lines(&slice, &plan.extents, &client).join("\n") + "\n");
     reporter.release_warnings();
 
-    let outcome = context.signals.interruptible(read(ui, &flags, &plan, &selection)).await;
+    // With an expectation the exit code is the result, so the count goes on when the reader has gone.
+    let needs_reader = selection.expect.is_none();
+    let printed_id = selection.id.clone().filter(|_| flags.print_ids);
+    let ids = printed_id.map(|source| Arc::new(Ids::new(ui.clone(), source, needs_reader)));
+    let outcome = context.signals.interruptible(read(ui, &flags, &plan, &selection, ids.clone(), needs_reader)).await;
     ui.clear_bar();
-    let mut summary = json!({ "type": "summary", "version": JSON_VERSION, "complete": outcome.is_ok() });
+    let is_complete =
+        outcome.as_ref().is_ok_and(|survey| survey.check_gaps(&context.allowed(), &Observer::default()).is_ok());
+    let mut summary = json!({ "type": "summary", "version": JSON_VERSION, "complete": is_complete });
     let outcome = match outcome {
         Ok(survey) => {
             show_survey(ui, &survey, &flags);
             add_survey(&mut summary, &plan, &survey);
-            plan.check(&survey, &selection, &context.allowed())
+            plan.check(&survey, &selection, flags.print_ids, &context.allowed())
+                .and_then(|()| ids.map_or(Ok(()), |ids| ids.check_all_printed(selection.undecided)))
         }
         Err(error) if error.code() == OUTPUT_FAILED => Ok(()),
         Err(error) => Err(error),
@@ -74,18 +83,22 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     Ok(outcome.map_or_else(|error| Exit::Ended(error.kind()), |()| context.after_printing()))
 }
 
-async fn read(ui: &Arc<Ui>, flags: &Flags, plan: &ScanPlan, selection: &Selection) -> Result<Survey> {
-    // With an expectation the exit code is the result, so the count goes on when the reader has gone.
-    let needs_reader = selection.expect.is_none();
+async fn read(
+    ui: &Arc<Ui>,
+    flags: &Flags,
+    plan: &ScanPlan,
+    selection: &Selection,
+    ids: Option<Arc<Ids>>,
+    needs_reader: bool,
+) -> Result<Survey> {
     if let Some(span) = flags.count_by {
         let histogram = Arc::new(Histogram::new(span));
         let survey = plan.run(selection, histogram.clone()).await?;
         ui.clear_bar();
         histogram.show(ui);
         Ok(survey)
-    } else if let Some(source) = selection.id.clone().filter(|_| flags.print_ids) {
-        let ids = Arc::new(Ids::new(ui.clone(), source, needs_reader));
-        plan.run(selection, ids.clone()).await.inspect(|_| ids.warn_of_records_without())
+    } else if let Some(ids) = ids {
+        plan.run(selection, ids).await
     } else {
         let printer = RecordPrinter::new(ui.clone(), flags.preview);
         plan.run(selection, Arc::new(Records { ui: ui.clone(), printer, needs_reader })).await

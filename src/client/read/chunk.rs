@@ -85,6 +85,17 @@ impl Chunk {
         self.batches.len()
     }
 
+    /// Shares the memory. With [`Self::unread`], it is what [`Self::rewound`] needs.
+    pub fn unread_batches(&self) -> Bytes {
+        self.batches.clone()
+    }
+
+    /// A chunk that reads `batches` again, for a caller that has noted which offsets it wants. It shows aborted
+    /// records too.
+    pub fn rewound(&self, offsets: Range<i64>, batches: Bytes) -> Self {
+        Self::new(self.topic.clone(), self.partition, offsets, batches, Vec::new())
+    }
+
     pub(super) fn is_uncompressed(&self) -> bool {
         let mut rest = &self.batches[..];
         while let Ok(Framed::Whole(batch)) = frame(rest) {

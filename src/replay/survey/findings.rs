@@ -38,6 +38,10 @@ pub struct Findings {
     /// Whatever became of them.
     pub undecided: u64,
     pub first_undecided: Option<(Sighting, String)>,
+    /// Replayed records on which a list of offsets decides otherwise if it holds the original topic's.
+    pub ambiguous_offsets: u64,
+    /// With its original `PARTITION:OFFSET`.
+    pub first_ambiguous_offset: Option<(Sighting, String)>,
     pub sampled_ids: Vec<Vec<u8>>,
 
     // The rest is about chosen records.
@@ -88,6 +92,9 @@ impl Findings {
         later.left_out.iter().for_each(|(rule, count)| *self.left_out.entry(*rule).or_default() += count);
         self.undecided += later.undecided;
         self.first_undecided = self.first_undecided.take().or_else(|| later.first_undecided.clone());
+        self.ambiguous_offsets += later.ambiguous_offsets;
+        self.first_ambiguous_offset =
+            self.first_ambiguous_offset.take().or_else(|| later.first_ambiguous_offset.clone());
         self.sampled_ids
             .extend(later.sampled_ids.iter().take(SAMPLED_IDS.saturating_sub(self.sampled_ids.len())).cloned());
         self.chosen += later.chosen;
@@ -98,8 +105,14 @@ impl Findings {
         self.first_null_key = self.first_null_key.or(later.first_null_key);
     }
 
-    /// From a reading of only those records that stayed chosen.
-    pub fn take_sightings(&mut self, settled: &Self) {
+    /// Takes over from a second reading, of only those records that stayed chosen. Some may be gone by then.
+    pub fn settle(&mut self, settled: &Self) {
+        let gone = self.chosen.saturating_sub(settled.chosen);
+        let lost = gone.min(settled.account.lost.saturating_sub(self.account.lost));
+        self.chosen -= gone;
+        self.account.records -= gone;
+        self.account.lost += lost;
+        self.account.absent += gone - lost;
         (self.first, self.last) = (settled.first, settled.last);
         (self.oldest, self.newest) = (settled.oldest, settled.newest);
     }

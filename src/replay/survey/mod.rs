@@ -2,105 +2,39 @@
 //!
 //! The rules are applied once, here. The copy and the verification take the offsets that they chose.
 
+mod chooser;
+mod collector;
 mod findings;
+mod judge;
+mod list_checks;
 mod overtaken;
 mod refusals;
 mod selection;
+mod sieve;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+pub use chooser::{Choice, Chooser};
+pub use collector::Collector;
 pub use findings::{Findings, Sighting};
 pub use overtaken::Overtaken;
 pub use selection::{IfOvertaken, IfUndecided, Rule, Selection};
 
 use super::event::Tracker;
-use super::offset_set::{OffsetSet, Runs, length};
-use super::provenance::{Claim, Provenance};
-use super::slice::{Extent, Window};
+use super::offset_set::{OffsetSet, length};
+use super::slice::Extent;
 use super::{Observer, Stage};
-use crate::client::{Chunk, Scanner, for_partitions};
-use crate::record::Codecs;
-use crate::{Error, Isolation, Record, Result};
-use overtaken::{KeyLog, Missed};
-use selection::Judge;
+use crate::client::{Scanner, for_partitions};
+use crate::{Error, Isolation, Result};
+use judge::Judge;
+use overtaken::Missed;
+use sieve::Sieve;
 
 /// How many overtaken records are named. All are counted.
 const NAMED_OVERTAKEN: usize = 1000;
-const SAMPLED_IDS_PER_CHUNK: usize = 50;
-/// Work on a chunk pauses once it has this much output.
-const MOST_OUTPUT_BYTES: usize = 4 << 20;
-
-/// Which records of one partition are taken, once that is settled.
-#[derive(Clone, Default)]
-pub struct Chooser {
-    pub window: Window,
-    /// Set for a replay into its own source, which must not feed on what it wrote.
-    pub own: Option<Provenance>,
-    /// What a survey's rules chose.
-    pub chosen: Option<Arc<OffsetSet>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Choice {
-    Chosen,
-    OutsideWindow,
-    Filtered,
-}
-
-impl Chooser {
-    #[inline]
-    pub fn choice(&self, record: &Record<'_>) -> Choice {
-        if !self.window.admits(record) {
-            Choice::OutsideWindow
-        } else if self.chosen.as_ref().is_some_and(|chosen| !chosen.contains(record.offset)) || self.is_own(record) {
-            Choice::Filtered
-        } else {
-            Choice::Chosen
-        }
-    }
-
-    #[inline]
-    fn is_own(&self, record: &Record<'_>) -> bool {
-        self.own.as_ref().is_some_and(|own| !matches!(own.claim(record), Claim::Foreign))
-    }
-}
-
-/// Something more that a caller wants of each chosen record.
-pub trait Collector: Send + Sync + 'static {
-    /// What is gathered from one chunk, on any thread.
-    type Part: Default + Send + 'static;
-
-    fn collect(&self, part: &mut Self::Part, record: &Record<'_>);
-
-    fn bytes(part: &Self::Part) -> usize;
-
-    /// Takes the parts of each partition in order.
-    fn deliver(&self, part: Self::Part) -> Result<()>;
-
-    /// Whether partitions must be read one after another, for now.
-    fn is_ordered(&self) -> bool;
-}
-
-impl Collector for () {
-    type Part = ();
-
-    fn collect(&self, (): &mut (), _: &Record<'_>) {}
-
-    fn bytes((): &()) -> usize {
-        0
-    }
-
-    fn deliver(&self, (): ()) -> Result<()> {
-        Ok(())
-    }
-
-    fn is_ordered(&self) -> bool {
-        false
-    }
-}
 
 pub struct Surveyor<'a> {
     pub scanner: &'a Scanner,
@@ -126,15 +60,6 @@ pub struct PartitionSurvey {
     pub chooser: Chooser,
     overtaken_count: u64,
     overtaken: Vec<Overtaken>,
-}
-
-/// One chunk's share of a survey.
-#[derive(Default)]
-struct Part<T> {
-    findings: Findings,
-    chosen: Runs,
-    keys: KeyLog,
-    collected: T,
 }
 
 struct Run<'a, C> {
@@ -223,6 +148,9 @@ impl<C: Collector> Run<'_, C> {
                     self.give_up_on_keys()?;
                 }
                 self.collector.deliver(part.collected)?;
+                if let Some(overflow) = part.overflow {
+                    overflow.deliver(&*self.collector)?;
+                }
                 self.tracker.advance(length(&scanned.offsets), 0);
             }
         }
@@ -250,82 +178,14 @@ impl<C: Collector> Run<'_, C> {
         let message =
             format!("the keys of the chosen records pass {limit} MiB, so overtaken records cannot all be found");
         if self.surveyor.selection.overtaken != IfOvertaken::Warn {
-            return Err(
-                Error::refused("overtaken", message).with_hint("take fewer partitions or a shorter range in each run")
-            );
+            return Err(Error::refused("overtaken", message).with_hint(
+                "replay a part at a time, with --partitions or a shorter slice; or, if the order within a key does not \
+                 matter, go on without the check: --overtaken ignore",
+            ));
         }
         if !self.has_too_many_keys.swap(true, Ordering::Relaxed) {
             self.surveyor.observer.warn("check-skipped", message);
         }
         Ok(())
-    }
-}
-
-/// The work on each chunk.
-struct Sieve<C> {
-    judge: Arc<Judge>,
-    chooser: Chooser,
-    collector: Arc<C>,
-    is_in_slice: bool,
-}
-
-impl<C: Collector> Sieve<C> {
-    fn sift(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(Part<C::Part>, usize)> {
-        let (mut part, mut scratch) = (Part::default(), Vec::new());
-        let bytes = |part: &Part<C::Part>| part.chosen.bytes() + part.keys.bytes() + C::bytes(&part.collected);
-        while chunk.scan_batch(codecs, |record| self.weigh(record, &mut part, &mut scratch))?
-            && bytes(&part) < MOST_OUTPUT_BYTES
-        {}
-        let bytes = bytes(&part);
-        Ok((part, bytes))
-    }
-
-    #[inline]
-    fn weigh(&self, record: &Record<'_>, part: &mut Part<C::Part>, scratch: &mut Vec<u8>) {
-        let selection = &self.judge.selection;
-        let key = record.key().filter(|_| selection.minds_overtaking());
-        let choice = if self.is_in_slice { self.chooser.choice(record) } else { Choice::OutsideWindow };
-        let rule = match choice {
-            Choice::Chosen if selection.has_rules() => self.ask_rules(record, &mut part.findings, scratch),
-            Choice::Chosen => None,
-            Choice::Filtered => Some(Rule::OwnRecord),
-            Choice::OutsideWindow => {
-                part.findings.outside_window += 1;
-                // The job's own copy of an earlier record does not overtake the ones that it has yet to copy.
-                if let Some(key) =
-                    key.filter(|_| self.judge.skip_list_has(record, scratch) && !self.chooser.is_own(record))
-                {
-                    part.keys.push(key, record.offset, true);
-                }
-                return;
-            }
-        };
-        if let (Some(key), None | Some(Rule::SkipIds | Rule::OnlyIds)) = (key, rule) {
-            part.keys.push(key, record.offset, rule.is_some());
-        }
-        match rule {
-            Some(rule) => *part.findings.left_out.entry(rule).or_default() += 1,
-            None => {
-                part.findings.note_chosen(record);
-                self.collector.collect(&mut part.collected, record);
-                if selection.has_rules() {
-                    part.chosen.push(record.offset);
-                }
-            }
-        }
-    }
-
-    fn ask_rules(&self, record: &Record<'_>, findings: &mut Findings, scratch: &mut Vec<u8>) -> Option<Rule> {
-        let selection = &self.judge.selection;
-        if findings.sampled_ids.len() < SAMPLED_IDS_PER_CHUNK
-            && let Some(Ok(id)) = selection.id.as_ref().map(|source| source.extract(record, scratch))
-        {
-            findings.sample(id);
-        }
-        self.judge.rule_against(record, scratch).unwrap_or_else(|reason| {
-            findings.undecided += 1;
-            findings.first_undecided.get_or_insert_with(|| (Sighting::of(record), reason.with_evidence(record)));
-            (selection.undecided != IfUndecided::Keep).then_some(Rule::Undecided)
-        })
     }
 }
