@@ -105,7 +105,7 @@ fn json_field(bytes: Option<&[u8]>, out: &mut Out<'_>) {
     let Some(bytes) = bytes else { return out("null") };
     if str::from_utf8(bytes).is_ok() {
         out(r#"{"text":""#);
-        pieces(bytes).for_each(|piece| out(inside_quotes(&inert_json(&json!(String::from_utf8_lossy(piece))))));
+        escape(bytes, |piece| inert_json(&json!(String::from_utf8_lossy(piece))), out);
     } else {
         out(r#"{"base64":""#);
         bytes.chunks(PIECE_BYTES).for_each(|piece| out(&base64::engine::general_purpose::STANDARD.encode(piece)));
@@ -136,12 +136,21 @@ fn text_lines(record: &Record<'_>, destination_partition: Option<i32>, out: &mut
 fn text_field(bytes: Option<&[u8]>, out: &mut Out<'_>) {
     let Some(bytes) = bytes else { return out("null") };
     out("\"");
-    pieces(bytes).for_each(|piece| out(inside_quotes(&quoted(Some(piece)))));
+    escape(bytes, |piece| quoted(Some(piece)), out);
     out("\"");
 }
 
-fn inside_quotes(text: &str) -> &str {
-    &text[1..text.len() - 1]
+/// Gives `out` what `quote` would put between its quotes.
+fn escape(bytes: &[u8], quote: fn(&[u8]) -> String, out: &mut Out<'_>) {
+    for piece in pieces(bytes) {
+        let is_plain = piece.iter().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\'));
+        if is_plain && let Ok(text) = str::from_utf8(piece) {
+            out(text);
+        } else {
+            let text = quote(piece);
+            out(&text[1..text.len() - 1]);
+        }
+    }
 }
 
 /// Cuts `bytes` into pieces, but never inside a character.

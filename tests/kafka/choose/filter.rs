@@ -46,3 +46,29 @@ fn a_value_that_the_filter_cannot_read_leaves_its_record_undecided() {
     stage.assert_copies(stage.replay(&format!("{filter} --undecided skip")), &[3]);
     stage.assert_copies(stage.replay(&format!("{filter} --undecided keep")), &[0, 1, 2, 3]);
 }
+
+#[test]
+fn bytes_that_are_not_utf_8_leave_a_comparison_with_a_string_undecided() {
+    let record = |bytes: &[u8]| Record::new(bytes, bytes).with_header("shop", bytes);
+    let mut stage = Stage::new(&[record("café".as_bytes()), record(b"caf\xe9"), record(b"tea")]);
+
+    for filter in ["key != 'café'", "headers.shop == 'café'", "key in ['café']", "text == 'café'"] {
+        stage.replay("--filter").args([filter]).run().refuses("undecided").says("1 of 3").says("not UTF-8");
+    }
+    stage.assert_copies(stage.replay("--filter").args([r"key == b'caf\xe9' || key == b'tea'"]), &[1, 2]);
+    stage.assert_copies(stage.replay("--filter").args(["key != null && has(headers.shop)"]), &[0, 1, 2]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_filter_that_expands_its_input_is_refused_within_a_gibibyte() {
+    let stage = Stage::new(&vec![Record::new("k", "a".repeat(100_000)); 100]);
+    for filter in ["size(text.replace('a',text))>0", "size(text.split('').map(a,text.split('')))>0"] {
+        let scan = stage.scan_command("--json --filter");
+        let mut capped = std::process::Command::new("sh");
+        capped.args(["-c", r#"ulimit -v 1048576 && exec "$0" "$@""#]).arg(scan.get_program());
+        capped.args(scan.get_args()).arg(filter).env("KAFKA_BROKERS", stage.kafka.bootstrap());
+
+        harness::Running::start(capped, b"").wait().refuses("undecided").says("more memory or work");
+    }
+}

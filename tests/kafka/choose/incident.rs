@@ -67,7 +67,9 @@ fn every_dropped_payment_is_recovered_and_none_is_charged_twice() {
     let missed: Vec<_> = (0..stage.records.len()).filter(is_dropped).collect();
     assert!((33_000..34_000).contains(&missed.len()), "{}", missed.len());
     let slice = format!("--start earliest --end-group {group} --id value:payment.id");
-    let replay = |stage: &Stage, list: &str| stage.job("replay", &format!("{slice} --skip-ids {list}"));
+    // Each customer pays many times, and the order of their payments does not matter.
+    let replay =
+        |stage: &Stage, list: &str| stage.job("replay", &format!("{slice} --overtaken warn --skip-ids {list}"));
 
     let from_log = replay(&stage, "billing.log --ids-pattern").args([r"charged payment=(\d+)"]);
     stage.assert_copies(from_log, &missed);

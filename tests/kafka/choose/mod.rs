@@ -4,11 +4,18 @@ mod destination;
 mod filter;
 mod incident;
 mod lists;
+#[cfg(target_os = "linux")]
+mod memory;
+mod offsets;
 mod overtaken;
 mod partitioners;
 mod refusals;
 mod resume;
+mod retention;
 mod scan;
+mod spellings;
+
+use std::process::Command;
 
 use harness::{Kafka, Kreplay, Outcome, Record, assert_replayed};
 use tempfile::TempDir;
@@ -63,6 +70,14 @@ impl Stage {
 
     fn scan(&self, flags: &str) -> Kreplay {
         self.kreplay(format!("scan --source {} {EVERYTHING} {flags}", self.source))
+    }
+
+    /// A scan for a test that needs the process itself.
+    fn scan_command(&self, flags: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kreplay"));
+        command.env_clear().env("KAFKA_BROKERS", self.kafka.bootstrap());
+        command.args(format!("scan --source {} {EVERYTHING} {flags}", self.source).split_whitespace());
+        command
     }
 
     /// Asserts that the destination holds copies of the records at these indexes, and nothing else.

@@ -26,7 +26,7 @@ fn each_policy_does_what_it_says() {
     let run = stage.replay(&format!("{SKIP} --overtaken refuse")).run().refuses("overtaken");
     run.says(r#"offset 0, key "ann", overtaken by offset 2"#).says(r#"offset 3, key "cy", overtaken by offset 7"#);
 
-    let run = stage.assert_copies(stage.replay(SKIP), &missed);
+    let run = stage.assert_copies(stage.replay(&format!("{SKIP} --overtaken warn")), &missed);
     assert_warns(&run, "overtaken", "processed record: 2");
     let run = stage.assert_copies(stage.replay(&format!("{SKIP} --overtaken skip")), &[1, 4, 5, 8]);
     assert_warns(&run, "overtaken", "are left out: 2");
@@ -62,4 +62,33 @@ fn scan_lists_what_a_replay_would_copy() {
     let run = stage().scan(&format!("{SKIP} --overtaken skip --print-ids")).run().exits(0);
 
     assert_eq!(run.stdout, "1\n4\n5\n8\n");
+}
+
+#[test]
+fn by_default_a_replay_is_refused_with_both_ways_on() {
+    let stage = stage();
+
+    stage.replay(SKIP).run().refuses("overtaken").says("--overtaken skip").says("--overtaken warn");
+
+    stage.assert_holds(&[]);
+}
+
+#[test]
+fn a_scan_only_reports() {
+    for policy in ["", "--overtaken refuse"] {
+        let run = stage().scan(&format!("{SKIP} {policy} --expect 6 --json")).run().exits(0);
+        assert_warns(&run, "overtaken", "processed record: 2");
+    }
+}
+
+#[test]
+fn a_job_that_has_written_goes_on_and_verifies() {
+    let stage = stage();
+    stage.job("replay", &format!("--range 0:0-2 {SKIP} --overtaken warn")).run().exits(0);
+
+    let run = stage.job("replay", &format!("--range 0:0-8 {SKIP}")).run().exits(0);
+
+    assert_warns(&run, "overtaken", "processed record: 2");
+    stage.assert_holds(&[0, 1, 3, 4, 5, 8]);
+    stage.job("verify", &format!("--range 0:0-8 {SKIP}")).run().exits(0);
 }

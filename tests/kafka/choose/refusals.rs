@@ -9,13 +9,10 @@ fn a_list_that_matches_nothing_is_shown_beside_the_topic() {
     let stage = Stage::of_payments();
     let first_id = FIRST_ID.to_string();
     for (id, listed, found, cause) in [
-        ("key", "PAY-3", "pay-0", "the ids differ in letter case"),
         ("key", "ledger/pay-3", "pay-0", "the list has a prefix"),
         ("key", "pay-77", "pay-0", "another time, topic or environment"),
         ("header:event-id", &first_id, "ev-0", "--id or the list's column may be the wrong one"),
         ("value:payment.id", "1.23457E+18", &first_id, "a spreadsheet has turned the list's ids into numbers"),
-        ("value:payment.id", "1234567890123450000", &first_id, "where a spreadsheet rounds numbers"),
-        ("value:payment.ref", "cafÃ©-3", "café-0", "in their encoding"),
     ] {
         let run = stage.replay(&format!("--id {id} --skip-ids -")).stdin(listed).run().refuses("unmatched");
         run.says(&format!("in the list:  \"{listed}\"")).says(&format!("in the topic: \"{found}\"")).says(cause);
@@ -27,7 +24,7 @@ fn a_list_that_matches_nothing_is_shown_beside_the_topic() {
 }
 
 #[test]
-fn an_unmatched_list_may_be_allowed_and_only_warns_in_a_shard() {
+fn an_unmatched_list_may_be_allowed_and_may_be_sound_in_a_shard() {
     let mut stage = Stage::of_payments();
 
     let replay = stage.replay("--id key --skip-ids - --allow unmatched").stdin("pay-77");
@@ -35,10 +32,14 @@ fn an_unmatched_list_may_be_allowed_and_only_warns_in_a_shard() {
 
     let shard = stage.job("replay", "--range 0:0-5,1:0-5 --shard 1/2 --id key --skip-ids -").stdin("pay-0");
     assert_warns(&stage.assert_copies(shard, &Vec::from_iter(6..12)), "unmatched", "pay-0");
+    for wrong in ["PAY-7", "ledger/pay-7", "\n"] {
+        let shard = stage.job("replay", "--range 0:0-5,1:0-5 --shard 1/2 --id key --skip-ids -");
+        shard.stdin(wrong).run().refuses("unmatched");
+    }
 }
 
 #[test]
-fn a_list_that_is_wrong_in_part_gets_a_warning() {
+fn each_file_of_a_list_is_checked() {
     let stage = Stage::new(&(95..105).map(|n| Record::new(format!("{n:03}"), "")).collect::<Vec<_>>());
     stage.file("sound", "100\n101\n777\n");
     stage.file("foreign", "pay-1\n");
@@ -48,6 +49,7 @@ fn a_list_that_is_wrong_in_part_gets_a_warning() {
     assert_eq!(warnings(&dry_run("--skip-ids sound"), "unmatched"), [""; 0]);
     assert_warns(&dry_run("--only-ids sound"), "unmatched", "1 of 3");
     assert_warns(&dry_run("--skip-ids sound --skip-ids foreign"), "unmatched", "an id from foreign");
+    stage.replay("--id key --skip-ids sound --skip-ids -").stdin("pay-103").run().refuses("unmatched").says("prefix");
     stage.replay("--id key --skip-ids unpadded").run().refuses("unmatched");
     stage.replay("--id key --skip-ids sound --skip-ids -").stdin("\n").run().refuses("unmatched").says("holds no ids");
     assert_warns(
@@ -99,10 +101,10 @@ fn binary_framing_and_a_wrong_header_are_named() {
 #[test]
 fn a_count_other_than_the_expected_one_is_refused() {
     let mut stage = Stage::of_payments();
-    stage.file("wanted", "pay-1\npay-7\nPAY-8\n");
+    stage.file("wanted", "pay-1\npay-7\npay-88\n");
     let replay = |stage: &Stage, count: &str| stage.replay(&format!("--id key --only-ids wanted --expect {count}"));
 
-    replay(&stage, "3").run().refuses("expect").says("chosen: 2, expected: 3").says("PAY-8").says("letter case");
+    replay(&stage, "3").run().refuses("expect").says("chosen: 2, expected: 3").says("pay-88");
     replay(&stage, "0-1").run().refuses("expect");
     replay(&stage, "3-1").run().exits(2);
     stage.replay("--expect 11").run().refuses("expect").says("chosen: 12");

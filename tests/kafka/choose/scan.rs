@@ -81,7 +81,7 @@ fn printed_ids_read_back_as_a_list_whatever_bytes_they_hold() {
     records.extend(["padded", "two", "a"].map(|key| Record::new(key, "")));
     let mut stage = Stage::new(&records);
 
-    let printed = downstream.scan("--id key --print-ids").run().exits(0).says("no id was printed for 1 record");
+    let printed = downstream.scan("--id key --print-ids --undecided skip").run().exits(0);
 
     assert!(printed.stdout.lines().count() == 7 && !printed.stdout.contains('\x1b'), "{printed}");
     stage.assert_copies(stage.replay("--id key --skip-ids -").stdin(printed.stdout), &[7, 8, 9]);
@@ -113,4 +113,32 @@ fn a_wrong_rule_cannot_prove_that_nothing_is_missing() {
         scan(&format!("{rules} --expect 0")).refuses(code);
         assert_warns(&scan(rules).exits(0), code, "");
     }
+}
+
+#[test]
+fn printed_ids_are_complete_unless_a_policy_says_otherwise() {
+    let stage = Stage::new(&[payment(1), Record::new("no-event", "{}"), Record::new("k".repeat(70_000), "{}")]);
+
+    for (flags, cause) in [
+        ("--id header:event-id", "no id was printed for 2 records"),
+        ("--id key", "over the limit of 64 KiB"),
+        ("--id key --filter value.amount>0", "cannot decide on 2 of 3"),
+    ] {
+        stage.scan(&format!("--print-ids --json {flags}")).run().refuses("undecided").says(cause);
+        let run = stage.scan(&format!("--print-ids --json {flags} --undecided skip")).run().exits(0);
+        assert_warns(&run, "undecided", cause);
+    }
+    stage.scan("--id key --print-ids --json --skip-ids -").stdin("no-event\nPAY-1").run().refuses("unmatched");
+}
+
+#[test]
+fn records_keep_their_order_and_bytes_whatever_their_size() {
+    let value = |n: usize| if n % 9_000 == 5 { "é\"".repeat(100_000) } else { n.to_string() };
+    let stage = Stage::new(&(0..20_000).map(|n| Record::new("", value(n))).collect::<Vec<_>>());
+
+    let run = stage.scan("--json --filter offset%7!=0").run().exits(0);
+    let printed = run.events_of("record").into_iter().map(|record| record["value"]["text"].clone());
+    assert!(printed.eq((0..20_000).filter(|n| n % 7 != 0).map(value)));
+
+    assert_eq!(stage.scan("--json --preview 7").run().exits(0).events_of("record").len(), 7);
 }
