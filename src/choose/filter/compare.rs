@@ -31,7 +31,7 @@ fn not_text() -> ExecutionError {
 }
 
 /// The string that a method is called on.
-pub fn text<'a>(value: Option<&'a dyn Val>) -> Result<&'a str, ExecutionError> {
+pub fn text(value: Option<&dyn Val>) -> Result<&str, ExecutionError> {
     let value = value.ok_or(ExecutionError::MissingArgumentOrTarget)?;
     match value.downcast_ref::<CelString>() {
         Some(text) => Ok(text.inner()),
@@ -40,7 +40,7 @@ pub fn text<'a>(value: Option<&'a dyn Val>) -> Result<&'a str, ExecutionError> {
     }
 }
 
-fn content<'a>(value: &'a dyn Val) -> Option<&'a [u8]> {
+fn content(value: &dyn Val) -> Option<&[u8]> {
     let text = value.downcast_ref::<CelString>().map(|text| text.as_bytes());
     text.or_else(|| value.downcast_ref::<CelBytes>().map(CelBytes::inner))
 }

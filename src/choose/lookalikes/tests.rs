@@ -132,7 +132,7 @@ fn a_sound_list_may_cover_more_than_the_slice() {
         ("serial, 16 digits", &|n, _| (4_111_111_111_110_000 + n).to_string()),
         ("gaps of 100", &|n, random| (LONG + n * 100 + random % 100).to_string()),
         ("gaps of 30,000", &|n, random| (LONG + n * 30_000 + random % 30_000).to_string()),
-        ("snowflake", &|n, _| (((LONG >> 22) + n / 2) << 22 | (n % 2)).to_string()),
+        ("snowflake", &|n, _| ((((LONG >> 22) + n / 2) << 22) + n % 2).to_string()),
         ("offsets", &|n, _| format!("{}:{}", n % 24, n / 24)),
         ("pairs", &|n, _| format!("{}-{}", n % 130, n / 130)),
         ("hexadecimal", &|n, _| format!("{n:x}")),

@@ -46,7 +46,7 @@ fn the_last_of_many_records_is_checked_too() {
 fn a_sound_list_that_covers_more_than_the_slice_passes() {
     let serial = |n: usize| (FIRST_ID + n as u64).to_string();
     let pair = |n: usize| format!("{}-{}", n % 40, n / 40);
-    let cased = |n: usize| (0..11).map(|place| if n >> place & 1 == 1 { 'A' } else { 'a' }).collect::<String>();
+    let cased = |n: usize| (0..11).map(|place| if (n >> place) & 1 == 1 { 'A' } else { 'a' }).collect::<String>();
     for id in [&serial as &dyn Fn(usize) -> String, &pair, &cased] {
         let mut stage = Stage::new(&(600..1800).map(|n| Record::new(id(n), "")).collect::<Vec<_>>());
 
