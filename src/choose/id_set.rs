@@ -6,12 +6,17 @@ use std::path::Path;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use twox_hash::XxHash3_128;
 
 use super::list::{self, Damage, ListFormat};
 use crate::text_file;
 use crate::{Error, Result, Warning};
 
 const MAX_IDS: usize = 100_000_000;
+/// A large set grows only while this much memory is left for the rest of the run, which cannot survive running out.
+const SPARE_BYTES: usize = 256 << 20;
+const LARGE_SET_BYTES: usize = 64 << 20;
+const SHORTER_SLICE: &str = "take a shorter slice at a time, with the ids of that slice";
 
 #[derive(Default)]
 pub struct IdSet {
@@ -55,7 +60,7 @@ impl IdSet {
         self.empty_file.as_deref()
     }
 
-    /// The index of `id`, which is the set's former length if the id is new.
+    /// The index of `id`, which is the set's former length if the id is new. If memory runs out, the set is emptied.
     pub fn insert(&mut self, id: &[u8]) -> Result<u32> {
         let hash = self.hasher.hash_one(id);
         if let Some(index) = self.find(hash, id) {
@@ -64,10 +69,20 @@ impl IdSet {
         let end =
             u32::try_from(self.bytes.len() + id.len()).ok().filter(|_| self.len() < MAX_IDS).ok_or_else(|| {
                 Error::invalid("too-many-ids", "the ids are over the limit of 100 million, or of 4 GiB in all")
-                    .with_hint("take a shorter slice at a time, with the ids of that slice")
+                    .with_hint(SHORTER_SLICE)
             })?;
-        if self.indexes.len() == self.indexes.capacity() {
-            self.grow();
+        let is_full = self.len() == self.indexes.capacity()
+            || self.len() == self.ends.capacity()
+            || end as usize > self.bytes.capacity();
+        if is_full && self.grow(id.len()).is_none() {
+            let ids = self.len();
+            let mebibytes = self.bytes.len() >> 20;
+            // The message needs memory too.
+            *self = Self::default();
+            let message =
+                format!("the ids do not fit in memory, which ran out after {ids} of them, {mebibytes} MiB in all");
+            return Err(Error::invalid("too-many-ids", message)
+                .with_hint(format!("give the process more memory, or {SHORTER_SLICE}")));
         }
         let index = self.len() as u32;
         self.bytes.extend_from_slice(id);
@@ -76,13 +91,31 @@ impl IdSet {
         Ok(index)
     }
 
-    /// The table's own growth would hold both tables at once, and visit the ids in random order.
-    fn grow(&mut self) {
-        self.indexes = HashTable::new();
-        self.indexes = HashTable::with_capacity((self.len() * 2).max(1024));
-        for index in 0..self.len() as u32 {
-            self.link(self.hasher.hash_one(self.get(index)), index);
+    /// Makes room for one more id of this length. `None` if the system refuses the memory.
+    #[cold]
+    fn grow(&mut self, length: usize) -> Option<()> {
+        reserve(&mut self.bytes, length)?;
+        reserve(&mut self.ends, 1)?;
+        if self.len() == self.indexes.capacity() {
+            // The table's own growth would hold both tables at once, and visit the ids in random order.
+            self.indexes = HashTable::new();
+            self.indexes.try_reserve((self.len() * 2).max(1024), |_| unreachable!("the table is empty")).ok()?;
+            for index in 0..self.len() as u32 {
+                self.link(self.hasher.hash_one(self.get(index)), index);
+            }
         }
+        if self.bytes.len() >= LARGE_SET_BYTES {
+            // The memory is asked for and never touched. `black_box` keeps the compiler from leaving the request out.
+            let mut spare = Vec::<u8>::new();
+            spare.try_reserve_exact(SPARE_BYTES).ok()?;
+            std::hint::black_box(&spare);
+        }
+        Some(())
+    }
+
+    /// The same for the same ids in any order. Users keep what is derived from it, so it must never change.
+    pub fn digest(&self) -> u128 {
+        (0..self.len() as u32).map(|index| XxHash3_128::oneshot(self.get(index))).fold(0, u128::wrapping_add)
     }
 
     fn link(&mut self, hash: u64, index: u32) {
@@ -112,6 +145,14 @@ impl IdSet {
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }
+}
+
+/// Grows by a quarter. Doubling would ask for far more than a list that nearly fills the memory needs.
+fn reserve<T>(items: &mut Vec<T>, more: usize) -> Option<()> {
+    if items.capacity() - items.len() >= more {
+        return Some(());
+    }
+    items.try_reserve_exact(more.max(items.len() / 4).max(1024)).ok()
 }
 
 impl std::fmt::Debug for IdSet {

@@ -1,33 +1,35 @@
 //! Numbered lines, which end in LF, CRLF or CR.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
+use std::ops::Range;
 
 use super::wrong;
-use crate::Result;
-use crate::text_file::unreadable;
+use crate::text_file::{SAVE_AS_UTF_8, unreadable};
+use crate::{Error, Result};
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
 pub struct Lines<R> {
     text: R,
-    line: Vec<u8>,
+    /// The text up to an LF. It is one line, unless lines end in CR alone.
+    buffer: String,
+    /// Where the current line is in `buffer`, without its end.
+    line: Range<usize>,
     number: u64,
-    after_cr: bool,
     put_back: bool,
 }
 
 impl<R: BufRead> Lines<R> {
     pub fn new(text: R) -> Self {
-        Self { text, line: Vec::new(), number: 0, after_cr: false, put_back: false }
+        Self { text, buffer: String::new(), line: 0..0, number: 0, put_back: false }
     }
 
     pub fn next(&mut self) -> Result<Option<(u64, &str)>> {
         if !std::mem::take(&mut self.put_back) && !self.advance()? {
             return Ok(None);
         }
-        let line = str::from_utf8(&self.line).expect("the reader gives UTF-8");
         // Files that were joined keep their byte order marks, and DOS tools end a file with Ctrl-Z.
-        let line = line.trim_start_matches('\u{feff}').trim_end_matches('\x1a');
+        let line = self.buffer[self.line.clone()].trim_start_matches('\u{feff}').trim_end_matches('\x1a');
         Ok(Some((self.number, if is_fence(line) { "" } else { line })))
     }
 
@@ -36,30 +38,43 @@ impl<R: BufRead> Lines<R> {
         self.put_back = true;
     }
 
+    /// Whether the file stops in the current line, before a line end.
+    pub fn is_unterminated(&self) -> bool {
+        self.line.end == self.buffer.len()
+    }
+
     fn advance(&mut self) -> Result<bool> {
-        self.line.clear();
         self.number += 1;
-        loop {
-            let block = self.text.fill_buf().map_err(unreadable)?;
-            if block.is_empty() {
-                return Ok(!self.line.is_empty());
-            }
-            if std::mem::take(&mut self.after_cr) && block[0] == b'\n' {
-                self.text.consume(1);
-                continue;
-            }
-            let end = memchr::memchr2(b'\n', b'\r', block);
-            let length = end.unwrap_or(block.len());
-            if self.line.len() + length > MAX_LINE_BYTES {
-                return Err(wrong(self.number, "it is over the limit of 16 MiB for a line"));
-            }
-            self.line.extend_from_slice(&block[..length]);
-            self.after_cr = block.get(length) == Some(&b'\r');
-            self.text.consume(length + usize::from(end.is_some()));
-            if end.is_some() {
-                return Ok(true);
-            }
+        let mut start = self.line.end + 1;
+        if matches!(self.buffer.get(start..), None | Some("" | "\n")) {
+            self.fill_buffer()?;
+            start = 0;
         }
+        let rest = &self.buffer.as_bytes()[start..];
+        self.line = start..start + memchr::memchr2(b'\r', b'\n', rest).unwrap_or(rest.len());
+        Ok(!rest.is_empty())
+    }
+
+    fn fill_buffer(&mut self) -> Result<()> {
+        self.buffer.clear();
+        let mut limited = self.text.by_ref().take(MAX_LINE_BYTES as u64 + 1);
+        let outcome = limited.read_line(&mut self.buffer);
+        // Archives, spreadsheets and UTF-16 all have NUL bytes. A pattern could find false ids in them.
+        if memchr::memchr(0, self.buffer.as_bytes()).is_some() {
+            let message = format!(
+                "line {}: it has NUL bytes, as a spreadsheet, an archive or UTF-16 without a byte order mark does",
+                self.number
+            );
+            let hint = format!(
+                r"unpack it, export it as CSV, take the NULs out of a log with `tr -d '\0'`, or {SAVE_AS_UTF_8}"
+            );
+            return Err(Error::invalid("file", message).with_hint(hint));
+        }
+        if limited.limit() == 0 {
+            return Err(wrong(self.number, "it is over the limit of 16 MiB for a line")
+                .with_hint(r"if the file's lines end in CR alone, convert it with `tr '\r' '\n'`"));
+        }
+        outcome.map(drop).map_err(unreadable)
     }
 }
 

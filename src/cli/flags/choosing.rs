@@ -1,14 +1,18 @@
 //! The flags that choose records within a slice.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::Arc;
+
+use twox_hash::XxHash3_64;
 
 use super::{one_of, parse_span};
 use crate::choose::{Filter, IdSet, IdSource, ListFormat};
 use crate::replay::Observer;
 use crate::replay::survey::{IfOvertaken, IfUndecided, Selection};
-use crate::{Error, Result};
+use crate::{Error, Result, text_file};
 
 const HEADING: &str = "Choosing records";
 
@@ -27,13 +31,17 @@ pub struct ChoosingFlags {
     #[arg(long, value_name = "FILE", group = "lists")]
     only_ids: Vec<String>,
 
-    /// The files are CSV, TSV or JSON Lines; take this column or field
+    /// The files are CSV, TSV or JSON Lines; take this column or field. With --id offset, give two: partition, offset
     #[arg(long, value_name = "NAME", requires = "lists")]
-    ids_column: Option<String>,
+    ids_column: Vec<String>,
 
-    /// The files are logs; take the first capture group of each match
+    /// The files are logs; take the first capture group of each match. With --id offset, two: partition, offset
     #[arg(long, value_name = "REGEX", requires = "lists", conflicts_with = "ids_column")]
     ids_pattern: Option<String>,
+
+    /// Refuse unless the lists hold the ids that have this digest. The frozen command carries it
+    #[arg(long, value_name = "HEX", requires = "lists")]
+    ids_digest: Option<IdsDigest>,
 
     /// Keep records for which this CEL holds, over key, value, text, headers, partition, offset, timestamp
     #[arg(long, value_name = "EXPR")]
@@ -85,9 +93,9 @@ impl ChoosingFlags {
     fn resolve(&self, observer: &Observer) -> Result<Selection> {
         self.validate()?;
         let filter = self.filter.as_deref().map(Filter::compile).transpose()?.map(Arc::new);
-        let format = match (&self.ids_column, &self.ids_pattern) {
-            (Some(column), _) => ListFormat::Column(column.clone()),
-            (_, Some(pattern)) => ListFormat::pattern(pattern)?,
+        let format = match (&self.id, &self.ids_pattern) {
+            (Some(id), Some(pattern)) => ListFormat::pattern(pattern, id)?,
+            (Some(id), None) if !self.ids_column.is_empty() => ListFormat::columns(&self.ids_column, id)?,
             _ => ListFormat::Plain,
         };
         let load = |files: &[String]| -> Result<_> {
@@ -97,7 +105,7 @@ impl ChoosingFlags {
             }
             Ok((!files.is_empty()).then(|| Arc::new(ids)))
         };
-        Ok(Selection {
+        let selection = Selection {
             id: self.id.clone(),
             skip_ids: load(&self.skip_ids)?,
             only_ids: load(&self.only_ids)?,
@@ -106,7 +114,24 @@ impl ChoosingFlags {
             undecided: self.undecided,
             overtaken: self.overtaken,
             expect: self.expect.clone(),
-        })
+        };
+        self.check_digest(&selection)?;
+        Ok(selection)
+    }
+
+    fn check_digest(&self, selection: &Selection) -> Result<()> {
+        let Some(expected) = self.ids_digest else { return Ok(()) };
+        let found = IdsDigest::of(selection);
+        if found == expected {
+            return Ok(());
+        }
+        let files: Vec<_> = self.files().map(|file| text_file::name(Path::new(file))).collect();
+        let message = format!(
+            "the ids in {} are not those that this command was frozen with: their digest is {found}, not {expected}",
+            files.join(" and ")
+        );
+        Err(Error::refused("other-list", message)
+            .with_hint("give the original files or input again, or drop --ids-digest to take the new list on purpose"))
     }
 
     fn validate(&self) -> Result<()> {
@@ -129,6 +154,66 @@ impl ChoosingFlags {
     }
 }
 
+/// Stands for the ids of the skip list and of the keep list, whatever their order, repeats and format.
+///
+/// Users keep it in frozen commands, so the way that it is computed must never change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct IdsDigest(u64);
+
+impl IdsDigest {
+    pub fn of(selection: &Selection) -> Self {
+        let mut summary = Vec::new();
+        for list in [&selection.skip_ids, &selection.only_ids] {
+            // An empty keep list keeps nothing, and an absent one keeps everything.
+            summary.push(u8::from(list.is_some()));
+            summary.extend(list.as_ref().map_or(0, |ids| ids.digest()).to_le_bytes());
+        }
+        Self(XxHash3_64::oneshot(&summary))
+    }
+}
+
+impl fmt::Display for IdsDigest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for IdsDigest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digest = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
+        digest.map(Self).ok_or("copy all 16 hexadecimal digits from the frozen command")
+    }
+}
+
 fn parse_expected(text: &str) -> Result<RangeInclusive<u64>, String> {
     parse_span(text).ok_or("write a count as 120, or a span as 100-150".into())
+}
+
+#[test]
+fn the_digest_never_changes_and_tells_lists_apart() {
+    let list = |ids: &str| {
+        let mut set = IdSet::default();
+        for id in ids.split_whitespace() {
+            set.insert(id.as_bytes()).unwrap();
+        }
+        Arc::new(set)
+    };
+    let digest = |skip: Option<&str>, keep: Option<&str>| {
+        IdsDigest::of(&Selection { skip_ids: skip.map(list), only_ids: keep.map(list), ..Selection::default() })
+            .to_string()
+    };
+    assert_eq!(digest(Some("pay-1 pay-2"), Some("café")), "PINNED");
+    assert_eq!(digest(Some("b a b"), None), digest(Some("a b"), None));
+    let different = [
+        digest(Some("a b"), None),
+        digest(Some("ab"), None),
+        digest(Some("a"), None),
+        digest(None, Some("a b")),
+        digest(Some("a"), Some("b")),
+        digest(Some("b"), Some("a")),
+        digest(Some("a b"), Some("")),
+    ];
+    assert_eq!(std::collections::HashSet::from(different).len(), 7);
 }

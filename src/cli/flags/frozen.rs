@@ -3,6 +3,7 @@
 use clap::parser::ValueSource;
 
 use super::JobFlags;
+use super::choosing::IdsDigest;
 use crate::cli::Context;
 use crate::replay::plan::Plan;
 use crate::{Config, time};
@@ -58,6 +59,9 @@ impl Frozen {
                 ),
             }
         }
+        if plan.job.selection.has_lists() {
+            words.extend(flag("ids-digest", &IdsDigest::of(&plan.job.selection).to_string()));
+        }
         let allowed: Vec<_> = context.allowed().0.iter().map(|risk| risk.code()).collect();
         if !allowed.is_empty() {
             words.extend(flag("allow", &allowed.join(",")));
@@ -97,7 +101,7 @@ pub fn flag(name: &str, value: &str) -> Vec<String> {
 fn every_flag_of_a_replay_is_carried_or_left_out_on_purpose() {
     use clap::Args;
     let frozen_into_ranges = ["partition", "start", "end", "start_group", "end_group", "range", "lateness"];
-    let resolved = ["source", "destination", "job_id", "start_timestamp", "end_timestamp"];
+    let resolved = ["source", "destination", "job_id", "start_timestamp", "end_timestamp", "ids_digest"];
     let rehearsal = ["dry_run", "preview"];
     let accounted = [&CARRIED[..], &frozen_into_ranges, &resolved, &rehearsal].concat();
     let command = JobFlags::augment_args(clap::Command::new("replay"));

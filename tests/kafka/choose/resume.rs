@@ -42,6 +42,33 @@ fn the_frozen_command_carries_the_rules() {
 }
 
 #[test]
+fn the_frozen_command_refuses_a_list_with_other_ids() {
+    let stage = Stage::of_payments();
+    stage.file("done", "pay-1\npay-2\n");
+    let dry_run = stage.replay("--id key --skip-ids done --only-ids - --dry-run").stdin("pay-1\npay-3\npay-7").run();
+    let frozen: Vec<String> = serde_json::from_value(dry_run.exits(0).summary()["resume"].clone()).unwrap();
+    let digest = frozen.iter().skip_while(|word| *word != "--ids-digest").nth(1).unwrap();
+    let run = |command: &str, kept: &str| stage.kreplay(command).args(&frozen[2..]).stdin(kept).run();
+    let scan = |kept: &str| {
+        stage.scan(&format!("--id key --skip-ids done --only-ids - --ids-digest {digest}")).stdin(kept).run()
+    };
+
+    run("replay", "pay-1\npay-3").refuses("other-list").says("drop --ids-digest");
+    run("replay", "").refuses("other-list");
+    stage.file("done", "pay-2\n");
+    run("replay", "pay-1\npay-3\npay-7").refuses("other-list");
+    run("verify", "pay-1\npay-3\npay-7").refuses("other-list");
+    scan("pay-1\npay-3\npay-7").refuses("other-list");
+    stage.assert_holds(&[]);
+
+    stage.file("done", "\u{feff}\"pay-2\"\r\npay-1\r\npay-2");
+    run("replay", "pay-7\npay-3\npay-1\n").exits(0);
+    run("verify", "pay-7\npay-3\npay-1\n").exits(0);
+    scan("pay-7\npay-3\npay-1\n").exits(0);
+    stage.assert_holds(&[3, 7]);
+}
+
+#[test]
 fn a_changed_list_may_not_put_a_record_behind_a_later_one() {
     let stage = Stage::of_payments();
     let replay =

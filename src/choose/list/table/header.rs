@@ -1,0 +1,118 @@
+//! Finds the wanted columns in a table's header.
+
+use super::Title;
+use crate::choose::list::lines::trim;
+use crate::choose::list::{garbled, plain, wrong};
+use crate::choose::shown;
+use crate::text_file::is_garbled;
+use crate::{Error, Result, spelling};
+
+pub const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
+/// As many as a spreadsheet has.
+pub const MAX_COLUMNS: usize = 16_384;
+
+/// How a line divides into cells.
+#[derive(Clone)]
+pub enum Layout {
+    /// At this ASCII character.
+    Separated(char),
+    /// Each column starts after this many characters.
+    Fixed(Vec<usize>),
+}
+
+impl Layout {
+    /// From a line such as `------ ---- --`, which sqlcmd and SQL*Plus draw under the header.
+    pub fn of_rule(rule: &str) -> Option<Self> {
+        let rule = rule.as_bytes();
+        let starts = (0..rule.len()).filter(|&at| rule[at] == b'-' && (at == 0 || rule[at - 1] == b' '));
+        let starts: Vec<_> = starts.take(MAX_COLUMNS).collect();
+        (starts.len() > 1 && rule.iter().all(|byte| b"- ".contains(byte))).then_some(Self::Fixed(starts))
+    }
+
+    /// The cells of a printed line, with their padding. Quotes are text there.
+    pub fn split<'a>(&self, line: &'a str) -> Vec<&'a str> {
+        let starts = match self {
+            Self::Separated(separator) => return line.split(*separator).take(MAX_COLUMNS + 1).collect(),
+            Self::Fixed(starts) => starts,
+        };
+        let mut cells = Vec::with_capacity(starts.len());
+        let mut rest = line;
+        let mut taken = 0;
+        for start in &starts[1..] {
+            let end = rest.char_indices().nth(start - taken).map_or(rest.len(), |(end, _)| end);
+            cells.push(&rest[..end]);
+            rest = &rest[end..];
+            taken = *start;
+        }
+        cells.push(rest);
+        cells
+    }
+
+    /// The cells of a single line, without padding or quotes.
+    pub fn names(&self, line: &str) -> Vec<String> {
+        let name = |cell: &str| plain::unquoted(trim(cell)).unwrap_or_else(|| trim(cell).into());
+        let Self::Separated(separator) = self else { return self.split(line).into_iter().map(name).collect() };
+        let mut reader = super::delimited::reader(line.as_bytes(), *separator);
+        let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
+        record.iter().take(MAX_COLUMNS).map(name).collect()
+    }
+}
+
+pub struct Header {
+    pub layout: Layout,
+    pub line: String,
+    pub names: Vec<String>,
+    /// The index of the id's column, or of the partition's and the offset's.
+    pub columns: Vec<usize>,
+}
+
+impl Header {
+    /// The line as a header with this layout, if it names every wanted column.
+    pub fn parse(number: u64, line: &str, layout: &Layout, wanted: &[String]) -> Result<Option<Self>> {
+        let names = layout.names(line);
+        let mut columns = Vec::new();
+        for name in wanted {
+            match positions(&names, name)[..] {
+                [] => return Ok(None),
+                [column] => columns.push(column),
+                [first, second, ..] => {
+                    let message = format!("columns {} and {} are both named {}", first + 1, second + 1, shown(name));
+                    return Err(wrong(number, message).with_hint("rename the one that does not hold the ids"));
+                }
+            }
+        }
+        Ok(Some(Self { layout: layout.clone(), line: line.into(), names, columns }))
+    }
+}
+
+/// The columns with exactly this name or, if there are none, with another spelling of it.
+fn positions(names: &[String], wanted: &str) -> Vec<usize> {
+    let matching = |is_it: &dyn Fn(&str) -> bool| (0..names.len()).filter(|at| is_it(&names[*at])).collect::<Vec<_>>();
+    let exact = matching(&|name| name == wanted);
+    let wanted = levelled(wanted);
+    if !exact.is_empty() || wanted.is_empty() {
+        return exact;
+    }
+    matching(&|name| !name.contains(SEPARATORS) && levelled(name) == wanted)
+}
+
+/// `Payment ID`, `paymentId` and `payment_id` are one name.
+fn levelled(name: &str) -> String {
+    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The error for a file in which no line names the wanted columns. It shows the line that is most like a header.
+pub fn not_found(titles: &[Title], layouts: &[Layout], wanted: &[String]) -> Error {
+    let splits = titles.iter().take(10).flat_map(|title| layouts.iter().map(move |at| (title, at.names(&title.text))));
+    let (title, names) = splits.min_by_key(|(_, names)| std::cmp::Reverse(names.len())).expect("there is a title");
+    if is_garbled(&title.text) {
+        return garbled(title.number, &title.text).within("no header names the column");
+    }
+    let missing = wanted.iter().find(|name| positions(&names, name).is_empty()).unwrap_or(&wanted[0]);
+    let listed = names.iter().filter(|name| !name.is_empty()).take(20).map(shown).collect::<Vec<_>>().join(", ");
+    let message = format!("no column is named {}; line {} has {listed}", shown(missing), title.number);
+    Error::invalid("id-list", message).with_hint(match spelling::nearest(missing, names.iter().map(String::as_str)) {
+        Some(name) => format!("did you mean {}?", shown(name)),
+        None => "the table needs a header; --ids-pattern '^([^,]+)' takes the first column of one without".into(),
+    })
+}
