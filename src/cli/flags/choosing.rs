@@ -204,7 +204,7 @@ fn the_digest_never_changes_and_tells_lists_apart() {
         IdsDigest::of(&Selection { skip_ids: skip.map(list), only_ids: keep.map(list), ..Selection::default() })
             .to_string()
     };
-    assert_eq!(digest(Some("pay-1 pay-2"), Some("café")), "PINNED");
+    assert_eq!(digest(Some("pay-1 pay-2"), Some("café")), "d68ca1314a6d9de5");
     assert_eq!(digest(Some("b a b"), None), digest(Some("a b"), None));
     let different = [
         digest(Some("a b"), None),

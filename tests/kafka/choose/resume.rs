@@ -50,7 +50,7 @@ fn the_frozen_command_refuses_a_list_with_other_ids() {
     let digest = frozen.iter().skip_while(|word| *word != "--ids-digest").nth(1).unwrap();
     let run = |command: &str, kept: &str| stage.kreplay(command).args(&frozen[2..]).stdin(kept).run();
     let scan = |kept: &str| {
-        stage.scan(&format!("--id key --skip-ids done --only-ids - --ids-digest {digest}")).stdin(kept).run()
+        stage.scan(&format!("--id key --skip-ids done --only-ids - --ids-digest {digest} --json")).stdin(kept).run()
     };
 
     run("replay", "pay-1\npay-3").refuses("other-list").says("drop --ids-digest");
