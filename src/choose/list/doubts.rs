@@ -14,6 +14,7 @@ pub enum Doubt {
     NotARow,
     ShortRow,
     Heading,
+    Total,
     Words,
     Trimmed,
 }
@@ -25,6 +26,7 @@ impl Doubt {
             Self::NotARow => "is not a row of the table, and is passed over",
             Self::ShortRow => "is in a row with fewer cells than the header",
             Self::Heading => "looks like a heading, and is taken as an id; --ids-column would skip it",
+            Self::Total => "seems to label a row of totals, and is taken as an id",
             Self::Words => "has several words, and is taken as one id; a log needs --ids-pattern",
             Self::Trimmed => "is taken without the spaces around it; quotes would keep them",
         }
@@ -43,7 +45,7 @@ pub fn is_scientific(id: &[u8]) -> bool {
     }
 }
 
-/// Whether a number has lost digits. Java writes a double as `3.1000073E7`, with no sign, and loses none of a short one.
+/// Whether a number has lost digits. Java writes a double with no `+`, and a short one such as `3.1000073E7` is exact.
 pub fn is_shortened(id: &str) -> bool {
     let is_short = |exponent: &str| {
         !exponent.starts_with('+') && exponent.parse::<usize>().is_ok_and(|exponent| exponent < SPREADSHEET_DIGITS)

@@ -27,7 +27,7 @@ impl ListFormat {
         let is_about = |name: &str, word: &str| name.to_lowercase().contains(word);
         let problem = match names {
             [_] => return Ok(Self::Columns(names.into())),
-            [first, second] if *id == IdSource::Offset => {
+            [first, second] if is_offset(id) => {
                 let seems_swapped = (is_about(first, "offset") && !is_about(second, "offset"))
                     || (is_about(second, "part") && !is_about(first, "part"));
                 if first != second && !seems_swapped {
@@ -55,7 +55,7 @@ impl ListFormat {
                 invalid("has no capture group").with_hint(r"put parentheses around the id, as in 'processed id=(\S+)'")
             );
         }
-        let pattern = Pattern { regex, finds_offsets: *id == IdSource::Offset && groups > 1 };
+        let pattern = Pattern { regex, finds_offsets: is_offset(id) && groups > 1 };
         if pattern.finds_offsets && pattern.named_groups().is_none() && mentions_offset_first(text) {
             return Err(invalid("seems to take the offset before the partition")
                 .with_hint(r"name the groups, as in 'offset=(?<offset>\d+) partition=(?<partition>\d+)'"));
@@ -70,6 +70,11 @@ impl Pattern {
         let number = |name| self.regex.capture_names().position(|group| group == Some(name));
         Some([number("partition")?, number("offset")?])
     }
+}
+
+/// Whether the id is `PARTITION:OFFSET`, and so not something that the record holds as one value.
+fn is_offset(id: &IdSource) -> bool {
+    !matches!(id, IdSource::Key | IdSource::Header(_) | IdSource::Value(_))
 }
 
 fn mentions_offset_first(pattern: &str) -> bool {

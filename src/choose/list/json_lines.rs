@@ -36,10 +36,11 @@ fn field<'a>(number: u64, line: &'a str, path: &str, scratch: &'a mut Vec<u8>) -
         Fault::Malformed => not_json(number, line),
     })?;
     let id = json::id(found, scratch).map_err(|is| {
-        wrong(number, format!("the field {} is {is}, so this line holds no id: {}", shown(path), shown(line))).with_hint(
-            "give --ids-column the field's dotted path, in its exact letter case; if such lines stand for no record, \
-             leave them out, as `jq -c 'select(.FIELD)'` does",
-        )
+        wrong(number, format!("the field {} is {is}, so this line holds no id: {}", shown(path), shown(line)))
+            .with_hint(
+                "give --ids-column the field's dotted path, in its exact letter case; \
+             if such lines stand for no record, leave them out, as `jq -c 'select(.FIELD)'` does",
+            )
     })?;
     let id = str::from_utf8(id).expect("the line is UTF-8, and so is what its escapes stand for");
     if id.contains(char::REPLACEMENT_CHARACTER) { Err(garbled(number, id)) } else { Ok(id) }

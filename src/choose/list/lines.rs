@@ -59,8 +59,7 @@ impl<R: BufRead> Lines<R> {
         self.buffer.clear();
         let mut limited = self.text.by_ref().take(MAX_LINE_BYTES as u64 + 1);
         let outcome = limited.read_line(&mut self.buffer);
-        // Archives, spreadsheets and UTF-16 all have NUL bytes. A pattern could find false ids in them.
-        if memchr::memchr(0, self.buffer.as_bytes()).is_some() {
+        if is_binary(&self.buffer, self.number == 1) {
             let message = format!(
                 "line {}: it has NUL bytes, as a spreadsheet, an archive or UTF-16 without a byte order mark does",
                 self.number
@@ -76,6 +75,13 @@ impl<R: BufRead> Lines<R> {
         }
         outcome.map(drop).map_err(unreadable)
     }
+}
+
+/// Archives and spreadsheets have a NUL in their first bytes, and UTF-16 has one beside each ASCII letter. A pattern
+/// could find false ids in them. One run of NULs may be in text: a log that was rotated in place starts with one.
+fn is_binary(line: &str, is_first: bool) -> bool {
+    let Some(start) = memchr::memchr(0, line.as_bytes()) else { return false };
+    (is_first && start > 0) || line[start..].trim_start_matches('\0').contains('\0')
 }
 
 /// Without white space at its ends, nor the invisible characters that come with text copied from a page.

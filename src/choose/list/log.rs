@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::io::BufRead;
 use std::ops::Range;
 
-use regex::CaptureLocations;
+use regex::{CaptureLocations, Regex};
 
 use super::format::Pattern;
 use super::lines::{Lines, trim};
 use super::sink::Sink;
 use super::{garbled, wrong};
 use crate::choose::shown;
+use crate::text_file::is_garbled;
 use crate::{Error, Result};
 
 /// A letter that is as long in UTF-8 as U+FFFD. The pattern sees it in place of each bad byte, so that `(\w+)` takes
@@ -20,6 +21,7 @@ const STAND_IN: &str = "ḁ";
 pub fn read(lines: &mut Lines<impl BufRead>, pattern: &Pattern, sink: &mut Sink<'_>) -> Result<()> {
     let mut groups = pattern.regex.capture_locations();
     let named_groups = pattern.named_groups().filter(|_| pattern.finds_offsets);
+    let garbled_pattern = with_stand_ins(&pattern.regex);
     let mut ends = Ends::default();
     let mut first_garbled = None;
     while let Some((number, line)) = lines.next()? {
@@ -29,9 +31,15 @@ pub fn read(lines: &mut Lines<impl BufRead>, pattern: &Pattern, sink: &mut Sink<
         sink.count_log_line();
         let line = as_displayed(line, pattern);
         let mut searched = Cow::from(&*line);
+        if first_garbled.is_none() && sink.is_empty() && is_garbled(&line) {
+            first_garbled = Some(garbled(number, &line));
+        }
         if !line.is_ascii() && line.contains(char::REPLACEMENT_CHARACTER) {
-            first_garbled.get_or_insert_with(|| garbled(number, &line));
             searched = line.replace(char::REPLACEMENT_CHARACTER, STAND_IN).into();
+            let is_hidden = |garbled: &Regex| garbled.is_match(&searched) && !pattern.regex.is_match(&searched);
+            if garbled_pattern.as_ref().is_some_and(is_hidden) {
+                return Err(garbled(number, &line));
+            }
         }
         let mut at = 0;
         while let Some(whole) = pattern.regex.captures_read_at(&mut groups, &searched, at) {
@@ -59,6 +67,12 @@ pub fn read(lines: &mut Lines<impl BufRead>, pattern: &Pattern, sink: &mut Sink<
     }
     // Where nothing matched, the encoding is the likely cause.
     first_garbled.filter(|_| sink.is_empty()).map_or(Ok(()), Err)
+}
+
+/// The pattern as it would match a line in another encoding, if it has letters that are not ASCII.
+fn with_stand_ins(pattern: &Regex) -> Option<Regex> {
+    let text = Some(pattern.as_str()).filter(|text| !text.is_ascii())?;
+    Regex::new(&text.replace(|letter: char| !letter.is_ascii(), STAND_IN)).ok()
 }
 
 /// The line as its reader saw it, who wrote the pattern: without colour codes, and with no-break spaces as plain ones.
@@ -106,8 +120,8 @@ impl Ends {
                 r"let the group take the whole id, as (\S+) does, or go on with what follows the id, as in (\d+)\S*",
             )
         };
-        if after.starts_with(char::REPLACEMENT_CHARACTER) {
-            return Err(garbled(number, &format!("{id}{}", char::REPLACEMENT_CHARACTER)));
+        if let Some(bad) = after.chars().next().filter(|next| [char::REPLACEMENT_CHARACTER, '\0'].contains(next)) {
+            return Err(garbled(number, &format!("{id}{bad}")));
         }
         if id.ends_with(char::is_alphanumeric) && after.starts_with(continues) {
             return Err(cut_short());

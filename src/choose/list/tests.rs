@@ -218,6 +218,7 @@ fn what_is_odd_and_loses_no_id_gets_one_warning() {
         (ListFormat::Plain, "a1\n12 rowan street\n", 2, "--ids-pattern"),
         (ListFormat::Plain, "\n", 0, "it holds no ids"),
         (column(), "Payments, March\n\nn,pay_id\n1,a1\n", 1, "line 1: \"Payments, March\" is not a row"),
+        (column(), "pay_id,amount\na1,5\nTotal,5\n", 2, "line 3: \"Total\" seems to label a row of totals"),
         (column(), "pay_id\na1\npay_id\na2\n", 2, "line 3: \"pay_id\" is not a row"),
         (column(), "n,pay_id,amount\n1,a1,5\nTotal,,5\n", 1, "line 3: \"Total,,5\" is not a row"),
         (
@@ -253,6 +254,8 @@ fn bad_bytes_do_harm_only_in_an_id() {
         (column(), &b"Z\xe4hler,pay_id\n\"caf\xe9\x07\",a1\n"[..]),
         (column(), b"{\"note\":\"caf\xe9\",\"pay_id\":\"a1\"}\n"),
         (column(), b"note pay_id\n---- ------\ncaf\xe9 a1\n"),
+        (column(), b"note,pay_id\nx\0y,a1\n"),
+        (pattern(r"id=(\w+)"), b"\0\0\0\0 id=a1\n"),
         (pattern(r"id=(\w+)"), b"\xff\x01\ncaf\xe9 id=a1 caf\xe9\n"),
     ] {
         assert_eq!(load(file, &format).unwrap(), (vec![b"a1".into()], vec![]), "{}", shown(file));
@@ -267,7 +270,9 @@ fn bad_bytes_do_harm_only_in_an_id() {
         (pattern(r"id=(\w+)"), b"id=a1\nid=caf\xe9-1\n"),
         (pattern(r"id=(\w+) ok"), b"id=a1 ok\nid=caf\xe9 ok\n"),
         (pattern(r"id=([a-z]+)"), b"id=a\nid=caf\xe9\n"),
-        (pattern(r"payé (\d+)"), b"\npay\xe9 1\n"),
+        (pattern(r"id=(\d+)"), b"id=1\nid=2\x003\n"),
+        (pattern(r"payé (\d+)"), b"pay\xc3\xa9 1\npay\xe9 2\n"),
+        (pattern(r"id=(\d+)"), b"\n\xfd7z\x01\n"),
     ] {
         let error = load(file, &format).expect_err(&shown(file));
         assert!(

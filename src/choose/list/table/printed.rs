@@ -51,7 +51,7 @@ fn is_header_again(line: &str, header: &Header) -> bool {
         && line.split_whitespace().eq(header.line.split_whitespace())
 }
 
-/// False for a line that only goes on with other cells of the row above. An id that is not whole in its cell is an error.
+/// False for a line that only goes on with other cells of the row above. An id that overflows its cell is an error.
 fn starts_a_row(number: u64, line: &str, cells: &[&str], above: &str, header: &Header) -> Result<bool> {
     if matches!(header.layout, Layout::Fixed(_)) {
         let is_apart = |column: usize| column + 1 == cells.len() || is_gap(cells[column], cells[column + 1]);
@@ -92,7 +92,7 @@ fn continues_in_ksqldb(cells: &[&str], above: &[&str], header: &Header) -> bool 
         && (is_equally_wide() || cells.iter().any(|cell| is_blank(cell)))
 }
 
-/// psql ends a cell with `+` where its value has a line break. It marks a wrapped value with `.` on both sides of the cut.
+/// psql ends a cell with `+` at a line break in its value, and puts `.` on both sides of a cut that it made itself.
 fn continues_in_psql(cells: &[&str], above: &[&str]) -> bool {
     let goes_on = |(cell, above): (&&str, &&str)| {
         (above.starts_with([' ', '.']) && above.ends_with('+') && cells.len() > 1)

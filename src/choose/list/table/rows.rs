@@ -14,7 +14,7 @@ use crate::choose::list::{no_id, plain, wrong};
 use crate::choose::shown;
 use crate::{Error, Result};
 
-/// psql's `(3 rows)`, sqlcmd's `(3 rows affected)`, mysql's `3 rows in set (0.00 sec)` and SQL*Plus's `3 rows selected.`
+/// psql's `(3 rows)`, sqlcmd's `(3 rows affected)`, mysql's `3 rows in set (0.00 sec)` and Oracle's `3 rows selected.`
 static ROW_COUNT: LazyLock<Regex> = LazyLock::new(|| {
     let in_parentheses = r"\(([0-9]+) row(?:s|\(s\))?(?: affected)?\)";
     let as_a_sentence = r"([0-9]+) rows? (?:in set(?:, [0-9]+ warnings?)?|selected\.?)(?: \([^()]*\))?";
@@ -97,15 +97,18 @@ impl<'a, 'sink> Rows<'a, 'sink> {
         self.check_length(row)?;
         let id = &row.cells[self.header.columns[0]];
         self.total = None;
-        if is_total(label) {
-            if trim(id).is_empty() {
+        match trim(id) {
+            _ if !is_total(label) => {}
+            "" => {
                 self.pass_over(row.number, row.text);
                 return Ok(());
             }
-            self.total = (trim(id) != label).then(|| {
-                wrong(row.number, format!("{} seems to be a row of totals, whose sum is no id", shown(row.text)))
-                    .with_hint("delete it; if it is a row like the others, move it up")
-            });
+            id if id == label => self.sink.doubt(Doubt::Total, row.number, id),
+            _ => {
+                let message = format!("{} seems to be a row of totals, whose sum is no id", shown(row.text));
+                let hint = "delete it; if it is a row like the others, move it up";
+                self.total = Some(wrong(row.number, message).with_hint(hint));
+            }
         }
         self.count_row(trim(id))?;
         match self.header.columns[..] {
