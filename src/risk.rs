@@ -12,30 +12,34 @@ pub enum Risk {
     SameTopic,
     /// A time window that holds no record.
     Empty,
-    /// A destination whose retention would delete the records within the hour.
+    /// A destination whose retention would delete the records within the hour, or cannot hold them all.
     Expiry,
     /// A compacted destination in which old values would replace newer ones.
     Compacted,
     /// An id list that is empty, matches nothing, or is spelled otherwise than the topic.
     Unmatched,
-    /// An id in a skip list that matches several records.
+    /// An id that several records have, where a skip list is given.
     RepeatedIds,
     /// A list of offsets on replayed records, which may hold the offsets of the originals.
     AmbiguousOffsets,
-    /// A destination that cannot be read, so that an earlier run of the job cannot be seen.
+    /// Records that the destination has had before: from another job, or from an earlier run that cannot be seen.
     Duplicates,
     /// Writing a record behind a later one that the job has written.
     Reorder,
-    /// Going on when retention removes part of the range.
+    /// Going on without records of the slice that retention or compaction has removed.
     Gaps,
+    /// Replaying records that a group on the source has yet to read, and so will handle twice.
+    Unread,
+    /// A skip list that may be older than the consumer's progress.
+    StaleList,
     /// Committing offsets for a group that does not exist.
     NewGroup,
-    /// Moving a group's commit forward over unread records, to the end of the log.
+    /// Moving a group's commit forward over unread records.
     Skip,
 }
 
 impl Risk {
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::SameTopic,
         Self::Empty,
         Self::Expiry,
@@ -46,6 +50,8 @@ impl Risk {
         Self::Duplicates,
         Self::Reorder,
         Self::Gaps,
+        Self::Unread,
+        Self::StaleList,
         Self::NewGroup,
         Self::Skip,
     ];
@@ -62,6 +68,8 @@ impl Risk {
             Self::Duplicates => "duplicates",
             Self::Reorder => "reorder",
             Self::Gaps => "gaps",
+            Self::Unread => "unread",
+            Self::StaleList => "stale-list",
             Self::NewGroup => "new-group",
             Self::Skip => "skip",
         }

@@ -58,6 +58,11 @@ fn show_plan(ui: &Ui, plan: &Plan, frozen: &Frozen) {
         event["create_destination"] =
             json!(settings.map(|settings| json!({ "partitions": destination.partition_count, "settings": settings })));
         (event["job_id"], event["dry_run"]) = (json!(plan.provenance.job_id), json!(job.dry_run));
+        event["destination_group"] = json!(plan.destination_group.as_ref().map(|group| {
+            let commits = group.first_commits.iter();
+            let commits = commits.map(|(partition, offset)| json!({ "partition": partition, "offset": offset }));
+            json!({ "group": group.name(), "first_commits": commits.collect::<Vec<_>>() })
+        }));
         event["choice"] = json!(plan.survey.as_ref().map(report::choice_json));
         event["resume"] = json!(frozen.words("replay"));
         return ui.event(event);
@@ -73,6 +78,13 @@ fn show_plan(ui: &Ui, plan: &Plan, frozen: &Frozen) {
         ));
         lines.extend(settings.iter().map(|(name, value)| format!("               {name}={value}")));
         lines.push("               and no limit on timestamps".into());
+    }
+    if let Some(group) = &plan.destination_group {
+        let change = match group.first_commits.len() as u64 {
+            0 => "keeps its commits".into(),
+            lacking => format!("starts at the replay's first record in {}", counted(lacking, "partition")),
+        };
+        lines.push(format!("Consumer     group {} {change}", super::text::inert(group.name())));
     }
     lines.push(format!("Job          {}", super::text::inert(&plan.provenance.job_id)));
     lines.extend([String::new(), report::plan_table(&plan.extents), String::new()]);
@@ -155,12 +167,17 @@ fn show_next_step(ui: &Ui, plan: &Plan, summary: &Summary, frozen: &Frozen) {
 fn warn_of_no_commit(ui: &Ui, plan: &Plan, summary: &Summary) {
     let (counts, destination) = (summary.counts(), &plan.job.destination);
     let is_unread = plan.audience.as_ref().is_some_and(|groups| groups.iter().all(|group| !group.has_commit));
-    if !is_unread || plan.job.dry_run || plan.destination.is_source || counts.written + counts.already_written == 0 {
+    if !is_unread
+        || plan.destination_group.is_some()
+        || plan.job.dry_run
+        || plan.destination.is_source
+        || counts.written + counts.already_written == 0
+    {
         return;
     }
     let message = format!(
         "no group has a commit on {destination}, so a consumer on Kafka's default auto.offset.reset=latest would \
-         skip the whole replay"
+         skip the whole replay. Before it starts, run the frozen command again with --destination-group and its group"
     );
     ui.warning(&Warning::new("no-commit", message));
 }

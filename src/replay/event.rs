@@ -65,6 +65,10 @@ impl Observer {
         (self.0)(&Event::Warning(warning));
     }
 
+    pub fn pass_on_all(&self, warnings: impl IntoIterator<Item = Warning>) {
+        warnings.into_iter().for_each(|warning| self.pass_on(warning));
+    }
+
     pub fn begin(&self, stage: Stage, total: u64) -> Tracker {
         let tracker =
             Tracker { observer: self.clone(), progress: Mutex::new(Progress { stage, done: 0, total, written: 0 }) };

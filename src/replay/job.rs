@@ -24,6 +24,8 @@ pub struct Job {
     pub messages_per_second: Option<NonZeroU64>,
     pub bytes_per_second: Option<NonZeroU64>,
     pub create_destination: bool,
+    /// The group that will consume the replay.
+    pub destination_group: Option<String>,
     pub dry_run: bool,
     pub allowed: Allowed,
     pub observer: Observer,
@@ -42,6 +44,7 @@ impl Job {
             messages_per_second: None,
             bytes_per_second: None,
             create_destination: false,
+            destination_group: None,
             dry_run: false,
             allowed: Allowed::default(),
             observer: Observer::default(),

@@ -19,6 +19,7 @@
 //! # }
 //! ```
 
+mod consumer;
 pub(crate) mod copy;
 mod counts;
 mod event;
@@ -92,6 +93,13 @@ impl Replay {
     /// Where each record goes. By default it keeps its partition number.
     pub fn partitioner(mut self, partitioner: Partitioner) -> Self {
         self.0.partitioner = partitioner;
+        self
+    }
+
+    /// Names the group that will consume the replay. Where it has no commit on the destination, it gets one at the
+    /// replay's first record before that is written. A commit that exists is never moved.
+    pub fn destination_group(mut self, group: impl Into<String>) -> Self {
+        self.0.destination_group = Some(group.into());
         self
     }
 

@@ -67,6 +67,11 @@ impl OffsetSet {
         self.0.is_empty()
     }
 
+    /// From the lowest offset to after the highest.
+    pub fn span(&self) -> Range<i64> {
+        self.0.min().zip(self.0.max()).map_or(0..0, |(first, last)| first as i64..last as i64 + 1)
+    }
+
     pub fn count_in(&self, offsets: &Range<i64>) -> u64 {
         self.0.range_cardinality(unsigned(offsets))
     }

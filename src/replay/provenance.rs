@@ -89,6 +89,16 @@ pub struct Origin {
 
 impl Provenance {
     pub fn claim(&self, record: &Record<'_>) -> Claim {
+        match self.stamp_on(record) {
+            Some((job_id, origin)) if job_id == self.job_id.as_bytes() => {
+                origin.map_or(Claim::Garbled, Claim::Replayed)
+            }
+            _ => Claim::Foreign,
+        }
+    }
+
+    /// The job that `record` names, if any and unless it is from another source topic, and its origin if that is legible.
+    pub fn stamp_on<'a>(&self, record: &Record<'a>) -> Option<(&'a [u8], Option<Origin>)> {
         let [mut job_id, mut topic, mut partition, mut offset, mut timestamp] = [None; 5];
         for (name, value) in record.headers() {
             match name {
@@ -101,8 +111,8 @@ impl Provenance {
                 _ => {}
             }
         }
-        if job_id != Some(self.job_id.as_bytes()) || topic.is_some_and(|topic| topic != self.topic.as_bytes()) {
-            return Claim::Foreign;
+        if topic.is_some_and(|topic| topic != self.topic.as_bytes()) {
+            return None;
         }
         let origin = || {
             topic?;
@@ -113,7 +123,7 @@ impl Provenance {
                 is_restamped: timestamp.is_some(),
             })
         };
-        origin().map_or(Claim::Garbled, Claim::Replayed)
+        Some((job_id?, origin()))
     }
 
     pub fn stamp(&self, partition: i32, notes_timestamp: bool) -> Stamp {

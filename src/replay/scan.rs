@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::consumer::ConsumerChecks;
 use super::slice::Extent;
-use super::survey::{Chooser, Collector, IfOvertaken, Selection, Survey, Surveyor};
+use super::survey::{Chooser, Collector, Selection, Survey, Surveyor};
 use super::{Observer, Slice};
 use crate::client::Scanner;
 use crate::risk::Allowed;
@@ -34,16 +35,14 @@ impl ScanPlan {
             chooser: Chooser { window: self.slice.window, ..Chooser::default() },
             observer: &self.observer,
         };
-        if !(selection.minds_overtaking() && selection.overtaken == IfOvertaken::Skip) {
+        if !selection.decides_late() {
             return surveyor.run(collector).await;
         }
-        // Whether a record is overtaken shows only later, so the chosen ones are collected in a second reading.
+        // Whether a record is overtaken or a repeat shows only later, so the chosen ones are collected in a second reading.
         let mut survey = surveyor.run(Arc::new(())).await?;
         let choosers: BTreeMap<_, _> =
-            survey.partitions.iter().map(|(&partition, found)| (partition, found.chooser.chosen.clone())).collect();
-        let was_chosen = move |record: &crate::Record<'_>| {
-            choosers[&record.partition].as_ref().is_some_and(|chosen| chosen.contains(record.offset))
-        };
+            survey.partitions.iter().map(|(&partition, found)| (partition, found.chosen.clone())).collect();
+        let was_chosen = move |record: &crate::Record<'_>| choosers[&record.partition].contains(record.offset);
         let settled = Selection { predicate: Some(Arc::new(was_chosen)), ..Selection::default() };
         let second = Surveyor { selection: &settled, ..surveyor }.run(collector).await?;
         for (found, again) in survey.partitions.values_mut().zip(second.partitions.values()) {
@@ -55,14 +54,15 @@ impl ScanPlan {
 
     /// A scan writes nothing, so doubts about its rules are only warnings, unless something will rest on it: its count
     /// is to prove something, or its output `is_list` for a later run.
-    pub fn check(&self, survey: &Survey, selection: &Selection, is_list: bool, allowed: &Allowed) -> Result<()> {
+    pub async fn check(&self, survey: &Survey, selection: &Selection, is_list: bool, allowed: &Allowed) -> Result<()> {
         let total = &survey.total;
         let unexpected = survey.unexpected_count();
         let is_proof = selection.expect.is_some() && unexpected.is_none();
         let mut lenient = allowed.clone();
         if !is_proof {
-            lenient.0.insert(Risk::Empty);
+            lenient.0.extend([Risk::Empty, Risk::Gaps]);
         }
+        self.observer.pass_on_all(self.slice.check_window_retained(&self.extents, &lenient)?);
         if !is_proof && !is_list {
             lenient.0.extend([Risk::Unmatched, Risk::RepeatedIds, Risk::AmbiguousOffsets]);
         }
@@ -73,6 +73,10 @@ impl ScanPlan {
         }
         survey.check_lists(&lenient, self.slice.shard.is_some() && !is_proof, &self.observer)?;
         survey.check_overtaken(&self.observer)?;
+        let (scanner, slice, extents) = (&self.scanner, &self.slice, &self.extents[..]);
+        let only_warnings = Allowed([Risk::Unread, Risk::StaleList].into());
+        self.observer
+            .pass_on_all(ConsumerChecks { scanner, slice, extents, selection, survey }.run(&only_warnings).await?);
         unexpected.map_or(Ok(()), |message| Err(Error::difference("expect", message)))
     }
 }

@@ -11,7 +11,7 @@ use twox_hash::XxHash3_64;
 use super::{one_of, parse_span};
 use crate::choose::{Filter, IdSet, IdSource, ListFormat};
 use crate::replay::Observer;
-use crate::replay::survey::{IfOvertaken, IfUndecided, Selection};
+use crate::replay::survey::{IfOvertaken, IfRepeated, IfUndecided, Selection};
 use crate::{Error, Result, text_file};
 
 const HEADING: &str = "Choosing records";
@@ -19,7 +19,7 @@ const HEADING: &str = "Choosing records";
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = HEADING, group = clap::ArgGroup::new("lists").multiple(true))]
 pub struct ChoosingFlags {
-    /// What identifies a record: key, offset, header:NAME or value:PATH (dotted, into JSON)
+    /// What identifies a record: key, offset, original-offset (of a replayed record), header:NAME or value:PATH (dotted, into JSON)
     #[arg(long, value_name = "ID")]
     id: Option<IdSource>,
 
@@ -56,7 +56,7 @@ pub struct ChoosingFlags {
 
     /// For a chosen record whose key has a later record that was processed
     #[arg(
-        long, value_name = "POLICY", default_value = "warn",
+        long, value_name = "POLICY", default_value = "refuse",
         value_parser = one_of([
             ("warn", IfOvertaken::Warn),
             ("refuse", IfOvertaken::Refuse),
@@ -66,6 +66,13 @@ pub struct ChoosingFlags {
     )]
     overtaken: IfOvertaken,
 
+    /// For chosen records that share an id, with a skip list; `first` takes them for one event and keeps the earliest
+    #[arg(
+        long, value_name = "POLICY", default_value = "refuse", requires = "skip_ids",
+        value_parser = one_of([("refuse", IfRepeated::Refuse), ("first", IfRepeated::First), ("all", IfRepeated::All)]),
+    )]
+    repeated: IfRepeated,
+
     /// How many records should be chosen: N or MIN-MAX
     #[arg(long, value_name = "COUNT", value_parser = parse_expected)]
     expect: Option<RangeInclusive<u64>>,
@@ -74,6 +81,10 @@ pub struct ChoosingFlags {
 impl ChoosingFlags {
     pub fn has_lists(&self) -> bool {
         self.files().next().is_some()
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.ids_digest.is_some()
     }
 
     fn files(&self) -> impl Iterator<Item = &String> {
@@ -108,11 +119,18 @@ impl ChoosingFlags {
         let selection = Selection {
             id: self.id.clone(),
             skip_ids: load(&self.skip_ids)?,
+            skip_ids_saved_ms: self
+                .skip_ids
+                .iter()
+                .map(|file| saved_ms(file))
+                .max_by_key(|saved| saved.unwrap_or(i64::MAX))
+                .flatten(),
             only_ids: load(&self.only_ids)?,
             filter,
             predicate: None,
             undecided: self.undecided,
             overtaken: self.overtaken,
+            repeated: self.repeated,
             expect: self.expect.clone(),
         };
         self.check_digest(&selection)?;
@@ -146,7 +164,7 @@ impl ChoosingFlags {
                 Error::invalid("usage", "stdin can be read as one list only").with_hint("put the other in a file")
             );
         }
-        if !self.has_lists() && matches!(self.overtaken, IfOvertaken::Refuse | IfOvertaken::Skip) {
+        if !self.has_lists() && self.overtaken == IfOvertaken::Skip {
             return Err(Error::invalid("usage", "--overtaken needs a list, which shows what was processed")
                 .with_hint("add --skip-ids or --only-ids"));
         }
@@ -185,6 +203,12 @@ impl FromStr for IdsDigest {
         let digest = u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
         digest.map(Self).ok_or("copy all 16 hexadecimal digits from the frozen command")
     }
+}
+
+/// When a file was last written, in epoch milliseconds. Stdin and pipes have no such time.
+fn saved_ms(file: &str) -> Option<i64> {
+    let metadata = std::fs::metadata(file).ok().filter(|metadata| metadata.is_file() && file != "-")?;
+    Some(metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis() as i64)
 }
 
 fn parse_expected(text: &str) -> Result<RangeInclusive<u64>, String> {

@@ -9,7 +9,7 @@ use crate::replay::plan::Plan;
 use crate::{Config, time};
 
 /// Flags that are repeated as they were typed. None can hold a secret.
-const CARRIED: [&str; 18] = [
+const CARRIED: [&str; 20] = [
     "isolation",
     "id",
     "skip_ids",
@@ -19,8 +19,10 @@ const CARRIED: [&str; 18] = [
     "filter",
     "undecided",
     "overtaken",
+    "repeated",
     "expect",
     "create_destination",
+    "destination_group",
     "timestamps",
     "compression",
     "partitioner",
@@ -58,6 +60,10 @@ impl Frozen {
                         .flat_map(|value| flag(&name, &value.to_string_lossy())),
                 ),
             }
+        }
+        // The ranges end where the group stood. Its name says whose progress a skip list is checked against.
+        if let Some(group) = slice.consumer().filter(|_| plan.job.selection.skip_ids.is_some()) {
+            words.extend(flag("end-group", group));
         }
         if plan.job.selection.has_lists() {
             words.extend(flag("ids-digest", &IdsDigest::of(&plan.job.selection).to_string()));

@@ -6,7 +6,7 @@ use super::{ChoosingFlags, SliceFlags, one_of};
 use crate::cli::Context;
 use crate::cli::connect::DestinationFlags;
 use crate::replay::job::Job;
-use crate::replay::slice::Shard;
+use crate::replay::slice::{Bounds, Shard};
 use crate::replay::{Observer, Partitioner};
 use crate::{Client, Compression, Config, Error, Result};
 
@@ -44,6 +44,10 @@ pub struct JobFlags {
     /// Create the destination if it is absent, with the source's partition count
     #[arg(long, help_heading = HEADING)]
     create_destination: bool,
+
+    /// The group that will consume the replay. Where it has no commit, it gets one at the replay's first record
+    #[arg(long, value_name = "GROUP", help_heading = HEADING)]
+    destination_group: Option<String>,
 
     /// Write at most this many bytes a second
     #[arg(long, value_name = "N", value_parser = parse_positive, allow_negative_numbers = true, help_heading = HEADING)]
@@ -118,6 +122,7 @@ impl JobFlags {
     fn job(&self, context: &Context, observer: Observer) -> Result<Job> {
         let mut slice = self.slice.slice()?;
         slice.shard = self.shard;
+        slice.is_frozen = self.choosing.is_pinned() && matches!(slice.bounds, Bounds::Ranges(_));
         let job = Job {
             id: self.job_id.clone(),
             partitioner: self.partitioner,
@@ -126,6 +131,7 @@ impl JobFlags {
             messages_per_second: self.messages_per_second,
             bytes_per_second: self.bytes_per_second,
             create_destination: self.create_destination,
+            destination_group: self.destination_group.clone(),
             dry_run: self.dry_run,
             allowed: context.allowed(),
             observer,

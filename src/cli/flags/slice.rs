@@ -18,7 +18,7 @@ const MOST_PARTITIONS: usize = 1_000_000;
 pub struct SliceFlags {
     /// The topic to read
     // Optional only for the sake of the default command, whose flags a subcommand does without.
-    #[arg(long, value_name = "TOPIC", required = true, display_order = 1)]
+    #[arg(long, alias = "topic", value_name = "TOPIC", required = true, display_order = 1)]
     source: Option<String>,
 
     /// One partition, or a list such as 0,3-5 [default: all]
@@ -45,14 +45,14 @@ pub struct SliceFlags {
     #[arg(long, value_name = "GROUP", help_heading = HEADING)]
     start_group: Option<String>,
 
-    /// Up to this group's committed offsets: all that it claimed, and nothing that it will still read
+    /// Up to this group's committed offsets, so nothing that it will still read; beside another end, whichever comes first
     #[arg(long, value_name = "GROUP", help_heading = HEADING)]
     end_group: Option<String>,
 
     /// Exactly these offsets, both ends included; beside it, the two times only filter
     #[arg(
         long, value_name = "P:FIRST-LAST", value_parser = parse_ranges, help_heading = HEADING,
-        conflicts_with_all = ["partition", "start", "end", "start_group", "end_group"],
+        conflicts_with_all = ["partition", "start", "end", "start_group"],
     )]
     range: Vec<Ranges>,
 
@@ -83,12 +83,16 @@ impl SliceFlags {
         let [from, until] = [self.start_timestamp, self.end_timestamp].map(|time| time.map(|time| time.epoch_ms));
         let mut slice = if self.range.is_empty() {
             let starts = [self.start.clone(), from.map(Start::Time), self.start_group.clone().map(Start::Group)];
-            let ends = [self.end.clone(), until.map(End::Time), self.end_group.clone().map(End::Group)];
+            let sole_group = self.end_group.clone().filter(|_| self.end.is_none() && until.is_none());
+            let ends = [self.end.clone(), until.map(End::Time), sole_group.map(End::Group)];
             Slice::new(topic, only(starts, "start", "earliest")?, only(ends, "end", "latest")?)
         } else {
             let ranges = self.range.iter().flat_map(|ranges| ranges.0.clone()).collect();
             Slice::of_ranges(topic, ranges, Window { from, until })
         };
+        if let Some(group) = self.end_group.as_ref().filter(|_| slice.consumer().is_none()) {
+            slice = slice.end_group(group);
+        }
         if let Some(Partitions(partitions)) = &self.partition {
             slice = slice.partitions(partitions.clone());
         }

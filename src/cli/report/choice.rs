@@ -7,12 +7,13 @@ use crate::cli::text::{bytes_json, count};
 use crate::replay::survey::{Rule, Survey};
 
 /// Each rule, with its name in JSON and its words.
-const RULES: [(Rule, &str, &str); 6] = [
+const RULES: [(Rule, &str, &str); 7] = [
     (Rule::SkipIds, "skip_ids", "left out by the skip list"),
     (Rule::OnlyIds, "only_ids", "left out as not in the keep list"),
     (Rule::Filter, "filter", "left out by the filter"),
     (Rule::Undecided, "undecided", "left out as undecided"),
     (Rule::Overtaken, "overtaken", "left out as overtaken"),
+    (Rule::Repeated, "repeated", "left out as a repeat of an earlier record"),
     (Rule::OwnRecord, "own_record", "left out as this job's own"),
 ];
 

@@ -39,6 +39,10 @@ pub struct Flags {
     #[arg(long, requires = "id", conflicts_with = "count_by", display_order = 10)]
     print_ids: bool,
 
+    /// Print each partition's first chosen offset in place of the records, as a CSV for `group reset --from-file`
+    #[arg(long, conflicts_with_all = ["count_by", "print_ids", "preview", "json"], display_order = 11)]
+    export: bool,
+
     #[command(flatten)]
     choosing: ChoosingFlags,
 }
@@ -72,8 +76,13 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
         Ok(survey) => {
             show_survey(ui, &survey, &flags);
             add_survey(&mut summary, &plan, &survey);
-            plan.check(&survey, &selection, flags.print_ids, &context.allowed())
-                .and_then(|()| ids.map_or(Ok(()), |ids| ids.check_all_printed(selection.undecided)))
+            let allowed = context.allowed();
+            let checks = plan.check(&survey, &selection, flags.print_ids || flags.export, &allowed);
+            let outcome = context.signals.interruptible(checks).await;
+            if flags.export && outcome.is_ok() {
+                export_first_offsets(ui, &slice.topic, &survey);
+            }
+            outcome.and_then(|()| ids.map_or(Ok(()), |ids| ids.check_all_printed(selection.undecided)))
         }
         Err(error) if error.code() == OUTPUT_FAILED => Ok(()),
         Err(error) => Err(error),
@@ -99,14 +108,23 @@ async fn read(
         Ok(survey)
     } else if let Some(ids) = ids {
         plan.run(selection, ids).await
+    } else if flags.export {
+        plan.run(selection, Arc::new(())).await
     } else {
         let printer = RecordPrinter::new(ui.clone(), flags.preview);
         plan.run(selection, Arc::new(Records { ui: ui.clone(), printer, needs_reader })).await
     }
 }
 
+/// A topic's name needs no quoting, and its row begins with the partition's number only after a header.
+fn export_first_offsets(ui: &Ui, topic: &str, survey: &Survey) {
+    let firsts = survey.partitions.values().filter_map(|found| found.findings.first);
+    let rows = firsts.map(|first| format!("{topic},{},{}\n", first.partition, first.offset));
+    ui.raw(rows.collect::<String>().as_bytes());
+}
+
 fn show_survey(ui: &Ui, survey: &Survey, flags: &Flags) {
-    let has_records_above = !flags.print_ids && flags.count_by.is_none() && flags.preview != Some(0);
+    let has_records_above = !flags.print_ids && !flags.export && flags.count_by.is_none() && flags.preview != Some(0);
     let rows = survey.partitions.iter().filter_map(|(partition, found)| {
         let Findings { chosen, first, last, .. } = found.findings;
         let (first, last) = (first?, last?);
@@ -124,7 +142,7 @@ fn show_survey(ui: &Ui, survey: &Survey, flags: &Flags) {
     if !others.is_empty() {
         lines.extend(["Offsets that hold no record:".into()].into_iter().chain(others));
     }
-    if flags.print_ids { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
+    if flags.print_ids || flags.export { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
 }
 
 fn non_records(findings: &Findings) -> [(&'static str, u64); 4] {

@@ -43,7 +43,7 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
     let stop = interrupt.child_token();
     let mut run = Run::new(plan, &stop, Stage::Copy, preview);
     if !plan.job.dry_run {
-        match stop.run_until_cancelled(plan.destination.ensure(&plan.job.destination)).await {
+        match stop.run_until_cancelled(prepare_destination(plan)).await {
             Some(Ok(topic)) => {
                 divide_between_threads(plan, &topic).await;
                 run.writer = Some(Writer::new(plan, topic, run.recipe.clone(), &stop));
@@ -58,6 +58,14 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
     }
     let has_sent = run.writer.as_ref().is_some_and(|writer| writer.has_sent.load(Ordering::Relaxed));
     Summary { partitions, has_sent, stopped_by: run.failure.locked().take() }
+}
+
+async fn prepare_destination(plan: &Plan) -> Result<Topic> {
+    let topic = plan.destination.ensure(&plan.job.destination).await?;
+    if let Some(group) = &plan.destination_group {
+        group.commit(topic.name()).await?;
+    }
+    Ok(topic)
 }
 
 /// How many bytes a copy would add to each destination partition. It makes every batch, and sends none.

@@ -8,7 +8,7 @@ use crate::record::{Batch, Codecs, Producer};
 use crate::replay::offset_set::Runs;
 use crate::replay::placement::{Placed, Placement};
 use crate::replay::producers::JobProducers;
-use crate::replay::provenance::{Claim, KeptHeaders, Origin, Provenance, content_hash};
+use crate::replay::provenance::{KeptHeaders, Origin, Provenance, content_hash};
 use crate::{Isolation, Record, Result, Topic};
 
 /// Work on a chunk pauses once it has this much output.
@@ -46,10 +46,13 @@ pub struct StoredBatch {
     pub bytes: usize,
     pub records: u64,
     pub has_append_time: bool,
+    is_transactional: bool,
     /// The records that name the job. kreplay puts those of one source partition in a batch.
     pub parts: Vec<StreamPart>,
     /// The first of them that this run would have put in another partition.
     pub misplaced: Option<Placed>,
+    /// The records that other jobs have copied from the same source, each with its job's id.
+    pub other_jobs: Vec<(Vec<u8>, Vec<StreamPart>)>,
 }
 
 /// The records of one source partition in a batch.
@@ -105,6 +108,8 @@ impl BatchReader {
                 has_append_time: header.has_append_time(),
                 parts: Vec::new(),
                 misplaced: None,
+                other_jobs: Vec::new(),
+                is_transactional: header.is_transactional(),
             };
             chunk.scan_batch(codecs, |record| self.add_record(&mut batch, record))?;
             output_bytes += batch.footprint();
@@ -120,38 +125,48 @@ impl BatchReader {
 
     fn add_record(&self, batch: &mut StoredBatch, record: &Record<'_>) {
         batch.records += 1;
-        let origin = match self.provenance.claim(record) {
-            Claim::Replayed(origin) => origin,
-            Claim::Garbled => return,
-            Claim::Foreign => {
-                if batch.author == Author::Unproven {
-                    batch.author = Author::Other;
-                }
-                return;
-            }
-        };
-        if batch.misplaced.is_none() && self.placement.place(record.key(), origin.partition) != record.partition {
-            let key = record.key().map(Vec::from);
-            batch.misplaced = Some(Placed { key, source: origin.partition, destination: record.partition });
+        let stamp = self.provenance.stamp_on(record);
+        let is_the_jobs = stamp.is_some_and(|(job_id, _)| job_id == self.provenance.job_id.as_bytes());
+        if !is_the_jobs && batch.author == Author::Unproven {
+            batch.author = Author::Other;
         }
+        let Some((job_id, Some(origin))) = stamp else { return };
         let last = LastRecord {
             origin,
             content_hash: content_hash(record, KeptHeaders::Ignored),
             lost_its_time: batch.has_append_time && !origin.is_restamped,
         };
-        if batch.parts.last().is_none_or(|part| part.source != origin.partition) {
-            batch.parts.reserve_exact(1);
-            batch.parts.push(StreamPart { source: origin.partition, source_offsets: Runs::default(), last });
+        if is_the_jobs {
+            if batch.misplaced.is_none() && self.placement.place(record.key(), origin.partition) != record.partition {
+                let key = record.key().map(Vec::from);
+                batch.misplaced = Some(Placed { key, source: origin.partition, destination: record.partition });
+            }
+            add_to_parts(&mut batch.parts, last);
+        } else if !batch.is_transactional {
+            if batch.other_jobs.last().is_none_or(|(known, _)| known != job_id) {
+                batch.other_jobs.push((job_id.into(), Vec::new()));
+            }
+            let (_, parts) = batch.other_jobs.last_mut().expect("the record's job was just found or added");
+            add_to_parts(parts, last);
         }
-        let part = batch.parts.last_mut().expect("the record's part was just found or added");
-        part.source_offsets.push(origin.offset);
-        part.last = last;
     }
+}
+
+fn add_to_parts(parts: &mut Vec<StreamPart>, record: LastRecord) {
+    let source = record.origin.partition;
+    if parts.last().is_none_or(|part| part.source != source) {
+        parts.reserve_exact(usize::from(parts.is_empty()));
+        parts.push(StreamPart { source, source_offsets: Runs::default(), last: record });
+    }
+    let part = parts.last_mut().expect("the record's part was just found or added");
+    part.source_offsets.push(record.origin.offset);
+    part.last = record;
 }
 
 impl StoredBatch {
     fn footprint(&self) -> usize {
-        let parts = self.parts.iter().map(|part| size_of::<StreamPart>() + part.source_offsets.bytes());
+        let parts = self.parts.iter().chain(self.other_jobs.iter().flat_map(|(_, parts)| parts));
+        let parts = parts.map(|part| size_of::<StreamPart>() + part.source_offsets.bytes());
         let key = self.misplaced.iter().flat_map(|placed| &placed.key).map(Vec::len);
         size_of::<Self>() + parts.chain(key).sum::<usize>()
     }

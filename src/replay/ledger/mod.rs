@@ -43,6 +43,8 @@ pub struct Ledger {
     pub unmarked_batches: BTreeMap<i32, OffsetSet>,
     /// Records that are not the job's, by destination partition. It counts offsets where they were not read.
     pub others: BTreeMap<i32, u64>,
+    /// What other jobs have written from the same source, by job id.
+    pub other_jobs: BTreeMap<Vec<u8>, Written>,
     candidates: Vec<Candidate>,
 }
 
@@ -56,11 +58,12 @@ impl Ledger {
             unmarked: Written::default(),
             unmarked_batches: BTreeMap::new(),
             others: BTreeMap::new(),
+            other_jobs: BTreeMap::new(),
             candidates: Vec::new(),
         }
     }
 
-    /// For a job that cannot have written, or cannot look: the ends of the partitions, and nothing of their records.
+    /// For a job that may not read the destination: the ends of the partitions, and nothing of their records.
     pub async fn unread(destination: &Topic, placement: Placement) -> Result<Self> {
         let mut ledger = Self::empty(placement);
         for (partition, marks) in destination.watermarks().await? {
@@ -149,10 +152,16 @@ impl Ledger {
                     state.extend(part.source, part.source_offsets.highest(), Some(batch.producer));
                 }
             }
-            state.job_bytes += batch.bytes as u64;
+            state.add_job_batches(batch.offsets.start, batch.bytes as u64);
             self.note_misplaced(&batch.misplaced);
         } else if !candidates.take(batch, state) {
             *self.others.entry(partition).or_default() += batch.records;
+        }
+        for (job_id, parts) in &batch.other_jobs {
+            let written = self.other_jobs.entry(job_id.clone()).or_default();
+            for part in parts {
+                written.add(part);
+            }
         }
         state.pass(batch);
     }
@@ -188,7 +197,7 @@ impl Ledger {
             self.note_misplaced(&candidate.misplaced);
             let state = self.targets.get_mut(&candidate.partition).expect("the candidate's partition was read");
             state.unmarked_producers.insert(candidate.producer_id);
-            state.job_bytes += candidate.bytes;
+            state.add_job_batches(candidate.first_offset, candidate.bytes);
             for last in candidate.written.last_records() {
                 state.extend(last.origin.partition, last.origin.offset, None);
             }

@@ -20,6 +20,8 @@ pub struct TargetState {
     pub streams: BTreeMap<i32, StreamEnd>,
     /// The ids of producers without a mark whose batches here are the job's all the same.
     pub unmarked_producers: BTreeSet<i64>,
+    /// Where the job's first batch lies.
+    pub first_job_offset: Option<i64>,
     /// The size of the job's batches.
     pub job_bytes: u64,
     /// What the broker expects next from each producer that the job may write under, by id.
@@ -46,6 +48,11 @@ impl TargetState {
         if batch.author == Author::Job {
             self.note_sequence(&batch.offsets, batch.producer);
         }
+    }
+
+    pub fn add_job_batches(&mut self, first_offset: i64, bytes: u64) {
+        self.first_job_offset = Some(self.first_job_offset.unwrap_or(first_offset).min(first_offset));
+        self.job_bytes += bytes;
     }
 
     pub fn pass_offsets(&mut self, offsets: &Range<i64>, producer: Producer) {

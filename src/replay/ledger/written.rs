@@ -58,6 +58,10 @@ impl Written {
         self.by_source.get(&source).map(|(offsets, _)| offsets)
     }
 
+    pub fn of_source(&self, source: i32) -> Option<&(OffsetSet, LastRecord)> {
+        self.by_source.get(&source)
+    }
+
     pub fn take_offsets_of(&mut self, source: i32) -> OffsetSet {
         self.by_source.remove(&source).map(|(offsets, _)| offsets).unwrap_or_default()
     }

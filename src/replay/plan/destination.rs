@@ -40,8 +40,13 @@ impl Destination {
         };
         let is_source = topic.is_same_as(source);
         if is_source {
+            let groups = match client.groups_on_topic(name).await {
+                Ok(groups) if groups.is_empty() => "none that this principal may see".into(),
+                Ok(groups) => groups.into_iter().map(|group| group.name).collect::<Vec<_>>().join(", "),
+                Err(error) => format!("they cannot be listed: {error}"),
+            };
             let message = format!(
-                "the source and the destination are one topic, {name}, so every group on it gets the records again"
+                "the source and the destination are one topic, {name}, so every group on it gets the records again: {groups}"
             );
             job.observer.pass_on(job.allowed.check(Risk::SameTopic, message, "replay into a topic of its own")?);
         }

@@ -103,15 +103,11 @@ impl Plan {
     }
 
     /// Whether earlier runs are known to have written every chosen record.
-    fn is_finished(&self) -> bool {
+    pub(super) fn is_finished(&self) -> bool {
         let is_done = |extent: &Extent| {
             let Resumed { unread, written, .. } = &self.resumed[&extent.partition];
-            let found = self.survey.as_ref().map(|survey| &survey.partitions[&extent.partition].findings);
-            unread.is_empty()
-                || found.is_some_and(|found| {
-                    found.last.is_none_or(|last| written.contains(last.offset))
-                        && extent.ranges.iter().map(|range| written.count_in(range)).sum::<u64>() >= found.chosen
-                })
+            let chosen = self.survey.as_ref().map(|survey| &survey.partitions[&extent.partition].chosen);
+            unread.is_empty() || chosen.is_some_and(|chosen| chosen.without(written).is_empty())
         };
         self.resumed.values().any(|resumed| !resumed.written.is_empty()) && self.extents.iter().all(is_done)
     }

@@ -16,9 +16,6 @@ const MAX_CLOCK_LEAD_MS: i64 = 86_400_000;
 impl Plan {
     pub(super) async fn read_ledger(&mut self) -> Result<Ledger> {
         let Some(topic) = self.destination.topic.clone() else { return Ok(Ledger::empty(self.placement)) };
-        if self.job.id.is_none() {
-            return Ledger::unread(&topic, self.placement).await;
-        }
         if self.can_read_destination {
             let since = self.oldest_possible_copy(&topic).await?;
             match Ledger::read(&topic, &self.provenance, self.job.partitioner, since, &self.job.observer).await {
@@ -26,13 +23,23 @@ impl Plan {
                 outcome => return outcome,
             }
         }
+        let ledger = Ledger::unread(&topic, self.placement).await?;
+        if self.job.id.is_none() {
+            if ledger.others.values().any(|&records| records > 0) {
+                let name = topic.name();
+                let message =
+                    format!("without the Read permission on topic {name}, another job's copies there cannot be seen");
+                self.job.observer.warn("check-skipped", message);
+            }
+            return Ok(ledger);
+        }
         let message = format!(
             "this principal lacks the Read permission on topic {}, so an earlier run of job {} cannot be seen, and would be doubled",
             topic.name(),
             self.provenance.job_id
         );
         self.job.observer.pass_on(self.job.allowed.check(Risk::Duplicates, message, "ask for that ACL")?);
-        Ledger::unread(&topic, self.placement).await
+        Ok(ledger)
     }
 
     /// A time that no copy of a record of the slice can be older than, where knowing that saves reading.

@@ -1,24 +1,28 @@
 //! From a job to a plan: frozen ranges, what is written already, and every check, before the first write.
 
 mod destination;
+mod destination_group;
 mod fitness;
 mod history;
+mod overlap;
 mod resume;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use destination::Destination;
+pub use destination_group::DestinationGroup;
 pub use resume::Resumed;
 
+use super::consumer::ConsumerChecks;
 use super::job::Job;
-use super::ledger::TargetState;
+use super::ledger::{Ledger, TargetState};
 use super::placement::Placement;
 use super::provenance::Provenance;
 use super::slice::{Bounds, End, Extent};
 use super::survey::{Chooser, Survey, Surveyor};
 use crate::client::{GroupOnTopic, Scanner};
-use crate::{Client, Result, Risk};
+use crate::{Client, Isolation, Result, Risk};
 
 pub struct Plan {
     pub job: Job,
@@ -28,7 +32,10 @@ pub struct Plan {
     pub survey: Option<Survey>,
     /// The groups that read the destination, if the cluster told.
     pub audience: Option<Vec<GroupOnTopic>>,
+    pub destination_group: Option<DestinationGroup>,
     pub(super) scanner: Scanner,
+    /// Reads the source's aborted records too, which an earlier run may have copied.
+    uncommitted: Scanner,
     /// What is settled without a survey.
     chooser: Chooser,
     /// By source partition.
@@ -37,6 +44,32 @@ pub struct Plan {
     pub(super) targets: BTreeMap<i32, TargetState>,
     pub(super) placement: Placement,
     pub(super) can_read_destination: bool,
+}
+
+/// How far a job has come. One that is under way must be able to finish, whatever has happened to its consumer since.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    New,
+    /// It has written, and this run may choose other records than the earlier ones did.
+    Begun,
+    /// This run has the ranges and the lists that passed every check when the job began.
+    Frozen,
+    /// Its frozen command may be from kreplay 0.1.0, which pinned no list and made fewer checks.
+    UnmarkedAndFrozen,
+}
+
+impl Progress {
+    fn of(job: &Job, ledger: &Ledger) -> Self {
+        if ledger.written.is_empty() {
+            Self::New
+        } else if job.slice.is_frozen {
+            Self::Frozen
+        } else if matches!(job.slice.bounds, Bounds::Ranges(_)) && !ledger.unmarked.is_empty() {
+            Self::UnmarkedAndFrozen
+        } else {
+            Self::Begun
+        }
+    }
 }
 
 pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Plan> {
@@ -68,23 +101,26 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
         destination,
         survey: None,
         audience,
+        destination_group: None,
+        uncommitted: Scanner::new(scanner.topic(), Isolation::ReadUncommitted),
         scanner,
         chooser,
         resumed: BTreeMap::new(),
         targets: BTreeMap::new(),
     };
     plan.destination.check_partitions(job, plan.scanner.topic(), &plan.extents)?;
-    let ledger = plan.read_ledger().await?;
+    let mut ledger = plan.read_ledger().await?;
     let targets = plan.destination.targets(job.partitioner, &plan.extents);
     let other_records = targets.iter().filter_map(|partition| ledger.others.get(partition)).sum();
+    let other_jobs = std::mem::take(&mut ledger.other_jobs);
+    let progress = Progress::of(job, &ledger);
     plan.resume_from(ledger).await?;
-    if job.selection.needs_survey() || plan.records_need_a_look().await? {
-        plan.survey = Some(plan.take_survey().await?);
+    plan.choose(progress).await?;
+    if progress != Progress::UnmarkedAndFrozen {
+        plan.check_other_jobs(&other_jobs).await?;
     }
-    plan.check_window().await?;
-    if let Some(survey) = &plan.survey {
-        survey.check(&job.allowed, job.slice.shard.is_some(), &job.observer)?;
-    }
+    plan.destination_group = plan.plan_destination_group().await?;
+    plan.check_written_are_chosen()?;
     plan.check_fitness(other_records).await?;
     plan.check_order().await?;
     plan.warn_of_audience();
@@ -102,7 +138,35 @@ impl Plan {
     }
 
     pub(super) fn chooser(&self, partition: i32) -> Chooser {
-        self.survey.as_ref().map_or(&self.chooser, |survey| &survey.partitions[&partition].chooser).clone()
+        self.survey.as_ref().map_or_else(|| self.chooser.clone(), |survey| self.chooser.after(survey, partition))
+    }
+
+    /// Settles which records are copied, and checks that choice.
+    async fn choose(&mut self, progress: Progress) -> Result<()> {
+        let is_new_choice = matches!(progress, Progress::New | Progress::Begun);
+        if is_new_choice && self.job.selection.skip_ids.is_some() {
+            self.job.slice.check_window_is_past(self.now_ms())?;
+        }
+        if progress != Progress::New {
+            self.job.selection.only_report_overtaken();
+        }
+        if self.job.selection.needs_survey() || self.records_need_a_look().await? {
+            self.survey = Some(self.take_survey().await?);
+        }
+        self.check_window().await?;
+
+        let Some(survey) = &self.survey else { return Ok(()) };
+        let Job { slice, selection, observer, .. } = &self.job;
+        let mut allowed = self.job.allowed.clone();
+        if !is_new_choice {
+            allowed.0.extend([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
+        }
+        survey.check(&allowed, slice.shard.is_some(), observer)?;
+        if is_new_choice && !self.is_finished() {
+            let checks = ConsumerChecks { scanner: &self.scanner, slice, extents: &self.extents, selection, survey };
+            observer.pass_on_all(checks.run(&allowed).await?);
+        }
+        Ok(())
     }
 
     async fn take_survey(&self) -> Result<Survey> {

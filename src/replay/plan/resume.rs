@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Plan;
-use crate::client::{Scanner, for_partitions};
+use crate::client::for_partitions;
 use crate::replay::ledger::{LastRecord, Ledger};
 use crate::replay::offset_set::{OffsetSet, length, length_of_all};
 use crate::replay::provenance::{KeptHeaders, content_hash};
 use crate::replay::slice::{Bounds, End, Extent, Start, list_partitions};
 use crate::replay::survey::Choice;
 use crate::replay::{Counts, Partitioner, Stage};
-use crate::{Error, Isolation, Record, Result, Risk};
+use crate::{Error, Record, Result, Risk};
 
 /// What earlier runs did for one source partition.
 #[derive(Clone, Default)]
@@ -47,8 +47,7 @@ impl Plan {
             );
             self.job.observer.warn("doubled", message);
         }
-        let scanner = Scanner::new(self.source(), Isolation::ReadUncommitted);
-        let checks = ledger.written.last_records().map(|last| self.check_same_source(&scanner, last));
+        let checks = ledger.written.last_records().map(|last| self.check_same_source(last));
         for_partitions(checks.collect()).await?;
         self.adopt_placement(&ledger)?;
 
@@ -58,6 +57,8 @@ impl Plan {
                 highest.entry(source).or_default().insert(destination, end.highest);
             }
         }
+        let unbegun = self.extents.iter().filter(|extent| !highest.contains_key(&extent.partition));
+        self.job.observer.pass_on_all(self.job.slice.check_window_retained(unbegun, &self.job.allowed)?);
         if job_has_written {
             self.take_back_starts(&highest);
         }
@@ -92,7 +93,8 @@ impl Plan {
         for extent in self.extents.iter_mut().filter(|extent| extent.marks.low > 0) {
             let low = extent.marks.low;
             let Some(streams) = highest.get(&extent.partition) else {
-                unknown.extend(extent.span().filter(|span| span.start == low).map(|_| extent.partition));
+                let starts_at_low = extent.span().is_some_and(|span| span.start == low);
+                unknown.extend((starts_at_low && !extent.is_cut_short).then_some(extent.partition));
                 continue;
             };
             let Some(next) = streams.values().min().map(|last| last + 1).filter(|&next| next < low) else { continue };
@@ -150,29 +152,34 @@ impl Plan {
     }
 
     /// Offsets mean nothing if the job's records came from another topic of this name.
-    async fn check_same_source(&self, scanner: &Scanner, last: &LastRecord) -> Result<()> {
-        let (partition, offset) = (last.origin.partition, last.origin.offset);
-        let Ok(index) = self.extents.binary_search_by_key(&partition, |extent| extent.partition) else { return Ok(()) };
-        let marks = self.extents[index].marks;
-        let differs = |record: &Record<'_>| {
-            content_hash(record, KeptHeaders::Ignored) != last.content_hash
-                || (!last.lost_its_time && record.timestamp != last.origin.timestamp)
-        };
-        // Another copy of the job may have seen a later end than this one did.
-        let is_beyond =
-            offset >= marks.high && offset >= self.source().watermarks_of(&[partition]).await?[&partition].high;
-        if !is_beyond
-            && (offset < marks.low || scanner.first_record(partition, offset..offset + 1, differs).await?.is_none())
-        {
+    async fn check_same_source(&self, last: &LastRecord) -> Result<()> {
+        if self.source_has(last).await? {
             return Ok(());
         }
-        let (job, place) = (&self.provenance.job_id, self.source().place(partition));
+        let (job, place) = (&self.provenance.job_id, self.source().place(last.origin.partition));
         let message = format!(
-            "job {job} wrote offset {offset} of {place} into {}, and the source now has {} there: it is another topic of that name",
-            self.job.destination,
-            if is_beyond { "no record" } else { "a different record" },
+            "job {job} wrote offset {} of {place} into {}, and the source now has another record there or none: it is another topic of that name",
+            last.origin.offset, self.job.destination,
         );
         Err(Error::refused("other-source", message).with_hint("use a new job id for this source"))
+    }
+
+    /// Whether the source has the record that was copied, as far as that can still be told.
+    pub(super) async fn source_has(&self, copy: &LastRecord) -> Result<bool> {
+        let (partition, offset) = (copy.origin.partition, copy.origin.offset);
+        let Ok(index) = self.extents.binary_search_by_key(&partition, |extent| extent.partition) else {
+            return Ok(true);
+        };
+        let marks = self.extents[index].marks;
+        // Another copy of the job may have seen a later end than this one did.
+        if offset >= marks.high && offset >= self.source().watermarks_of(&[partition]).await?[&partition].high {
+            return Ok(false);
+        }
+        let differs = |record: &Record<'_>| {
+            content_hash(record, KeptHeaders::Ignored) != copy.content_hash
+                || (!copy.lost_its_time && record.timestamp != copy.origin.timestamp)
+        };
+        Ok(offset < marks.low || self.uncommitted.first_record(partition, offset..offset + 1, differs).await?.is_none())
     }
 
     /// A chosen record that is missing behind a stream's end means that the selection has changed.

@@ -27,6 +27,9 @@ impl Slice {
                 marks.iter().map(extent).collect()
             }
         };
+        if let Some(group) = self.end_group.as_ref().filter(|_| !self.is_frozen) {
+            end_at_commits(topic, group, &mut extents).await?;
+        }
         for extent in &mut extents {
             if let Some(span) = extent.span() {
                 self.check_readable(extent.partition, &extent.marks, span.end - 1)?;
@@ -61,7 +64,7 @@ impl Slice {
         let starts: BTreeMap<i32, i64> = match start {
             Start::Earliest => each(&|marks| marks.low),
             Start::Offset(offset) => each(&|_| *offset),
-            Start::Time(time) => window::starts(self, *time, scanner, marks, observer).await?,
+            Start::Time(time) => window::starts(self, *time, scanner, marks).await?,
             Start::Group(group) => committed(scanner.topic(), group, marks).await?,
         };
         let ends: BTreeMap<i32, (i64, u64)> = match end {
@@ -85,7 +88,8 @@ impl Slice {
                 self.check_readable(partition, marks, first)?;
             }
             let ranges = std::iter::once(first.min(after_last)..after_last).collect();
-            let extent = Extent { unread_behind, ..Extent::new(partition, ranges, *marks) };
+            let is_cut_short = matches!(start, Start::Time(_)) && marks.low > 0 && first == marks.low;
+            let extent = Extent { unread_behind, is_cut_short, ..Extent::new(partition, ranges, *marks) };
             // An empty range would hide from the caller that the offset which was asked for is gone.
             if matches!(end, End::Offset(_)) && after_last <= marks.low.min(first) {
                 return Err(extent.before_start(&self.topic, after_last - 1));
@@ -131,6 +135,18 @@ impl Slice {
     }
 }
 
+async fn end_at_commits(topic: &Topic, group: &str, extents: &mut [Extent]) -> Result<()> {
+    let with_records = extents.iter().filter(|extent| !extent.retained().is_empty());
+    let commits =
+        committed(topic, group, &with_records.map(|extent| (extent.partition, extent.marks)).collect()).await?;
+    for extent in extents {
+        if let Some(&commit) = commits.get(&extent.partition) {
+            extent.ranges = extent.within(0..commit);
+        }
+    }
+    Ok(())
+}
+
 /// A group's commits. Where it has none, nobody can say where it stands, unless the partition is empty.
 async fn committed(topic: &Topic, group: &str, marks: &Marks) -> Result<BTreeMap<i32, i64>> {
     let commits = topic.client().committed_offsets(group, topic.name()).await?;
@@ -143,7 +159,18 @@ async fn committed(topic: &Topic, group: &str, marks: &Marks) -> Result<BTreeMap
             .collect());
     }
     let message = format!("group {group} has no commit in {} {}", topic.name(), list_partitions(&lacking));
-    let nearest = if commits.is_empty() { topic.client().no_group(group).await.hint().map(String::from) } else { None };
-    let hint = nearest.unwrap_or_else(|| "leave those out with --partition, or give them another bound".into());
+    let client = topic.client();
+    let mut hint = String::new();
+    if commits.is_empty() && client.group(group)?.membership().await?.is_none() {
+        hint = format!("no such group exists: {}\n", client.group_spelling_hint(group).await);
+    }
+    let numbers: Vec<_> = lacking.iter().map(i32::to_string).collect();
+    let places = format!("--topic {}:{}", topic.name(), numbers.join(","));
+    hint += &format!(
+        "either it has consumed nothing there, or it has skipped everything (auto.offset.reset=latest); stop it, and \
+         say which by giving it a commit with `kreplay group reset`:\n\
+         {places} --to-earliest has it read those records itself, if it has processed none of them\n\
+         {places} --to-latest counts them as passed, so that a replay can choose among them"
+    );
     Err(Error::refused("no-commit", message).with_hint(hint))
 }

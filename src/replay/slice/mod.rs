@@ -82,6 +82,10 @@ pub struct Slice {
     pub(crate) shard: Option<Shard>,
     /// A time was given from the clock.
     pub(crate) has_relative_time: bool,
+    /// The slice also ends at this group's commits.
+    pub(crate) end_group: Option<String>,
+    /// It comes from a frozen command, so its ranges already end where `end_group` stood.
+    pub(crate) is_frozen: bool,
 }
 
 impl Slice {
@@ -110,7 +114,17 @@ impl Slice {
 
     fn of(topic: String, bounds: Bounds, window: Window) -> Self {
         let lateness = Lateness::default();
-        Self { topic, bounds, window, lateness, isolation: Isolation::default(), shard: None, has_relative_time: false }
+        Self {
+            topic,
+            bounds,
+            window,
+            lateness,
+            isolation: Isolation::default(),
+            shard: None,
+            has_relative_time: false,
+            end_group: None,
+            is_frozen: false,
+        }
     }
 
     /// Only these partitions. A bound that is an offset needs exactly one.
@@ -120,6 +134,21 @@ impl Slice {
             *partitions = Some(chosen.into_iter().collect());
         }
         self
+    }
+
+    /// Also ends before this group's committed offset, in each partition where that comes first. The group will read
+    /// the rest by itself.
+    pub fn end_group(mut self, group: impl Into<String>) -> Self {
+        self.end_group = Some(group.into());
+        self
+    }
+
+    /// The group whose commits end the slice.
+    pub(crate) fn consumer(&self) -> Option<&str> {
+        match &self.bounds {
+            Bounds::Between { end: End::Group(group), .. } => Some(group),
+            _ => self.end_group.as_deref(),
+        }
     }
 
     /// Whether records of aborted and open transactions are taken. By default they are not.
@@ -175,9 +204,8 @@ impl Slice {
     pub(crate) fn check_fixed(&self, needer: &str) -> Result<()> {
         let moving = match &self.bounds {
             _ if self.has_relative_time => "a time that is given from now",
-            Bounds::Between { start: Start::Group(_), .. } | Bounds::Between { end: End::Group(_), .. } => {
-                "a group's offsets"
-            }
+            Bounds::Between { start: Start::Group(_), .. } => "a group's offsets",
+            _ if self.consumer().is_some() && !self.is_frozen => "a group's offsets",
             _ => return Ok(()),
         };
         Err(Error::refused("moving-range", format!("{needer} needs fixed bounds, and {moving} can move"))
@@ -196,11 +224,13 @@ pub struct Extent {
     pub unread_behind: u64,
     /// The first offset past a time window's end. Only late records of the window can lie from here on.
     pub search_from: i64,
+    /// It starts at the oldest retained record, and the time window may reach into the deleted ones before it.
+    pub is_cut_short: bool,
 }
 
 impl Extent {
     pub fn new(partition: i32, ranges: Vec<Range<i64>>, marks: Watermarks) -> Self {
-        Self { partition, ranges, marks, unread_behind: 0, search_from: i64::MAX }
+        Self { partition, ranges, marks, unread_behind: 0, search_from: i64::MAX, is_cut_short: false }
     }
 
     /// How many offsets are read only to find late records.

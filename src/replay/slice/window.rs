@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use super::{Extent, Lateness, Slice, list_partitions};
 use crate::client::{Position, Scanner, for_partitions};
-use crate::replay::Observer;
 use crate::replay::offset_set::length;
 use crate::{Error, Isolation, Record, Result, Risk, Topic, Warning, Watermarks, risk::Allowed, time};
 
@@ -61,24 +60,51 @@ pub(super) async fn starts(
     time: i64,
     scanner: &Scanner,
     marks: &BTreeMap<i32, Watermarks>,
-    observer: &Observer,
 ) -> Result<BTreeMap<i32, i64>> {
     let found = scanner.offsets_for_time(marks, time, !matches!(slice.lateness, Lateness::AtMost(_))).await?;
     let start = |(&partition, marks): (&i32, &Watermarks)| {
         let end = marks.end(slice.isolation);
         (partition, found[&partition].unwrap_or(end).clamp(marks.low, end))
     };
-    let starts: BTreeMap<_, _> = marks.iter().map(start).collect();
+    Ok(marks.iter().map(start).collect())
+}
 
-    let mut cut_short: Vec<_> = marks.keys().copied().collect();
-    cut_short.retain(|partition| marks[partition].low > 0 && starts[partition] == marks[partition].low);
-    if !cut_short.is_empty() {
-        let partitions = list_partitions(&cut_short);
-        let message =
-            format!("the window starts before the oldest retained record of {partitions}, and older ones were deleted");
-        observer.warn("window-before-start", message);
+impl Slice {
+    /// The refusal for a time window that may reach into deleted records, unless gaps were allowed.
+    pub(crate) fn check_window_retained<'a>(
+        &self,
+        extents: impl IntoIterator<Item = &'a Extent>,
+        allowed: &Allowed,
+    ) -> Result<Option<Warning>> {
+        let cut_short = extents.into_iter().filter(|extent| extent.is_cut_short);
+        let partitions: Vec<_> = cut_short.map(|extent| extent.partition).collect();
+        if partitions.is_empty() {
+            return Ok(None);
+        }
+        let message = format!(
+            "the window starts before the oldest retained record of {} {}, and older ones were deleted",
+            self.topic,
+            list_partitions(&partitions)
+        );
+        if allowed.has(Risk::Gaps) {
+            return Ok(Some(Warning::new("window-before-start", message)));
+        }
+        Err(Error::refused("before-start", message).with_hint(
+            "any record of the window among them is lost; `kreplay offsets` shows the times that are retained, and \
+             --allow gaps goes on with what is left",
+        ))
     }
-    Ok(starts)
+
+    /// With a skip list, a window that is still open takes in records that the consumer handles after the export.
+    pub(crate) fn check_window_is_past(&self, now_ms: i64) -> Result<()> {
+        let Some(until) = self.window.until.filter(|&until| until > now_ms) else { return Ok(()) };
+        let message = format!(
+            "the window ends in the future, at {}, so the skip list cannot say what is processed until then",
+            time::show(until)
+        );
+        Err(Error::refused("moving-range", message)
+            .with_hint("give an end in the past, before the list was exported; a time with no zone is UTC"))
+    }
 }
 
 /// For each partition, the offset after the window, and how many offsets behind it were not searched.

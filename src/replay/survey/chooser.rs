@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Survey;
 use crate::Record;
 use crate::replay::offset_set::OffsetSet;
 use crate::replay::provenance::{Claim, Provenance};
@@ -25,6 +26,11 @@ pub enum Choice {
 }
 
 impl Chooser {
+    /// With what a survey has settled for `partition`.
+    pub fn after(&self, survey: &Survey, partition: i32) -> Self {
+        Self { chosen: Some(survey.partitions[&partition].chosen.clone()), ..self.clone() }
+    }
+
     #[inline]
     pub fn choice(&self, record: &Record<'_>) -> Choice {
         if !self.window.admits(record) {

@@ -112,10 +112,4 @@ impl Judge {
         passes_lists(IdSource::OriginalOffset)
             .is_some_and(|by_original| passes_lists(IdSource::Offset) != Some(by_original))
     }
-
-    /// For a record outside the slice, which does not count as a match.
-    pub fn skip_list_has(&self, record: &Record<'_>, scratch: &mut Scratch) -> bool {
-        let (Some(source), Some(list)) = (&self.selection.id, &self.skip) else { return false };
-        source.extract(record, &mut scratch.id).is_ok_and(|id| list.ids.index_of(id).is_some())
-    }
 }

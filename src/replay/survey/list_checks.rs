@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::Survey;
 use super::judge::Matches;
+use super::{IfRepeated, Survey};
 use crate::choose::{added_text, likely_cause, shown};
 use crate::replay::Observer;
 use crate::risk::Allowed;
@@ -73,16 +73,31 @@ impl Survey {
         for (name, list) in self.lists() {
             self.check_matches(name, list, allowed, is_shard, observer)?;
         }
-        if let Some(list) = &self.judge.skip
-            && let repeated @ 1.. = list.at_least(2).count()
-        {
+        self.check_repeats(allowed, observer)
+    }
+
+    fn check_repeats(&self, allowed: &Allowed, observer: &Observer) -> Result<()> {
+        let Some(list) = self.judge.skip.as_ref().filter(|_| self.judge.selection.repeated != IfRepeated::First) else {
+            return Ok(());
+        };
+        let one_event = "if records with one id are one event, which was sent again or replayed, give --repeated first";
+        if let repeated @ 1.. = list.at_least(2).count() {
             let message = format!(
                 "ids in the skip list that match several records: {repeated}, such as {}; one processed record would hide missed ones",
                 examples(list.at_least(2))
             );
-            let way_out = "choose an --id that names one event; a key often names a customer, and a replay into this \
-                           topic repeats ids";
-            observer.pass_on(allowed.check(Risk::RepeatedIds, message, way_out)?);
+            let way_out =
+                format!("{one_event}; if not, choose an --id that names one event, which a key often does not");
+            observer.pass_on(allowed.check(Risk::RepeatedIds, message, &way_out)?);
+        }
+        if let Some((id, first, second)) = &self.repeats.example {
+            let message = format!(
+                "ids that several chosen records share: {}, such as {} at {first} and {second}; the consumer would handle each more than once",
+                self.repeats.ids,
+                shown(id)
+            );
+            let way_out = format!("{one_event}; if each is an event of its own, give --repeated all");
+            observer.pass_on(allowed.check(Risk::RepeatedIds, message, &way_out)?);
         }
         Ok(())
     }
@@ -136,6 +151,9 @@ impl Survey {
             }
             refuse(message, CHECK_THE_ID)
         };
+        if name == "skip" && self.all_were_missed {
+            return Ok(());
+        }
         if list.at_least(1).next().is_none() {
             let message =
                 format!("no record in the slice has an id from the {name} list, which holds {}", list.ids.len());

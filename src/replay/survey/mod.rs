@@ -7,8 +7,10 @@ mod collector;
 mod findings;
 mod judge;
 mod list_checks;
+mod neighbours;
 mod overtaken;
 mod refusals;
+mod repeats;
 mod selection;
 mod sieve;
 
@@ -21,7 +23,7 @@ pub use chooser::{Choice, Chooser};
 pub use collector::Collector;
 pub use findings::{Findings, Sighting};
 pub use overtaken::Overtaken;
-pub use selection::{IfOvertaken, IfUndecided, Rule, Selection};
+pub use selection::{IfOvertaken, IfRepeated, IfUndecided, Rule, Selection};
 
 use super::event::Tracker;
 use super::offset_set::{OffsetSet, length};
@@ -31,6 +33,7 @@ use crate::client::{Scanner, for_partitions};
 use crate::{Error, Isolation, Result};
 use judge::Judge;
 use overtaken::Missed;
+use repeats::Repeats;
 use sieve::Sieve;
 
 /// How many overtaken records are named. All are counted.
@@ -52,14 +55,33 @@ pub struct Survey {
     pub overtaken_count: u64,
     /// The first of them.
     pub overtaken: Vec<Overtaken>,
+    pub repeats: Repeats,
+    /// The skip list matches nothing in the slice, and holds the records around it.
+    all_were_missed: bool,
     judge: Arc<Judge>,
 }
 
 pub struct PartitionSurvey {
     pub findings: Findings,
-    pub chooser: Chooser,
+    pub chosen: Arc<OffsetSet>,
+}
+
+impl PartitionSurvey {
+    fn leave_out(&mut self, offset: i64, rule: Rule) {
+        Arc::make_mut(&mut self.chosen).remove(offset);
+        self.findings.chosen -= 1;
+        *self.findings.left_out.entry(rule).or_default() += 1;
+    }
+}
+
+/// What the reading of one partition yields.
+struct Reading {
+    survey: PartitionSurvey,
     overtaken_count: u64,
     overtaken: Vec<Overtaken>,
+    /// The records that were chosen before any was left out as overtaken, and the hashes of their ids.
+    candidates: OffsetSet,
+    id_hashes: Vec<u64>,
 }
 
 struct Run<'a, C> {
@@ -95,15 +117,24 @@ impl Surveyor<'_> {
             total: Findings::default(),
             overtaken_count: 0,
             overtaken: Vec::new(),
+            repeats: Repeats::default(),
+            all_were_missed: false,
             judge: run.judge,
         };
-        for (extent, mut result) in self.extents.iter().zip(results) {
-            survey.total.merge(&result.findings);
-            survey.overtaken_count += result.overtaken_count;
-            survey.overtaken.extend(
-                std::mem::take(&mut result.overtaken).into_iter().take(NAMED_OVERTAKEN - survey.overtaken.len()),
-            );
-            survey.partitions.insert(extent.partition, result);
+        let (mut id_hashes, mut candidates) = (Vec::new(), BTreeMap::new());
+        for (extent, reading) in self.extents.iter().zip(results) {
+            survey.overtaken_count += reading.overtaken_count;
+            survey.overtaken.extend(reading.overtaken.into_iter().take(NAMED_OVERTAKEN - survey.overtaken.len()));
+            survey.partitions.insert(extent.partition, reading.survey);
+            candidates.insert(extent.partition, reading.candidates);
+            id_hashes.extend(reading.id_hashes);
+        }
+        self.settle_repeats(&mut survey, id_hashes, candidates).await?;
+        for partition in survey.partitions.values() {
+            survey.total.merge(&partition.findings);
+        }
+        if survey.judge.skip.as_ref().is_some_and(|list| list.at_least(1).next().is_none()) {
+            survey.all_were_missed = self.list_holds_neighbours(&survey).await?;
         }
         Ok(survey)
     }
@@ -121,9 +152,10 @@ impl Surveyor<'_> {
 }
 
 impl<C: Collector> Run<'_, C> {
-    async fn partition(&self, extent: &Extent) -> Result<PartitionSurvey> {
+    async fn partition(&self, extent: &Extent) -> Result<Reading> {
         let Surveyor { scanner, selection, .. } = self.surveyor;
         let (mut findings, mut chosen) = (Findings::default(), OffsetSet::default());
+        let mut id_hashes = Vec::new();
         let mut missed = Missed::new(&self.tracked_bytes);
         for stretch in self.surveyor.stretches(extent) {
             let is_in_slice = extent.contains(stretch.start);
@@ -144,6 +176,7 @@ impl<C: Collector> Run<'_, C> {
                     findings.merge(&Findings { account: scanned.account, ..part.findings });
                 }
                 part.chosen.0.iter().for_each(|run| chosen.insert(run));
+                id_hashes.extend(part.id_hashes);
                 if !self.has_too_many_keys.load(Ordering::Relaxed) && !missed.follow(&part.keys)? {
                     self.give_up_on_keys()?;
                 }
@@ -155,6 +188,8 @@ impl<C: Collector> Run<'_, C> {
             }
         }
 
+        chosen.compact();
+        let mut survey = PartitionSurvey { findings, chosen: Arc::new(chosen.clone()) };
         let (mut overtaken_count, mut overtaken) = (0, Vec::new());
         for (offset, key, by) in missed.overtaken() {
             overtaken_count += 1;
@@ -162,15 +197,10 @@ impl<C: Collector> Run<'_, C> {
                 overtaken.push(Overtaken { partition: extent.partition, offset, key: key.to_vec(), by });
             }
             if selection.overtaken == IfOvertaken::Skip {
-                chosen.remove(offset);
-                findings.chosen -= 1;
-                *findings.left_out.entry(Rule::Overtaken).or_default() += 1;
+                survey.leave_out(offset, Rule::Overtaken);
             }
         }
-        chosen.compact();
-        let chooser =
-            Chooser { chosen: selection.has_rules().then(|| Arc::new(chosen)), ..self.surveyor.chooser.clone() };
-        Ok(PartitionSurvey { findings, chooser, overtaken_count, overtaken })
+        Ok(Reading { survey, overtaken_count, overtaken, candidates: chosen, id_hashes })
     }
 
     fn give_up_on_keys(&self) -> Result<()> {
@@ -179,7 +209,7 @@ impl<C: Collector> Run<'_, C> {
             format!("the keys of the chosen records pass {limit} MiB, so overtaken records cannot all be found");
         if self.surveyor.selection.overtaken != IfOvertaken::Warn {
             return Err(Error::refused("overtaken", message).with_hint(
-                "replay a part at a time, with --partitions or a shorter slice; or, if the order within a key does not \
+                "replay a part at a time, with --partition or a shorter slice; or, if the order within a key does not \
                  matter, go on without the check: --overtaken ignore",
             ));
         }

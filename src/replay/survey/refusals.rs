@@ -14,11 +14,20 @@ impl Survey {
     pub fn check(&self, allowed: &Allowed, is_shard: bool, observer: &Observer) -> Result<()> {
         self.check_gaps(allowed, observer)?;
         self.check_undecided(true, observer)?;
-        self.check_lists(allowed, is_shard, observer)?;
+        self.check_lists(allowed, is_shard, observer).map_err(|error| self.with_compaction_noted(error))?;
         self.check_overtaken(observer)?;
-        self.unexpected_count().map_or(Ok(()), |message| {
-            Err(Error::refused("expect", message).with_hint("look at them with `kreplay scan` and the same flags"))
-        })
+        let Some(message) = self.unexpected_count() else { return Ok(()) };
+        let error = Error::refused("expect", message).with_hint("look at them with `kreplay scan` and the same flags");
+        Err(self.with_compaction_noted(error))
+    }
+
+    /// Records that are gone make a sound list or count look wrong.
+    fn with_compaction_noted(&self, error: Error) -> Error {
+        match self.total.account.absent {
+            absent @ 1.. if matches!(error.code(), "unmatched" | "expect") => error
+                .within(format!("compaction has removed {absent} records of the slice, which may be the only cause")),
+            _ => error,
+        }
     }
 
     pub fn check_gaps(&self, allowed: &Allowed, observer: &Observer) -> Result<()> {

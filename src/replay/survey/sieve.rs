@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::collector::{MAX_PART_BYTES, Overflow};
 use super::judge::{Judge, Scratch};
 use super::overtaken::KeyLog;
-use super::{Choice, Chooser, Collector, Findings, IfUndecided, Rule, Sighting};
+use super::{Choice, Chooser, Collector, Findings, IfUndecided, Rule, Sighting, repeats};
 use crate::choose::{IdSource, Undecided};
 use crate::client::Chunk;
 use crate::record::Codecs;
@@ -21,6 +21,8 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 pub struct Part<T> {
     pub findings: Findings,
     pub chosen: Runs,
+    /// Of the chosen records' ids, where repeats are looked for.
+    pub id_hashes: Vec<u64>,
     pub keys: KeyLog,
     pub collected: T,
     pub overflow: Option<Overflow>,
@@ -54,7 +56,11 @@ impl<C: Collector> Sieve<C> {
             }
             let overflow_bytes = part.overflow.as_ref().map_or(0, Overflow::bytes);
             let collected_bytes = C::bytes(&part.collected);
-            let bytes = part.chosen.bytes() + part.keys.bytes() + collected_bytes + overflow_bytes;
+            let bytes = part.chosen.bytes()
+                + size_of_val(&part.id_hashes[..])
+                + part.keys.bytes()
+                + collected_bytes
+                + overflow_bytes;
             // At half full, so that a batch of ordinary size seldom overflows and has to be read twice.
             let is_full = part.overflow.is_some() || collected_bytes >= MAX_PART_BYTES / 2 || bytes >= MAX_OUTPUT_BYTES;
             if !had_batch || is_full {
@@ -79,7 +85,7 @@ impl<C: Collector> Sieve<C> {
                 part.findings.outside_window += 1;
                 // The job's own copy of an earlier record does not overtake the ones that it has yet to copy.
                 if let Some(key) =
-                    key.filter(|_| self.judge.skip_list_has(record, scratch) && !self.chooser.is_own(record))
+                    key.filter(|_| selection.skips_using(record, &mut scratch.id) && !self.chooser.is_own(record))
                 {
                     part.keys.push(key, record.offset, true);
                 }
@@ -91,15 +97,19 @@ impl<C: Collector> Sieve<C> {
         }
         match rule {
             Some(rule) => *part.findings.left_out.entry(rule).or_default() += 1,
-            None => self.choose(record, part),
+            None => self.choose(record, part, scratch),
         }
     }
 
     #[inline]
-    fn choose(&self, record: &Record<'_>, part: &mut Part<C::Part>) {
+    fn choose(&self, record: &Record<'_>, part: &mut Part<C::Part>, scratch: &mut Scratch) {
         part.findings.note_chosen(record);
-        if self.judge.selection.has_rules() {
-            part.chosen.push(record.offset);
+        part.chosen.push(record.offset);
+        let selection = &self.judge.selection;
+        if selection.minds_repeats()
+            && let Some(Ok(id)) = selection.id.as_ref().map(|source| source.extract(record, &mut scratch.id))
+        {
+            part.id_hashes.push(repeats::hash(id));
         }
         let has_room = part.uncollected.0.is_empty() && C::bytes(&part.collected) < MAX_PART_BYTES;
         if has_room && !self.collector.is_large(record) {

@@ -65,7 +65,7 @@ impl Verifier {
             ));
         } else if in_ranges > 0 && self.job.selection.has_rules() {
             causes.push(format!(
-                "the job has written {in_ranges} records that these rules leave out; a list that was exported after the replay has them as processed, so give the lists that the replay had"
+                "the job has written {in_ranges} records that these rules leave out; either the list was exported after their copies were consumed, and verify needs the replay's own, or the replay's rules were wrong"
             ));
         } else if in_ranges > 0 {
             causes.push(format!(

@@ -17,7 +17,7 @@ use super::ledger::Ledger;
 use super::offset_set::{OffsetSet, length};
 use super::placement::Placement;
 use super::provenance::Provenance;
-use super::slice::{Extent, total_len};
+use super::slice::{Bounds, Extent, total_len};
 use super::survey::{Chooser, Surveyor};
 use super::{Partitioner, Stage};
 use crate::client::{Position, Scanner};
@@ -134,6 +134,10 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
     let (topic, destination) = tokio::try_join!(source.topic(&job.slice.topic), destination.topic(&job.destination))?;
     let scanner = Scanner::new(&topic, job.slice.isolation);
     let mut extents = job.slice.freeze(&scanner, &job.observer).await?;
+    if job.selection.skip_ids.is_some() && !matches!(job.slice.bounds, Bounds::Ranges(_)) {
+        job.slice.check_window_is_past(source.environment().now_ms())?;
+    }
+    job.observer.pass_on_all(job.slice.check_window_retained(&extents, &job.allowed)?);
     let passes_gaps = job.allowed.has(Risk::Gaps);
     for extent in &mut extents {
         let Err(error) = extent.check_retained(topic.name()) else { continue };
@@ -153,15 +157,19 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
     let mut choosers: BTreeMap<_, _> =
         extents.iter().map(|extent| (extent.partition, (extent.clone(), chooser.clone()))).collect();
     if job.selection.needs_survey() {
-        let Job { slice, selection, observer, .. } = job;
-        let surveyor =
-            Surveyor { scanner: &scanner, extents: &extents, isolation: slice.isolation, selection, chooser, observer };
+        let Job { slice, observer, .. } = job;
+        // Whether those records should have been replayed was the replay's question. This one is whether they were.
+        let mut selection = job.selection.clone();
+        selection.only_report_overtaken();
+        let mut allowed = job.allowed.clone();
+        allowed.0.extend([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
+        let (scanner, isolation) = (&scanner, slice.isolation);
+        let surveyor = Surveyor { scanner, extents: &extents, isolation, selection: &selection, chooser, observer };
         let survey = surveyor.run(Arc::new(())).await?;
-        survey.check(&job.allowed, slice.shard.is_some(), observer)?;
-        choosers
-            .values_mut()
-            .zip(survey.partitions.into_values())
-            .for_each(|((_, chooser), found)| *chooser = found.chooser);
+        survey.check(&allowed, slice.shard.is_some(), observer)?;
+        for (&partition, (_, chooser)) in &mut choosers {
+            *chooser = chooser.after(&survey, partition);
+        }
     }
     let expectation = Arc::new(Expectation {
         provenance,

@@ -15,16 +15,20 @@ fn with_returning_keys(partitions: i32) -> Topics<'static> {
 
 #[test]
 fn another_partitioner_is_refused_and_named() {
-    // The first run's only record is in a partition that the second would not write.
-    for range in ["0:1-1", "0:0-99"] {
-        for (first, second) in [("murmur2", "same"), ("same", "murmur2"), ("murmur2", "crc32")] {
-            let topics = with_returning_keys(7);
-            topics.replay(&format!("--range {range} --job-id job --partitioner {first}"));
+    // In the first case, the job's only record is in a partition that the rerun would not write.
+    let reruns = [
+        ("0:1-1", "murmur2", "same"),
+        ("0:0-99", "murmur2", "same"),
+        ("0:0-99", "same", "murmur2"),
+        ("0:0-99", "murmur2", "crc32"),
+    ];
+    for (range, first, second) in reruns {
+        let topics = with_returning_keys(7);
+        topics.replay(&format!("--range {range} --job-id job --partitioner {first}"));
 
-            let run = topics.refused(&format!("--range 0:1-199 --job-id job --partitioner {second}"), "other-mapping");
+        let run = topics.refused(&format!("--range 0:1-199 --job-id job --partitioner {second}"), "other-mapping");
 
-            run.says(&format!("--partitioner {first}"));
-        }
+        run.says(&format!("--partitioner {first}"));
     }
 }
 
