@@ -6,6 +6,8 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
 
 /// As epoch milliseconds these are in 1970; as seconds they are from 2001 to 2286.
 pub const PROBABLY_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+/// A time from here on, past the year 5000, is in microseconds or nanoseconds.
+pub const MAX_EPOCH_MS: i64 = 100_000_000_000_000;
 /// Longer than any retention, and short enough that no sum with a timestamp overflows.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 
@@ -34,16 +36,23 @@ pub fn show_span(ms: i64) -> String {
 
 /// To epoch milliseconds. A time without a zone is UTC.
 pub fn parse_date_time(text: &str) -> Option<i64> {
-    // chrono would read 26-04-28 as the year 26.
-    if text.as_bytes().get(4) != Some(&b'-') {
-        return None;
-    }
-    let text = text.to_ascii_uppercase().replacen(' ', "T", 1);
-    let with_time = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"].into_iter().find_map(|form| {
-        let zoned = DateTime::parse_from_str(&text, &format!("{form}%#z")).map(|time| time.naive_utc());
-        zoned.or_else(|_| NaiveDateTime::parse_from_str(&text, form)).ok()
+    // Java's loggers put a comma before the fraction, and Go's write the date with slashes.
+    let text = text.to_ascii_uppercase().replacen(',', ".", 1).replacen('/', "-", 2).replacen(' ', "T", 1);
+    let text = text.strip_suffix("UTC").or(text.strip_suffix("GMT")).unwrap_or(&text).trim_end();
+    // chrono takes numbers that are too short, and would read 26-04-28 as the year 26.
+    let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+    let clock_digits = text.split_once('T').map(|(_, clock)| digits(clock));
+    let forms: &[&str] = match (digits(text), clock_digits) {
+        (4, _) => &["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"],
+        (8, Some(6)) => &["%Y%m%dT%H%M%S%.f"],
+        (8, Some(4)) => &["%Y%m%dT%H%M"],
+        _ => return None,
+    };
+    let with_time = forms.iter().find_map(|form| {
+        let zoned = DateTime::parse_from_str(text, &format!("{form}%#z")).map(|time| time.naive_utc());
+        zoned.or_else(|_| NaiveDateTime::parse_from_str(text, form)).ok()
     });
-    let time = with_time.or_else(|| NaiveDate::parse_from_str(&text, "%Y-%m-%d").ok()?.and_hms_opt(0, 0, 0))?.and_utc();
+    let time = with_time.or_else(|| NaiveDate::parse_from_str(text, "%Y-%m-%d").ok()?.and_hms_opt(0, 0, 0))?.and_utc();
     // Records have whole milliseconds, so rounding up keeps both "at or after" and "before" exact.
     Some(time.timestamp_millis() + i64::from(time.timestamp_subsec_nanos() % 1_000_000 != 0))
 }

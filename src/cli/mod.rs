@@ -1,5 +1,6 @@
 //! The command line: flags in, text and JSON out. Each command has a file, and none knows the wire.
 
+mod arguments;
 mod completions;
 mod connect;
 mod examples;
@@ -11,6 +12,7 @@ mod offsets;
 mod replay;
 mod report;
 mod scan;
+mod secrets;
 mod signals;
 mod table;
 mod text;
@@ -23,8 +25,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, Parser, Subcommand};
 use tokio::runtime::{Builder, Runtime};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -136,16 +137,28 @@ impl Context {
         Allowed(self.allow.iter().copied().collect())
     }
 
-    /// How a command ends whose only work is to print. A reader that has seen enough is no failure; a full disk is.
-    fn after_printing(&self) -> Exit {
+    /// Fails if output was lost. A reader that has seen enough is no failure; a full disk is.
+    ///
+    /// A command that writes to Kafka calls this between showing its plan and its first write.
+    fn check_output(&self) -> Result<()> {
         let is_reader_gone = self.ui.stdout_failure().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe);
-        match self.ui.check_stdout() {
-            Err(error) if !is_reader_gone => {
-                self.ui.error(&error);
-                Exit::Ended(error.kind())
-            }
-            _ => Exit::Done,
-        }
+        if is_reader_gone { Ok(()) } else { self.ui.check_stdout() }
+    }
+
+    /// How a command ends whose only work is to print.
+    fn after_printing(&self) -> Exit {
+        let Err(error) = self.check_output() else { return Exit::Done };
+        self.ui.error(&error);
+        Exit::Ended(error.kind())
+    }
+
+    /// How a command ends that has written all that it should to Kafka. If its output was lost, `essentials` go to
+    /// stderr, even with `-q`: what was done, and the command that goes on from there.
+    fn after_writing(&self, essentials: &str) -> Exit {
+        let Err(error) = self.check_output() else { return Exit::Done };
+        let error = error.with_hint(essentials);
+        self.ui.error(&error);
+        Exit::EndedAfterWriting(error.kind())
     }
 
     fn exit_code(&self, exit: Exit) -> u8 {
@@ -168,7 +181,7 @@ impl Context {
 // for size. The work on each record is in ordinary functions, which stay in the library and are optimised for speed.
 #[inline]
 pub fn main() -> ExitCode {
-    let (cli, typed) = match parse() {
+    let (cli, typed) = match arguments::parse(&Vec::from_iter(std::env::args_os())) {
         Ok(parsed) => parsed,
         Err(error) if error.use_stderr() => {
             let wants_json = std::env::args_os().any(|word| word == "--json");
@@ -203,23 +216,6 @@ fn runtime_for(cli: &Cli) -> io::Result<Runtime> {
     };
     let mut builder = if only_writes { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     builder.worker_threads(1).enable_all().build()
-}
-
-fn parse() -> Result<(Cli, ArgMatches), clap::Error> {
-    let mut command = Cli::command();
-    let matches = command.try_get_matches_from_mut(std::env::args_os())?;
-    let cli = Cli::from_arg_matches(&matches)?;
-    let Some((name, typed)) = matches.subcommand() else { return Ok((cli, matches)) };
-    // Ahead of a command, a flag of the default command would be dropped without a word, be it --dry-run.
-    let is_typed = |flag: &&clap::Arg| {
-        matches.try_contains_id(flag.get_id().as_str()).is_ok()
-            && matches.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine)
-    };
-    let misplaced = command.get_arguments().filter(|flag| !flag.is_global_set()).find(is_typed);
-    match misplaced.map(|flag| format!("'{flag}' stands before the command '{name}'; put the command first")) {
-        Some(message) => Err(command.error(clap::error::ErrorKind::ArgumentConflict, message)),
-        None => Ok((cli, typed.clone())),
-    }
 }
 
 async fn run(cli: Cli, typed: ArgMatches, ui: Arc<Ui>) -> u8 {

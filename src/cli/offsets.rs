@@ -5,7 +5,8 @@ use serde_json::json;
 use super::times::{Moment, parse_moment};
 use super::{Context, Exit};
 use crate::client::{Scanner, for_partitions};
-use crate::{Client, Isolation, Result, Warning, Watermarks, time};
+use crate::group::places;
+use crate::{Error, Isolation, Result, Topic, Warning, Watermarks, time};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -27,7 +28,8 @@ struct Row {
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let client = context.client().await?;
-    let rows = context.signals.interruptible(look_up(context, &client, &flags)).await?;
+    let topic = context.signals.interruptible(client.topic(&flags.topic)).await?;
+    let rows = context.signals.interruptible(look_up(context, &topic, &flags)).await?;
     let ui = &context.ui;
     for row in &rows {
         let mut event = json!({
@@ -60,14 +62,27 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
         numbers.into_iter().chain(at).chain(times).collect()
     });
     ui.table(&header, cells);
+    check_all_shown(&topic, &rows)?;
     Ok(context.after_printing())
 }
 
-async fn look_up(context: &Context, client: &Client, flags: &Flags) -> Result<Vec<Row>> {
-    let topic = client.topic(&flags.topic).await?;
-    let watermarks = topic.watermarks().await?;
+/// The other partitions are worth showing, but a script must not take them for the whole topic.
+fn check_all_shown(topic: &Topic, rows: &[Row]) -> Result<()> {
+    let is_shown = |partition: &i32| rows.binary_search_by_key(partition, |row| row.partition).is_ok();
+    let missing = topic.all_partitions().into_iter().filter(|partition| !is_shown(partition));
+    let named = places::name(missing.map(|partition| (topic.name(), partition)));
+    if named.is_empty() {
+        return Ok(());
+    }
+    Err(Error::failed("unavailable", format!("not shown, since there is no leader: {named}"))
+        .with_hint("bring back a broker that has a replica"))
+}
+
+async fn look_up(context: &Context, topic: &Topic, flags: &Flags) -> Result<Vec<Row>> {
+    let watermarks = topic.watermarks_where_led(&topic.all_partitions()).await?;
+    let scanner = &Scanner::new(topic, Isolation::ReadUncommitted);
     let offsets_at = match flags.at {
-        Some(at) => topic.offsets_for_time(at.epoch_ms).await?,
+        Some(at) => scanner.offsets_for_time(&watermarks, at.epoch_ms, false).await?,
         None => Default::default(),
     };
     let may_read = !topic.denies_reading();
@@ -76,7 +91,6 @@ async fn look_up(context: &Context, client: &Client, flags: &Flags) -> Result<Ve
             .ui
             .warning(&Warning::new("check-skipped", "times are not shown: this principal may not read the topic"));
     }
-    let scanner = &Scanner::new(&topic, Isolation::ReadUncommitted);
     let rows = watermarks.into_iter().map(|(partition, marks)| {
         let offset_at = offsets_at.get(&partition).copied().flatten();
         async move {

@@ -43,13 +43,16 @@ pub fn bytes_json(bytes: Option<&[u8]>) -> Value {
 }
 
 /// JSON escapes only the first 32 control characters, and it is often read in a terminal.
+///
+/// U+FFFD is escaped too, so that whoever reads this back can tell it from damage to the file.
 pub fn inert_json(value: &Value) -> String {
+    let needs_escape = |letter| is_active(letter) || letter == char::REPLACEMENT_CHARACTER;
     let text = value.to_string();
-    if !text.contains(is_active) {
+    if !text.contains(needs_escape) {
         return text;
     }
     text.chars().fold(String::new(), |mut out, letter| {
-        let _ = if is_active(letter) { write!(out, "\\u{:04x}", u32::from(letter)) } else { out.write_char(letter) };
+        let _ = if needs_escape(letter) { write!(out, "\\u{:04x}", u32::from(letter)) } else { out.write_char(letter) };
         out
     })
 }

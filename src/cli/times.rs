@@ -1,9 +1,14 @@
 //! Times in flags, which may be counted back from the clock.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::time::{parse_date_time, parse_duration};
+use crate::time::{MAX_EPOCH_MS, PROBABLY_SECONDS, parse_date_time, parse_duration, show};
+
+const FORMS: &str = "write a time as 2026-04-28T14:03:00Z, 2026-04-28, epoch seconds or milliseconds, now, or -90m";
+/// Digits that make a date in another year are something else, such as a date with the day first.
+const PLAUSIBLE_YEARS: RangeInclusive<u32> = 1970..=2100;
 
 /// One reading of the clock for all flags, so that `-2h` and `-1h` lie exactly an hour apart.
 static NOW_MS: LazyLock<i64> =
@@ -18,23 +23,79 @@ pub struct Moment {
 
 pub fn parse_moment(text: &str) -> Result<Moment, String> {
     let text = text.trim();
-    let (epoch_ms, is_relative) = if text.eq_ignore_ascii_case("now") {
-        (*NOW_MS, true)
-    } else if let Some(ago) = text.strip_prefix('-') {
-        if ago.parse::<u64>().is_ok() {
-            return Err("a time ago needs a unit, as in -90m".into());
-        }
-        (*NOW_MS - parse_duration(ago)?.as_millis() as i64, true)
-    } else {
-        let forms = "write a time as 2026-04-28T14:03:00Z, 2026-04-28, epoch milliseconds, now, or -90m";
-        (text.parse().ok().or_else(|| parse_date_time(text)).ok_or(forms)?, false)
+    let ago = time_ago(text).transpose()?;
+    let epoch_ms = match ago {
+        Some(ago) => *NOW_MS - ago.as_millis() as i64,
+        None if is_digits(text) => parse_number(text)?,
+        None => seconds_with_fraction(text).or_else(|| parse_date_time(text)).ok_or(FORMS)?,
     };
     match epoch_ms {
         ..0 => Err("Kafka has no times before 1970".into()),
-        // Microseconds or nanoseconds would silently name a time that no record has.
-        100_000_000_000_000.. => Err("that is too large for epoch milliseconds, which have 13 digits".into()),
-        _ => Ok(Moment { epoch_ms, is_relative }),
+        MAX_EPOCH_MS.. => Err("that is too far in the future".into()),
+        _ => Ok(Moment { epoch_ms, is_relative: ago.is_some() }),
     }
+}
+
+/// How long ago `now`, `-45m`, `now-45m` or `45m ago` is. `None` if `text` has another form.
+fn time_ago(text: &str) -> Option<Result<Duration, String>> {
+    let after_now = text.split_at_checked(3).filter(|(word, _)| word.eq_ignore_ascii_case("now"));
+    let rest = after_now.map_or(text, |(_, rest)| rest.trim_start_matches("()").trim_start());
+    if after_now.is_some() && rest.is_empty() {
+        return Some(Ok(Duration::ZERO));
+    }
+    let span = rest.strip_prefix('-').or(text.strip_suffix(" ago"))?.trim();
+    Some(if is_digits(span) {
+        Err("a time ago needs a unit, as in -90m".into())
+    } else if span.contains('/') {
+        Err("rounding, as in now-1d/d, depends on the dashboard's time zone: write the date and time".into())
+    } else {
+        parse_duration(span)
+    })
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A number says by its length what it is. Read as milliseconds, any short one would lie before all records.
+fn parse_number(digits: &str) -> Result<i64, String> {
+    let too_long = "that is too large for epoch milliseconds, which have 13 digits";
+    let number: i64 = digits.parse().map_err(|_| too_long)?;
+    match digits.len() {
+        // It is the same in every unit.
+        _ if number == 0 => Ok(0),
+        8 | 12 | 14 => compact_date(digits)
+            .ok_or_else(|| format!("that is no date as YYYYMMDD, YYYYMMDDhhmm or YYYYMMDDhhmmss; {FORMS}")),
+        10 if PROBABLY_SECONDS.contains(&number) => {
+            // As seconds, the numbers that also make a date of this century lie past 2032.
+            let with_short_year = compact_date(&format!("20{digits}")).filter(|_| number >= 2_000_000_000);
+            match compact_date(digits).or(with_short_year) {
+                Some(date) => Err(format!(
+                    "that could be {} or, as epoch seconds, {}: write the one that you mean",
+                    show(date),
+                    show(number * 1000)
+                )),
+                None => Ok(number * 1000),
+            }
+        }
+        13 if !digits.starts_with('0') => Ok(number),
+        15.. => Err(too_long.into()),
+        _ => Err(format!("as epoch milliseconds that is {}; {FORMS}", show(number))),
+    }
+}
+
+/// `YYYYMMDD`, and as much of `hhmmss` as there is.
+fn compact_date(digits: &str) -> Option<i64> {
+    let (date, clock) = digits.split_at(8);
+    let year: u32 = date[..4].parse().ok()?;
+    parse_date_time(&format!("{date}T{clock:0<6}")).filter(|_| PLAUSIBLE_YEARS.contains(&year))
+}
+
+/// Such as `1777384980.250`, from `date +%s.%N` or Python's `time.time()`.
+fn seconds_with_fraction(text: &str) -> Option<i64> {
+    let (seconds, fraction) = text.split_once(['.', ','])?;
+    let seconds = seconds.parse().ok().filter(|seconds| PROBABLY_SECONDS.contains(seconds) && is_digits(fraction))?;
+    parse_date_time(&show(seconds * 1000).replace(".000", &format!(".{fraction}")))
 }
 
 /// A bare number is milliseconds, as in Kafka's own tools.
@@ -61,6 +122,20 @@ mod tests {
             ("2026-04-28T09:03:00.000-05", at_14_03),
             ("2026-04-28", at_14_03 - (14 * 60 + 3) * 60_000),
             ("1777384980000", at_14_03),
+            ("1777384980", at_14_03),
+            ("1777384980.25", at_14_03 + 250),
+            ("1801010000", 1_801_010_000_000),
+            ("0", 0),
+            ("20260428", at_14_03 - (14 * 60 + 3) * 60_000),
+            ("202604281403", at_14_03),
+            ("20260428140305", at_14_03 + 5000),
+            ("20260428T140305Z", at_14_03 + 5000),
+            ("20260428T1603+0200", at_14_03),
+            ("2026-04-28 14:03:05,250", at_14_03 + 5250),
+            ("2026-04-28T16:03:05,250+02:00", at_14_03 + 5250),
+            ("2026/04/28 14:03:05", at_14_03 + 5000),
+            ("2026-04-28 14:03:00 UTC", at_14_03),
+            ("2026-04-28 14:03:00 +0000 UTC", at_14_03),
         ] {
             assert_eq!(parse_moment(text), Ok(Moment { epoch_ms: expected, is_relative: false }), "{text}");
         }
@@ -71,6 +146,35 @@ mod tests {
         let [now, ago] = ["now", "-90m"].map(|text| parse_moment(text).unwrap());
         assert_eq!(now.epoch_ms - ago.epoch_ms, 90 * 60_000);
         assert!(now.is_relative && ago.is_relative);
+        for text in ["now-90m", "NOW - 1h30m", "now()-90m", "90m ago", "90 minutes ago"] {
+            assert_eq!(parse_moment(text), Ok(ago), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_with_two_readings_or_none_says_why() {
+        for (text, expected) in [
+            ("2026021709", "2026-02-17T09:00:00.000Z or, as epoch seconds, 2034-03-15"),
+            ("2602170930", "2026-02-17T09:30:00.000Z or"),
+            ("20260230", "no date"),
+            ("17022026", "no date"),
+            ("260101091005", "no date"),
+            ("177738498000", "no date"),
+            ("2026", "1970-01-01T00:00:02.026Z"),
+            ("90", "1970-01-01"),
+            ("260217", "1970-01-01"),
+            ("0217093005", "1970-01-03"),
+            ("17773849800", "1970-07-25"),
+            ("99999999999999999999999", "13 digits"),
+            ("now-45", "needs a unit"),
+            ("now-1d/d", "time zone"),
+            ("now-1M", "write a duration"),
+            ("2026-04-28 14:03 CEST", "write a time"),
+            ("20260428T143", "write a time"),
+        ] {
+            let error = parse_moment(text).expect_err(text);
+            assert!(error.contains(expected), "{text}: {error}");
+        }
     }
 
     #[test]

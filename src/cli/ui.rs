@@ -85,8 +85,13 @@ impl Ui {
     /// What to do next. Dropped by `-q`.
     pub fn hint(&self, lines: impl AsRef<str>) {
         if !self.quiet {
-            self.labelled("hint", Style::new().cyan(), lines.as_ref());
+            self.way_out(lines);
         }
+    }
+
+    /// What to do after an error. Shown even with `-q`.
+    pub fn way_out(&self, lines: impl AsRef<str>) {
+        self.labelled("hint", Style::new().cyan(), lines.as_ref());
     }
 
     pub fn warning(&self, warning: &Warning) {
@@ -102,11 +107,10 @@ impl Ui {
         self.event(json!({ "type": "error", "code": error.code(), "message": error.to_string(), "hint": hint }));
         let label = if error.kind() == ErrorKind::Refused { "refused" } else { "error" };
         self.labelled(&format!("{label}[{}]", error.code()), Style::new().red(), &error.to_string());
-        // Even with -q: a way out is part of the error.
-        hints.iter().for_each(|hint| self.labelled("hint", Style::new().cyan(), hint));
+        hints.iter().for_each(|hint| self.way_out(hint));
     }
 
-    /// The parser's own words, which quote what was typed.
+    /// The parser's own words.
     pub fn usage_error(&self, text: &str) {
         let message = text.trim_start_matches("error: ").split("\n\n").next();
         self.event(json!({ "type": "error", "code": "usage", "message": message, "hint": null }));

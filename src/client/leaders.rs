@@ -17,6 +17,8 @@ use crate::{Error, Result};
 const LONGEST_DOUBT: Duration = Duration::from_secs(10);
 /// Nor do two that are far apart: lookups come only after failures, and a broker may lag at each of them.
 const FEWEST_DOUBTS: u32 = 4;
+/// A partition that has a replica in sync gets its next leader sooner than this.
+const ELECTION_TIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Leader {
@@ -78,6 +80,18 @@ impl Topic {
                 Err(Error::transient("unavailable", format!("{} has no leader", self.place(partition))))
             }
             leader => Ok(leader),
+        }
+    }
+
+    /// Returns once some of `partitions` are found without a leader, at the earliest after an election's time.
+    ///
+    /// It asks nothing itself: the request that fails for them looks the leaders up again.
+    pub(super) async fn await_leaderless(&self, partitions: &[i32]) {
+        loop {
+            tokio::time::sleep(ELECTION_TIME.min(self.client().config().timeout / 4)).await;
+            if partitions.iter().any(|&partition| self.leader(partition).is_err()) {
+                return;
+            }
         }
     }
 

@@ -66,6 +66,19 @@ impl Topic {
         Ok(watermarks.collect())
     }
 
+    /// The same, but it leaves out partitions that have no leader, and does not wait for one.
+    pub(crate) async fn watermarks_where_led(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
+        let mut asked = partitions.to_vec();
+        loop {
+            tokio::select! {
+                biased;
+                found = self.watermarks_of(&asked) => return found,
+                () = self.await_leaderless(&asked) => {}
+            }
+            asked.retain(|&partition| self.leader(partition).is_ok());
+        }
+    }
+
     /// [`Self::list_offsets`] for the two positions that always exist.
     pub(crate) async fn bounds(
         &self,

@@ -6,15 +6,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
 
 use super::checks::{LIVE_GROUP, named};
 use super::plan::GroupPlan;
 use super::{OffsetChange, ResetPlan};
 use crate::client::{Access, Commits, Group, Rejections, TopicPartition, for_partitions};
-use crate::{Error, Result, Warning};
+use crate::{Error, Result, Topic, Warning};
 
 /// A consumer that assigns its partitions by hand is no member, and shows only by committing again.
 const SECOND_LOOK_AFTER: Duration = Duration::from_millis(300);
+/// Each group takes at least `SECOND_LOOK_AFTER`. This is also how many may still be committed after a signal.
 const GROUPS_AT_ONCE: usize = 256;
 
 /// What became of one change.
@@ -23,6 +25,8 @@ pub enum Fate {
     Committed,
     /// An undo found it as it should be.
     Untouched,
+    /// The run was stopped before it came to this group.
+    NotSent,
     Rejected(Error),
     /// It was sent, and may or may not hold.
     Unknown(Error),
@@ -32,14 +36,24 @@ pub enum Fate {
 
 pub struct Applied<'a> {
     pub fates: Vec<(&'a OffsetChange, Fate)>,
+    interruption: Option<Error>,
 }
 
 impl ResetPlan {
-    /// A commit takes Read on the topic, and the broker would write the other topics all the same.
+    /// Finds a missing ACL before anything is sent. The broker would write the other topics and groups all the same.
     pub(super) fn check_permission(&self) -> Result<()> {
-        let written = self.changes().filter(|change| self.writes(change));
-        let denied = written.filter_map(|change| self.logs.find(change.topic())).find(|topic| topic.denies_reading());
-        denied.map_or(Ok(()), |topic| Err(Access::topic("Read", topic.name()).denied()))
+        for GroupPlan { found, changes } in &self.groups {
+            for change in changes.iter().filter(|change| self.writes(change)) {
+                match change.new {
+                    Some(_) => found.group.check_may_commit()?,
+                    None => found.group.check_may_delete_commits()?,
+                }
+                if self.logs.find(change.topic()).is_some_and(Topic::denies_reading) {
+                    return Err(Access::topic("Read", change.topic()).denied());
+                }
+            }
+        }
+        Ok(())
     }
 
     fn writes(&self, change: &OffsetChange) -> bool {
@@ -49,7 +63,6 @@ impl ResetPlan {
     /// The last checks before the write. The previous offsets must still be those that an undo would restore.
     pub(crate) async fn check_still_valid(&self) -> Result<()> {
         self.refusals.first().cloned().map_or(Ok(()), Err)?;
-        self.check_permission()?;
         let looks = self.groups.iter().map(|GroupPlan { found, changes }| async move {
             let now = read_back(&found.group, changes.iter()).await?;
             let moved = named(changes.iter().filter(|change| now.get(&change.place) != change.old.as_ref()));
@@ -62,9 +75,23 @@ impl ResetPlan {
         for_partitions(looks.collect()).await.map(drop)
     }
 
-    pub(crate) async fn apply(&self) -> Applied<'_> {
+    /// Commits the groups in order. After `stop`, those that were begun are finished, and no other is begun.
+    pub(crate) async fn apply(&self, stop: &CancellationToken) -> Applied<'_> {
         let work: Vec<_> = self.groups.iter().map(|group| self.apply_to(group)).collect();
-        Applied { fates: stream::iter(work).buffered(GROUPS_AT_ONCE).concat().await }
+        let begun = stream::iter(work).take_until(stop.cancelled());
+        let finished: Vec<_> = begun.buffered(GROUPS_AT_ONCE).collect().await;
+        let left = &self.groups[finished.len()..];
+        let interruption = left.first().map(|next| {
+            let message = format!(
+                "groups left as they were: {} of {}, from {} on in order of name",
+                left.len(),
+                self.groups.len(),
+                next.found.group.name()
+            );
+            Error::interrupted().within(message)
+        });
+        let not_sent = left.iter().flat_map(|group| &group.changes).map(|change| (change, Fate::NotSent));
+        Applied { fates: finished.into_iter().flatten().chain(not_sent).collect(), interruption }
     }
 
     async fn apply_to<'a>(&self, plan: &'a GroupPlan) -> Vec<(&'a OffsetChange, Fate)> {
@@ -154,16 +181,26 @@ async fn confirm(group: &Group, fates: &mut [(&OffsetChange, Fate)]) -> Result<(
 impl Applied<'_> {
     /// Whether any commit may be other than it was.
     pub fn wrote(&self) -> bool {
-        self.fates.iter().any(|(_, fate)| !matches!(fate, Fate::Untouched | Fate::Rejected(_)))
+        self.fates.iter().any(|(_, fate)| !matches!(fate, Fate::Untouched | Fate::NotSent | Fate::Rejected(_)))
     }
 
-    /// Names every partition that is not as planned, under its cause.
-    pub fn error(&self) -> Option<Error> {
+    /// Why not all is as planned. The first decides the exit code.
+    pub fn errors(&self) -> Vec<Error> {
+        let interruption = self.interruption.clone().map(|error| match self.wrote() {
+            true => error.with_hint("to finish, run it again; undo this run first if it was a shift"),
+            false => error,
+        });
+        interruption.into_iter().chain(self.failure()).collect()
+    }
+
+    /// Names every partition that was sent and is not as planned, under its cause.
+    fn failure(&self) -> Option<Error> {
+        let wrote = self.wrote();
         let mut troubles = BTreeMap::<_, Vec<_>>::new();
         for (change, fate) in &self.fates {
             let (what, cause) = match fate {
-                Fate::Committed | Fate::Untouched => continue,
-                Fate::Rejected(error) if !self.wrote() => return Some(error.clone().within("nothing was committed")),
+                Fate::Committed | Fate::Untouched | Fate::NotSent => continue,
+                Fate::Rejected(error) if !wrote => return Some(error.clone().within("nothing was committed")),
                 Fate::Rejected(error) => ("not committed", format!(": {error}")),
                 Fate::Unknown(error) => ("outcome unknown", format!(": {error}")),
                 Fate::Overwritten(_) => ("overwritten", String::new()),

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::logs::if_readable;
 use super::{PartitionStanding, Standing, places};
 use crate::client::{Group, Scanner, TopicPartition, for_partitions};
-use crate::{Client, Error, Isolation, Result};
+use crate::{Client, Error, Isolation, Result, Watermarks};
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -27,15 +27,19 @@ impl CatchUp {
                 format!("group {} has no commit and no partition, so nothing to follow", standing.summary.group);
             return Err(Error::refused("no-commit", message).with_hint("name what it should read with --topic"));
         }
+        // The group has not caught up while the end of any partition is unknown, so this waits for a leader.
+        let leaderless = standing.partitions.iter().filter(|row| row.marks.is_none());
+        let late_marks = standing.logs.watermarks(leaderless.map(|row| &row.place)).await?;
         let mut looks = Vec::new();
         for rows in standing.partitions.chunk_by(|one, other| one.place.topic == other.place.topic) {
             let topic = standing.logs.require(&rows[0].place.topic).await?;
             let [committed, uncommitted] =
                 [Isolation::ReadCommitted, Isolation::ReadUncommitted].map(|isolation| Scanner::new(topic, isolation));
             looks.extend(rows.iter().map(|row| {
+                let marks = row.marks.unwrap_or_else(|| late_marks[&row.place]);
                 // An open transaction may yet commit, and its records are then to be read too.
-                let is_open = row.marks.last_stable < row.marks.high;
-                unread(if is_open { uncommitted.clone() } else { committed.clone() }, row)
+                let is_open = marks.last_stable < marks.high;
+                unread(if is_open { uncommitted.clone() } else { committed.clone() }, row, marks)
             }));
         }
         let unread = for_partitions(looks).await?.into_iter().filter(|(_, offsets)| !offsets.is_empty()).collect();
@@ -71,8 +75,8 @@ impl CatchUp {
     }
 }
 
-async fn unread(scanner: Scanner, row: &PartitionStanding) -> Result<(TopicPartition, Range<i64>)> {
-    let offsets = row.committed.unwrap_or(0).max(row.marks.low)..row.marks.high;
+async fn unread(scanner: Scanner, row: &PartitionStanding, marks: Watermarks) -> Result<(TopicPartition, Range<i64>)> {
+    let offsets = row.committed.unwrap_or(0).max(marks.low)..marks.high;
     let finish = if scanner.topic().denies_reading() {
         None
     } else {

@@ -64,6 +64,18 @@ impl Logs {
         Ok(for_partitions(asking.collect()).await?.into_iter().flatten().collect())
     }
 
+    /// The same, without the partitions that have no leader.
+    pub async fn watermarks_where_led<'a>(
+        &self,
+        places: impl IntoIterator<Item = &'a TopicPartition>,
+    ) -> Result<Marks> {
+        let wanted = self.by_topic(places);
+        let asking = wanted
+            .iter()
+            .map(|(topic, numbers)| topic.watermarks_where_led(numbers).map_ok(|found| placed(topic, found)));
+        Ok(for_partitions(asking.collect()).await?.into_iter().flatten().collect())
+    }
+
     /// The first offset at or after `time_ms`, for those partitions that have one.
     ///
     /// Ask after the watermarks, so that no record below `high` can have been missed.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 use super::logs::Logs;
 use super::scope::Found;
 use super::{OffsetChange, UndoFile, checks};
@@ -61,12 +63,14 @@ impl ResetPlan {
     /// Runs the checks that a reset and an undo share.
     pub(super) fn checked(mut self) -> Self {
         self.refusals.extend(self.groups.iter().filter_map(|group| checks::live(&group.found)));
-        let mut warnings = checks::warnings(&self);
-        if let Err(error) = self.check_permission() {
-            warnings.push(Warning::new("not-authorized", format!("the commit would fail: {error}")));
-        }
-        self.warnings.extend(warnings);
+        self.refusals.extend(self.check_permission().err());
+        self.warnings.extend(checks::warnings(&self));
         self
+    }
+
+    /// For a plan that is only read, as a backup is, and so needs no right to commit.
+    pub(crate) fn waive_permission(&mut self) {
+        self.refusals.retain(|refusal| refusal.code() != "not-authorized");
     }
 
     /// The plan that restores what [`Self::undo_file`] saved: the offsets, their metadata, and where there was no commit.
@@ -99,7 +103,7 @@ impl ResetPlan {
     ///
     /// Save it before [`Self::execute`].
     pub fn undo_file(&self) -> String {
-        format!("{:#}\n", UndoFile::of(self).to_json())
+        UndoFile::of(self).to_text()
     }
 
     /// Commits the new offsets and reads them back.
@@ -109,7 +113,7 @@ impl ResetPlan {
     /// have changed since the plan was made, the refusal is `group-moved`.
     pub async fn execute(&self) -> Result<()> {
         self.check_still_valid().await?;
-        self.apply().await.error().map_or(Ok(()), Err)
+        self.apply(&CancellationToken::new()).await.errors().into_iter().next().map_or(Ok(()), Err)
     }
 
     pub(crate) fn group_names(&self) -> Vec<&str> {

@@ -10,7 +10,7 @@ use super::scope::Found;
 use super::{Groups, Note, OffsetChange, ResetPlan, Scope, places};
 use crate::client::{Commit, Commits, TopicPartition};
 use crate::risk::Allowed;
-use crate::{Client, Error, Result, Risk, Warning, Watermarks};
+use crate::{Client, Error, Result, Risk, Warning, Watermarks, time};
 
 /// Where a [`Reset`] moves a group. An offset outside the log becomes the nearer end of the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +23,8 @@ pub enum ResetTo {
     /// This offset, in each partition.
     Offset(i64),
     /// The first record at or after this time in epoch milliseconds, or else the end of the log.
+    ///
+    /// A number of ten digits is surely in seconds, and is an error.
     Time(i64),
     /// This far from the present commit, which each partition must have.
     Shift(i64),
@@ -30,6 +32,27 @@ pub enum ResetTo {
     Current,
     /// The commits of another group. Partitions where that has none are left out.
     Group(String),
+}
+
+impl ResetTo {
+    /// Turns away a number that was surely meant otherwise. Each would move the group to an end of the log.
+    fn check(&self) -> Result<()> {
+        let (message, hint) = match *self {
+            Self::Offset(offset @ ..0) => (
+                format!("{offset} is not an offset"),
+                "reset to the earliest or the latest offset by name, or shift by a distance",
+            ),
+            Self::Time(time) if time::PROBABLY_SECONDS.contains(&time) => (
+                format!("the time {time} is in seconds, it seems: as milliseconds it lies in 1970"),
+                "multiply it by 1000",
+            ),
+            Self::Time(time) if !(0..time::MAX_EPOCH_MS).contains(&time) => {
+                (format!("{time} is not a time in epoch milliseconds"), "such a time has 13 digits")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid("usage", message).with_hint(hint))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -88,13 +111,17 @@ impl Reset {
 
     /// Works out the new offsets and runs every check. It writes nothing.
     ///
-    /// A group that has members is refused, with the code `live-group`.
+    /// It fails where the execution would: for a group that has members (`live-group`), a share group (`share-group`)
+    /// and a missing ACL (`not-authorized`).
     pub async fn plan(&self, client: &Client) -> Result<ResetPlan> {
         self.draft(client).await?.unless_refused()
     }
 
     /// A plan that carries its refusals, so that it can be shown beside them.
     pub(crate) async fn draft(&self, client: &Client) -> Result<ResetPlan> {
+        if let Target::To(to) = &self.target {
+            to.check()?;
+        }
         let file_groups = match (&self.groups, &self.target) {
             (Groups::All, Target::File(file)) => file.groups().map(Groups::Named),
             _ => None,
@@ -108,6 +135,9 @@ impl Reset {
             (Groups::Named(names), Target::File(file)) => Vec::from_iter(file.rows_left_out(names)),
             _ => Vec::new(),
         };
+        if let Target::File(file) = &self.target {
+            warnings.extend(file.warnings());
+        }
         let mut work = Vec::new();
         for found in found {
             let mut remarks = Vec::new();
@@ -148,8 +178,9 @@ impl Reset {
         let Target::To(ResetTo::Group(name)) = &self.target else { return Ok(None) };
         let model = client.group(name)?;
         let commits = model.stable_commits(None).await?;
-        if commits.is_empty() && model.membership().await?.is_none() {
-            return Err(client.no_group(name).await);
+        if commits.is_empty() {
+            let Some(membership) = model.membership().await? else { return Err(client.no_group(name).await) };
+            membership.check_takes_commits(name)?;
         }
         Ok(Some(commits))
     }

@@ -27,7 +27,14 @@ impl Groups {
             Self::Named(names) => names.iter().map(|name| client.group(name)).collect::<Result<_>>()?,
             Self::All => client.groups().await?,
         };
-        for_partitions(groups.into_iter().map(Found::read).collect()).await
+        let found = for_partitions(groups.into_iter().map(Found::read).collect()).await?;
+        // Among all groups, a share group drops out by having no commit.
+        if let Self::Named(_) = self {
+            for Found { group, membership, .. } in &found {
+                membership.iter().try_for_each(|membership| membership.check_takes_commits(group.name()))?;
+            }
+        }
+        Ok(found)
     }
 }
 

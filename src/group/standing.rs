@@ -25,39 +25,43 @@ pub struct Standing {
 pub struct PartitionStanding {
     pub place: TopicPartition,
     pub committed: Option<i64>,
-    pub marks: Watermarks,
+    /// `None` while the partition has no leader.
+    pub marks: Option<Watermarks>,
     /// The timestamp of the record at which a valid commit resumes.
     pub next_time: Option<i64>,
     /// An index into the group's members.
     pub member: Option<usize>,
 }
 
-/// `auto.offset.reset` applies to all but the first.
+/// `auto.offset.reset` applies to a commit that is missing or outside the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommitStatus {
     Valid,
     Missing,
     BelowStart,
     BeyondEnd,
+    /// The log's bounds are not known.
+    NoLeader,
 }
 
 impl PartitionStanding {
     pub fn status(&self) -> CommitStatus {
+        let Some(marks) = self.marks else { return CommitStatus::NoLeader };
         match self.committed {
             None => CommitStatus::Missing,
-            Some(offset) if offset < self.marks.low => CommitStatus::BelowStart,
-            Some(offset) if offset > self.marks.high => CommitStatus::BeyondEnd,
+            Some(offset) if offset < marks.low => CommitStatus::BelowStart,
+            Some(offset) if offset > marks.high => CommitStatus::BeyondEnd,
             Some(_) => CommitStatus::Valid,
         }
     }
 
     pub fn lag(&self) -> Option<i64> {
-        self.committed.map(|offset| self.marks.high - offset).filter(|lag| *lag >= 0)
+        Some(self.marks?.high - self.committed?).filter(|lag| *lag >= 0)
     }
 
     /// How many offsets were deleted that the group had not committed.
-    pub fn lost(&self) -> i64 {
-        (self.marks.low - self.committed.unwrap_or(0)).max(0)
+    pub fn lost(&self) -> Option<i64> {
+        Some((self.marks?.low - self.committed.unwrap_or(0)).max(0))
     }
 }
 
@@ -77,18 +81,33 @@ pub async fn list(client: &Client) -> Result<(Vec<Summary>, Vec<Warning>)> {
     let places = || looks.iter().flat_map(|(_, commits, _)| commits.keys());
     let logs = Logs::open(client, places().map(|place| place.topic.as_str())).await?;
     let asking = logs.by_topic(places()).into_iter().map(|(topic, partitions)| async move {
-        Ok(topic.watermarks_of(&partitions).await.map(|found| placed(topic, found)))
+        let found = topic.watermarks_where_led(&partitions).await;
+        Ok((topic, partitions, found))
     });
     let mut marks = Marks::new();
-    for answer in for_partitions(asking.collect()).await? {
-        marks.extend(answer.map_err(|error| failures.push(error)).unwrap_or_default());
+    let mut leaderless = Vec::new();
+    for (topic, partitions, found) in for_partitions(asking.collect()).await? {
+        match found {
+            Ok(found) => {
+                let missing = partitions.into_iter().filter(|partition| !found.contains_key(partition));
+                leaderless.extend(missing.map(|partition| (topic.name(), partition)));
+                marks.extend(placed(topic, found));
+            }
+            Err(error) => failures.push(error),
+        }
     }
 
     let summaries = groups.iter().zip(looks).filter_map(|(group, (membership, commits, _))| {
         Some(Summary { group: group.name().into(), membership: membership?, lag: total_lag(&commits, &logs, &marks) })
     });
     let warnings = failures.iter().map(|error| Warning::new("check-skipped", format!("a lag is not shown: {error}")));
-    Ok((summaries.collect(), warnings.collect()))
+    Ok((summaries.collect(), warnings.chain(no_leader_warning(leaderless)).collect()))
+}
+
+fn no_leader_warning<'a>(leaderless: impl IntoIterator<Item = (&'a str, i32)>) -> Option<Warning> {
+    let named = super::places::name(leaderless);
+    (!named.is_empty())
+        .then(|| Warning::new("no-leader", format!("the lag is not known where there is no leader: {named}")))
 }
 
 fn total_lag(commits: &Commits, logs: &Logs, marks: &Marks) -> Option<i64> {
@@ -104,6 +123,7 @@ impl Standing {
         let (Some(membership), commits) = tokio::try_join!(group.membership(), group.commits())? else {
             return Err(client.no_group(name).await);
         };
+        membership.check_takes_commits(name)?;
         let owners = owners(&membership.members);
         let mut places: BTreeSet<_> = commits.keys().chain(owners.keys().copied()).cloned().collect();
         let names: Vec<_> = places.iter().map(|place| &place.topic).chain(topics).map(String::as_str).collect();
@@ -112,17 +132,21 @@ impl Standing {
             logs.require(topic).await?;
             places.extend(logs.partitions_of(topic));
         }
-        let marks = logs.watermarks(&places).await?;
-        let partitions = marks.iter().map(|(place, &marks)| PartitionStanding {
+        places.retain(|place| logs.has(place));
+        let marks = logs.watermarks_where_led(&places).await?;
+        let leaderless = places.iter().filter(|place| !marks.contains_key(place));
+        let warnings =
+            Vec::from_iter(no_leader_warning(leaderless.map(|place| (place.topic.as_str(), place.partition))));
+        let partitions = places.iter().map(|place| PartitionStanding {
             place: place.clone(),
             committed: commits.get(place).map(|commit| commit.offset),
-            marks,
+            marks: marks.get(place).copied(),
             next_time: None,
             member: owners.get(place).copied(),
         });
         let partitions = partitions.collect();
         let summary = Summary { group: name.into(), lag: total_lag(&commits, &logs, &marks), membership };
-        let mut standing = Self { summary, partitions, warnings: Vec::new(), logs };
+        let mut standing = Self { summary, partitions, warnings, logs };
         standing.read_next_times().await?;
         Ok(standing)
     }
@@ -144,7 +168,8 @@ impl Standing {
             }
             let scanner = Scanner::new(topic, Isolation::ReadUncommitted);
             for row in rows.iter_mut().filter(|row| row.status() == CommitStatus::Valid) {
-                let (scanner, unread) = (scanner.clone(), row.committed.unwrap_or_default()..row.marks.high);
+                let Some((committed, marks)) = row.committed.zip(row.marks) else { continue };
+                let (scanner, unread) = (scanner.clone(), committed..marks.high);
                 reading.push(async move {
                     row.next_time = if_readable(scanner.first_time(row.place.partition, unread).await)?;
                     Ok(())

@@ -6,13 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::logs::Logs;
 use super::plan::GroupPlan;
 use super::{Groups, Note, OffsetChange, ResetPlan, checks};
 use crate::client::{Commit, TopicPartition};
 use crate::risk::Allowed;
-use crate::{Client, Error, Result, Risk, time};
+use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
+use crate::{Client, Error, Result, Risk, Warning, time};
 
 const FORMAT: &str = "kreplay-undo";
 const VERSION: u64 = 1;
@@ -28,6 +30,9 @@ pub struct UndoFile {
     #[serde(default)]
     topic_ids: BTreeMap<String, String>,
     offsets: Vec<Entry>,
+    /// The first line on which a commit's metadata holds U+FFFD.
+    #[serde(skip)]
+    garbled_metadata: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +55,32 @@ struct Label {
     version: Option<u64>,
 }
 
+/// The text in the entries, as the file spells it.
+#[derive(Deserialize)]
+struct Spelling<'a> {
+    #[serde(borrow)]
+    offsets: Vec<EntrySpelling<'a>>,
+}
+
+#[derive(Deserialize)]
+struct EntrySpelling<'a> {
+    #[serde(borrow)]
+    group: &'a RawValue,
+    #[serde(borrow)]
+    topic: &'a RawValue,
+    #[serde(borrow)]
+    old_metadata: Option<&'a RawValue>,
+}
+
+/// The line of the first of `values`, which are parts of `text`, that had bytes which are not UTF-8.
+///
+/// A name that really holds U+FFFD is written as an escape, so only the spelling can tell.
+fn first_garbled_line<'a>(text: &str, mut values: impl Iterator<Item = &'a RawValue>) -> Option<usize> {
+    let value = values.find(|value| value.get().contains(char::REPLACEMENT_CHARACTER))?;
+    let start = value.get().as_ptr().addr() - text.as_ptr().addr();
+    Some(1 + text[..start].matches('\n').count())
+}
+
 impl UndoFile {
     pub const LIMIT_BYTES: u64 = 256 << 20;
 
@@ -69,11 +100,24 @@ impl UndoFile {
             saved_at: time::show(plan.client.environment().now_ms()),
             topic_ids: plan.logs.topics().filter_map(|topic| Some((topic.name().into(), topic.id_text()?))).collect(),
             offsets: offsets.collect(),
+            garbled_metadata: None,
         }
     }
 
     pub fn to_json(&self) -> Value {
         serde_json::to_value(self).expect("its maps have text for keys")
+    }
+
+    /// In ASCII, so that an editor which saves it in another encoding does no harm.
+    pub fn to_text(&self) -> String {
+        let mut text = String::new();
+        for unit in format!("{:#}\n", self.to_json()).encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ ..=b'~') => text.push(byte.into()),
+                _ => text += &format!("\\u{unit:04x}"),
+            }
+        }
+        text
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -84,7 +128,10 @@ impl UndoFile {
         if text.trim().is_empty() {
             return Err(foreign(": it is empty".into()));
         }
-        let label: Label = serde_json::from_str(text).map_err(|cause| foreign(format!(", or is damaged: {cause}")))?;
+        let label: Label = serde_json::from_str(text).map_err(|cause| {
+            let error = foreign(format!(", or is damaged: {cause}"));
+            if is_garbled(text) { error.with_hint(SAVE_AS_UTF_8) } else { error }
+        })?;
         match (label.format.as_deref(), label.version) {
             (Some(FORMAT), Some(VERSION)) => {}
             (Some(FORMAT), Some(version @ VERSION..)) => {
@@ -97,7 +144,15 @@ impl UndoFile {
             _ => return Err(foreign(String::new())),
         }
         let damaged = |cause: String| Error::invalid(CODE, format!("it is damaged: {cause}"));
-        let file: Self = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
+        let mut file: Self = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
+        let spelling: Spelling<'_> = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
+        let names = spelling.offsets.iter().flat_map(|entry| [entry.group, entry.topic]);
+        if let Some(line) = first_garbled_line(text, names) {
+            let message = format!("line {line}: the name of a group or a topic is not UTF-8 text");
+            return Err(Error::invalid(CODE, message).with_hint(SAVE_AS_UTF_8));
+        }
+        file.garbled_metadata =
+            first_garbled_line(text, spelling.offsets.iter().filter_map(|entry| entry.old_metadata));
         let mut seen = BTreeSet::new();
         for Entry { group, topic, partition, old_offset, .. } in &file.offsets {
             if old_offset.is_some_and(i64::is_negative) {
@@ -129,7 +184,10 @@ impl UndoFile {
         }
         self.check_topic_ids(&logs)?;
 
-        let mut warnings = Vec::new();
+        // Kafka itself puts U+FFFD into metadata that is binary, so this is no error.
+        let mut warnings = Vec::from_iter(self.garbled_metadata.map(|line| {
+            Warning::new(CODE, format!("the metadata on line {line} is not UTF-8 text, and is restored as it stands"))
+        }));
         // An empty group can expire after its reset, so this is no refusal.
         let allowed = Allowed([Risk::NewGroup].into());
         for found in &found {

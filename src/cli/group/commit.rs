@@ -37,6 +37,10 @@ pub struct Flags {
 }
 
 impl Flags {
+    pub fn is_preview(&self) -> bool {
+        !self.execute
+    }
+
     pub fn saves_to_stdout(&self) -> bool {
         self.execute && self.undo_file.as_deref() == Some(Path::new(way_back::STDOUT))
     }
@@ -77,7 +81,7 @@ pub async fn run(
 
     let (errors, done) = match plan.refusals() {
         [] => match carry_out(context, &client, flags, intent, &plan).await {
-            Ok(done) => (done.iter().flat_map(|(applied, _)| applied.error()).collect(), done),
+            Ok(done) => (done.iter().flat_map(|(applied, _)| applied.errors()).collect(), done),
             Err(error) => (vec![error], None),
         },
         refusals => (refusals.to_vec(), None),
@@ -90,15 +94,18 @@ pub async fn run(
             let committed = applied.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Committed)).count();
             ui.status(format!("Partitions committed and read back: {}", count(committed as u64)));
             plan.expiry_warning().inspect(|warning| ui.warning(warning));
-            way_back.print_hint(ui);
+            // After a failure the way back is shown even with -q.
+            if errors.is_empty() { ui.hint(way_back.hint()) } else { ui.way_out(way_back.hint()) }
         }
         None if errors.is_empty() => ui.status("The offsets are already as saved, so nothing was committed."),
         None => {}
     }
     ui.event(summary(flags, &plan, done.as_ref(), errors.is_empty()));
     Ok(match errors.first().map(Error::kind) {
-        None if flags.execute => Exit::Done,
-        None => context.after_printing(),
+        None => match written {
+            Some((_, way_back)) => context.after_writing(&format!("the offsets were committed; {}", way_back.hint())),
+            None => context.after_printing(),
+        },
         Some(kind) if written.is_some() => Exit::EndedAfterWriting(kind),
         Some(kind) => Exit::Ended(kind),
     })
@@ -133,15 +140,18 @@ async fn carry_out<'a>(
     plan: &'a ResetPlan,
 ) -> Result<Option<(Applied<'a>, WayBack)>> {
     if let Some(Export { with_groups }) = intent.export {
-        context.ui.raw(&offsets_file::export(plan, with_groups)?);
-        context.ui.check_stdout()?;
+        if with_groups && let Some(warning) = offsets_file::escaping_warning(&plan.group_names()) {
+            context.ui.warning(&warning);
+        }
+        context.ui.raw(&offsets_file::export(plan.changes(), with_groups));
     }
     if !flags.execute {
         return Ok(None);
     }
+    context.check_output().map_err(|error| error.within("nothing was committed"))?;
     context.signals.interruptible(plan.check_still_valid()).await?;
     let way_back = WayBack::save(context, client, plan, flags.undo_file.as_deref())?;
-    Ok(Some((plan.apply().await, way_back)))
+    Ok(Some((plan.apply(&context.signals.received).await, way_back)))
 }
 
 fn summary(flags: &Flags, plan: &ResetPlan, done: Option<&(Applied<'_>, WayBack)>, complete: bool) -> Value {
@@ -150,6 +160,7 @@ fn summary(flags: &Flags, plan: &ResetPlan, done: Option<&(Applied<'_>, WayBack)
         let (outcome, offset) = match fate {
             Fate::Committed => ("committed", change.new_offset()),
             Fate::Untouched => ("unchanged", change.old_offset()),
+            Fate::NotSent => ("not-sent", change.old_offset()),
             Fate::Rejected(_) => ("rejected", change.old_offset()),
             Fate::Unknown(_) => ("unknown", None),
             Fate::Overwritten(found) => ("overwritten", *found),

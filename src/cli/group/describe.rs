@@ -7,7 +7,7 @@ use crate::cli::text::inert;
 use crate::cli::ui::Ui;
 use crate::cli::{Context, Exit};
 use crate::group::{CommitStatus, PartitionStanding, Standing, Summary, places};
-use crate::{Result, time};
+use crate::{Result, Watermarks, time};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -69,8 +69,8 @@ fn print_events(ui: &Ui, standing: &Standing) {
             "topic": row.place.topic,
             "partition": row.place.partition,
             "offset": row.committed,
-            "low_watermark": row.marks.low,
-            "high_watermark": row.marks.high,
+            "low_watermark": row.marks.map(|marks| marks.low),
+            "high_watermark": row.marks.map(|marks| marks.high),
             "lag": row.lag(),
             "next_timestamp": row.next_time,
             "member_id": row.member.map(|index| &membership.members[index].id),
@@ -87,14 +87,16 @@ fn status_code(status: CommitStatus) -> &'static str {
         CommitStatus::Missing => "no-commit",
         CommitStatus::BelowStart => "before-start",
         CommitStatus::BeyondEnd => "past-end",
+        CommitStatus::NoLeader => "no-leader",
     }
 }
 
 /// Where a consumer starts under each value of `auto.offset.reset`. Null: it fails.
 fn starts_at(row: &PartitionStanding) -> Value {
+    let Some(marks) = row.marks else { return Value::Null };
     match row.status() {
         CommitStatus::Valid => json!({ "earliest": row.committed, "latest": row.committed, "none": row.committed }),
-        _ => json!({ "earliest": row.marks.low, "latest": row.marks.high, "none": null }),
+        _ => json!({ "earliest": marks.low, "latest": marks.high, "none": null }),
     }
 }
 
@@ -112,8 +114,8 @@ fn print_tables(ui: &Ui, standing: &Standing, cluster_id: &str) {
             row.place.topic.clone(),
             row.place.partition.to_string(),
             or_dash(row.committed),
-            row.marks.low.to_string(),
-            row.marks.high.to_string(),
+            or_dash(row.marks.map(|marks| marks.low)),
+            or_dash(row.marks.map(|marks| marks.high)),
             or_dash(row.lag()),
             or_dash(row.next_time.map(time::show)),
             or_dash(member.map(|member| format!("{}@{}", member.client_id, member.host))),
@@ -131,7 +133,9 @@ fn print_tables(ui: &Ui, standing: &Standing, cluster_id: &str) {
 
 /// People expect `auto.offset.reset=earliest` to rewind a group, and it only ever stands in for a commit.
 fn explain_start(ui: &Ui, partitions: &[PartitionStanding]) {
-    let (valid, others): (Vec<_>, Vec<_>) = partitions.iter().partition(|row| row.status() == CommitStatus::Valid);
+    let valid: Vec<_> = partitions.iter().filter(|row| row.status() == CommitStatus::Valid).collect();
+    let others = partitions.iter().filter(|row| row.status() != CommitStatus::Valid);
+    let others: Vec<_> = others.filter_map(|row| Some((row, row.marks?))).collect();
     if !valid.is_empty() {
         let named = places::name(valid.iter().map(|row| (row.place.topic.as_str(), row.place.partition)));
         let start = match valid[..] {
@@ -145,8 +149,7 @@ fn explain_start(ui: &Ui, partitions: &[PartitionStanding]) {
         return;
     }
     ui.result("\nWithout a valid commit, auto.offset.reset decides where a consumer starts:\n");
-    let rows = others.iter().map(|row| {
-        let (low, high) = (row.marks.low, row.marks.high);
+    let rows = others.iter().map(|(row, Watermarks { low, high, .. })| {
         let commit = match row.status() {
             CommitStatus::BelowStart => "below the log start",
             CommitStatus::BeyondEnd => "beyond the log end",
@@ -156,7 +159,7 @@ fn explain_start(ui: &Ui, partitions: &[PartitionStanding]) {
             row.place.topic.clone(),
             row.place.partition.to_string(),
             commit.into(),
-            row.lost().to_string(),
+            or_dash(row.lost()),
             format!("at {low}, reads {}", high - low),
             format!("at {high}, skips {}", high - low),
             "fails".into(),

@@ -11,7 +11,7 @@ use crate::client::check_topic_name;
 use crate::group::offsets_file::OffsetsFile;
 use crate::group::{Groups, Scope, Target};
 use crate::time::parse_duration;
-use crate::{Error, Reset, ResetTo, Result, Warning, text_file, time};
+use crate::{Client, Error, Reset, ResetTo, Result, text_file, time};
 
 const WHICH: &str = "Which offsets";
 const WHERE: &str = "Where to (exactly one)";
@@ -114,12 +114,20 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let reset = Reset { groups, scope: flags.scope()?, target: flags.mode.target()?, allowed: context.allowed() };
 
     let time_ms = flags.mode.time_ms();
-    if let Some(seconds) = time_ms.filter(|time| crate::time::PROBABLY_SECONDS.contains(time)) {
-        let message = format!("{seconds} is read as milliseconds, in 1970; if it is seconds, write {seconds}000");
-        context.ui.warning(&Warning::new("time-in-seconds", message));
-    }
     let intent = Intent { action: format!("Reset to {}", in_words(&reset.target)), time_ms, export };
-    commit::run(context, &flags.commit, &intent, async |client| reset.draft(client).await).await
+    let is_backup = flags.mode.to_current && flags.export && flags.commit.is_preview();
+    let draft = async |client: &Client| {
+        let mut reset = reset.clone();
+        if let Target::File(file) = &mut reset.target {
+            file.match_groups(client).await?;
+        }
+        let mut plan = reset.draft(client).await?;
+        if is_backup {
+            plan.waive_permission();
+        }
+        Ok(plan)
+    };
+    commit::run(context, &flags.commit, &intent, draft).await
 }
 
 impl Flags {

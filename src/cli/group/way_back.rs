@@ -1,14 +1,14 @@
 //! Saving the previous offsets before a commit, and saying how to restore them.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use tempfile::NamedTempFile;
 
 use crate::cli::Context;
 use crate::cli::text::{command, inert_json};
-use crate::cli::ui::Ui;
 use crate::group::UndoFile;
 use crate::{Client, Error, ResetPlan, Result, Warning, time};
 
@@ -23,16 +23,15 @@ pub struct WayBack {
 
 /// Finds the usual faults of `--undo-file` in a preview too, and before any wait.
 pub fn check_path(path: &Path) -> Result<()> {
-    let has_folder = path.parent().is_some_and(|folder| folder.as_os_str().is_empty() || folder.is_dir());
     if path == Path::new(STDOUT) {
         Ok(())
     } else if path.symlink_metadata().is_ok() {
         Err(Error::invalid(CODE, format!("{} exists, and an undo file is never overwritten", path.display()))
             .with_hint("name a new file, or leave --undo-file out"))
-    } else if !has_folder {
+    } else if !folder_of(path).is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         Err(cannot_write(path, &io::Error::other("its folder does not exist")))
     } else {
-        Ok(())
+        temporary_beside(path).map(drop).map_err(|cause| cannot_write(path, &cause))
     }
 }
 
@@ -71,9 +70,9 @@ impl WayBack {
         }
     }
 
-    pub fn print_hint(&self, ui: &Ui) {
+    pub fn hint(&self) -> String {
         let lead = if self.is_file { "to undo this" } else { "to undo this, pipe the JSON that was printed into" };
-        ui.hint(format!("{lead}: {}", command(&self.command)));
+        format!("{lead}: {}", command(&self.command))
     }
 }
 
@@ -92,8 +91,23 @@ fn write_default(mut time_ms: i64, text: &str) -> io::Result<PathBuf> {
     }
 }
 
-/// On disk when it returns, since the commit that follows cannot be taken back without it.
+/// The file appears whole or not at all. It is on disk when this returns, since the commit that follows cannot be
+/// taken back without it.
 fn write_new(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = File::create_new(path)?;
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(path)))
+    let mut file = temporary_beside(path)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    // This makes the name last too. Windows and some network file systems cannot sync a folder.
+    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+/// It has the permissions of any new file, and is removed when it is dropped.
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(".kreplay-").suffix(".tmp").make_in(folder_of(path), |path| File::create_new(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -1,6 +1,7 @@
 //! Who is in a group, under the classic protocol and that of KIP-848.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 
 use bytes::Buf;
 use kafka_protocol::ResponseError::{GroupIdNotFound, TopicAuthorizationFailed, UnsupportedVersion};
@@ -43,6 +44,15 @@ impl Membership {
         !self.members.is_empty() || ![EMPTY, DEAD, ""].contains(&self.state.as_str())
     }
 
+    /// Refuses a share group. Kafka answers for one as if it had no commits, and turns every commit down.
+    pub fn check_takes_commits(&self, group: &str) -> Result<()> {
+        if self.kind != "share" {
+            return Ok(());
+        }
+        Err(Error::refused("share-group", format!("group {group} is a share group, which has no committed offsets"))
+            .with_hint("Kafka's kafka-share-groups tool shows and resets where it starts"))
+    }
+
     /// `None` if it has members that could not be described.
     pub fn member_count(&self) -> Option<usize> {
         (!self.members.is_empty() || !self.is_live()).then_some(self.members.len())
@@ -71,13 +81,16 @@ impl Group {
     }
 
     async fn classic_membership(&self) -> Result<Option<Membership>> {
-        let request = DescribeGroupsRequest::default().with_groups(vec![self.id()]);
+        let request =
+            DescribeGroupsRequest::default().with_groups(vec![self.id()]).with_include_authorized_operations(true);
         self.ask(&request, |mut response| {
             let group = response.groups.pop().ok_or_else(|| self.left_out())?;
             if group.error_code == GroupIdNotFound.code() {
                 return Ok(None);
             }
             check(group.error_code, self.access("Describe"))?;
+            // Kafka gives these also for a group that it reports as dead.
+            self.allowed_operations.store(group.authorized_operations, Ordering::Relaxed);
             // A group that has only ever had commits has no protocol type.
             let of_consumers = ["consumer", ""].contains(&group.protocol_type.as_str());
             Ok((group.group_state.as_str() != DEAD).then(|| Membership {

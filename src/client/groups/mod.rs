@@ -5,6 +5,7 @@ mod members;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use futures_util::future::try_join_all;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
@@ -22,6 +23,9 @@ use crate::{Error, Result, spelling};
 
 /// Twice the default of `offsets.topic.num.partitions`.
 const MOST_SHARES: u8 = 100;
+/// The bits of Kafka's `AclOperation`.
+const READ: i32 = 1 << 3;
+const DELETE: i32 = 1 << 5;
 
 /// A group by its name, whether or not it exists.
 pub struct Group {
@@ -30,6 +34,8 @@ pub struct Group {
     coordinator: Mutex<Option<Address>>,
     /// What its coordinator said of it, if it was found by listing.
     listed: Option<ListedGroup>,
+    /// What this principal may do to it, as of the last [`Self::membership`]. Not above 0 if that is unknown.
+    allowed_operations: AtomicI32,
 }
 
 /// A group that has read a topic, or is reading it.
@@ -46,7 +52,13 @@ impl Client {
         if name.is_empty() || name.len() > i16::MAX as usize {
             return Err(Error::invalid("group-name", "the name of a group is 1 to 32,767 bytes long"));
         }
-        Ok(Group { client: self.clone(), name: name.into(), coordinator: Mutex::default(), listed: None })
+        Ok(Group {
+            client: self.clone(),
+            name: name.into(),
+            coordinator: Mutex::default(),
+            listed: None,
+            allowed_operations: AtomicI32::default(),
+        })
     }
 
     /// Every group that this principal may see, in order of name. A broker lists only those that it coordinates.
@@ -97,6 +109,7 @@ impl Client {
             name: listed.group_id.to_string(),
             coordinator: Mutex::new(Some(address.clone())),
             listed: Some(listed),
+            allowed_operations: AtomicI32::default(),
         });
         Ok(groups.collect())
     }
@@ -105,7 +118,13 @@ impl Client {
     pub(crate) async fn committed_offsets(&self, group: &str, topic: &str) -> Result<BTreeMap<i32, i64>> {
         let partitions = self.topic(topic).await?.all_partitions();
         let partitions: Vec<_> = partitions.into_iter().map(|number| TopicPartition::new(topic, number)).collect();
-        let commits = self.group(group)?.stable_commits(Some(&partitions)).await?;
+        let group = self.group(group)?;
+        let commits = group.stable_commits(Some(&partitions)).await?;
+        if commits.is_empty()
+            && let Some(membership) = group.membership().await?
+        {
+            membership.check_takes_commits(group.name())?;
+        }
         Ok(commits.into_iter().map(|(place, commit)| (place.partition, commit.offset)).collect())
     }
 
@@ -148,6 +167,21 @@ impl Group {
 
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// Fails if the coordinator has said that it would deny a commit.
+    pub fn check_may_commit(&self) -> Result<()> {
+        self.check_allowed(READ, "Read")
+    }
+
+    /// The same for removing a commit.
+    pub fn check_may_delete_commits(&self) -> Result<()> {
+        self.check_allowed(DELETE, "Delete")
+    }
+
+    fn check_allowed(&self, bit: i32, operation: &'static str) -> Result<()> {
+        let allowed = self.allowed_operations.load(Ordering::Relaxed);
+        if allowed > 0 && allowed & bit == 0 { Err(self.access(operation).denied()) } else { Ok(()) }
     }
 
     fn id(&self) -> GroupId {

@@ -1,26 +1,52 @@
-//! Files of offsets: Kafka's CSV in both shapes, rpk's and kcl's, also as a spreadsheet saves them.
+//! Files of offsets: Kafka's CSV and tables, rpk's and kcl's, also as a spreadsheet saves them.
 //!
-//! A line is a row, or is known to be harmless, or is an error with its number. None is passed over on a guess.
+//! A line is a row, or is known to be harmless, or is named in a warning or an error. None is passed over on a guess.
 
+mod cells;
+mod export;
 mod json;
 mod number;
+mod remarks;
 mod table;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ResetPlan;
+pub use export::{escaping_warning, export};
+
 use crate::choose::shown;
-use crate::client::{TopicPartition, check_topic_name};
-use crate::{Error, Result, Warning, spelling};
+use crate::client::{Group, TopicPartition, check_topic_name};
+use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
+use crate::{Client, Error, Result, Warning, spelling};
 
 const CODE: &str = "offsets-file";
+/// What tools print for a partition without a commit, if they do not print a dash.
+const NO_COMMIT: i64 = -1;
 
 #[derive(Clone, Debug)]
 pub struct OffsetsFile {
     name: String,
     /// Under `None` if the file names no groups.
     rows: BTreeMap<Option<String>, BTreeMap<TopicPartition, Row>>,
+    /// The groups in `rows` that have padding or quotes around them, which may or may not be part of the name.
+    padded_groups: BTreeSet<String>,
+    unused: BTreeMap<Unused, UnusedLines>,
+}
+
+/// Why a line that may matter moves no offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Unused {
+    NoOffset,
+    Comment,
+    Title,
+    ToolWarning,
+}
+
+#[derive(Clone, Debug)]
+struct UnusedLines {
+    count: usize,
+    first_number: usize,
+    first_text: String,
 }
 
 #[derive(Clone, Debug)]
@@ -43,7 +69,8 @@ impl OffsetsFile {
 
     /// `name` is what messages call the file.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
-        let mut file = Self { name: name.into(), rows: BTreeMap::new() };
+        let mut file =
+            Self { name: name.into(), rows: BTreeMap::new(), padded_groups: BTreeSet::new(), unused: BTreeMap::new() };
         let read = if json::is_json(text) { json::read(text, &mut file) } else { table::read(text, &mut file) };
         read.map_err(|error| error.within(name))?;
         if file.rows.is_empty() {
@@ -57,29 +84,102 @@ impl OffsetsFile {
             number::parse(cell, has_decimal_point)
                 .map_err(|why| bad_line(line, format!("the {what} {} {why}", shown(cell))))
         };
+        let columns = [
+            ("the group", cells.group.unwrap_or_default()),
+            ("the topic", cells.topic),
+            ("the partition", cells.partition),
+            ("the offset", cells.offset),
+        ];
+        if let Some((what, _)) = columns.iter().find(|(_, cell)| is_garbled(cell)) {
+            return Err(not_utf_8(line, what));
+        }
         if !is_topic_name(cells.topic) {
             return Err(bad_line(line, format!("{} cannot be the name of a topic", shown(cells.topic))));
         }
         let Ok(partition @ 0..) = i32::try_from(number("partition", cells.partition)?) else {
             return Err(bad_line(line, format!("no topic has a partition {}", shown(cells.partition))));
         };
-        let offset = number("offset", cells.offset)?;
-        if cells.group == Some("") {
-            return Err(bad_line(line, "the group is missing"));
-        }
-        if self.rows.keys().next().is_some_and(|group| group.is_some() != cells.group.is_some()) {
-            return Err(bad_line(line, "some rows name a group and others do not"));
-        }
         let place = TopicPartition::new(cells.topic, partition);
-        match self.rows.entry(cells.group.map(String::from)).or_default().entry(place.clone()) {
-            Entry::Vacant(entry) => drop(entry.insert(Row { line, place, offset })),
-            Entry::Occupied(entry) if entry.get().offset == offset => {}
+        let offset = if cells.offset == "-" { NO_COMMIT } else { number("offset", cells.offset)? };
+        if offset == NO_COMMIT {
+            self.note_unused(Unused::NoOffset, line, &place.to_string());
+            return Ok(());
+        }
+        if offset < 0 {
+            return Err(bad_line(line, format!("the offset {offset} is negative")));
+        }
+        let group = cells.group.map(|cell| self.group_in(cell));
+        self.insert(group, Row { line, place, offset })
+    }
+
+    fn group_in(&mut self, cell: &str) -> String {
+        if let Some(name) = export::unescape(cells::bare(cell)) {
+            return name;
+        }
+        if cells::bare(cell) != cell {
+            self.padded_groups.insert(cell.into());
+        }
+        cell.into()
+    }
+
+    fn insert(&mut self, group: Option<String>, row: Row) -> Result<()> {
+        if group.as_deref() == Some("") {
+            return Err(bad_line(row.line, "the group is missing"));
+        }
+        if self.rows.keys().next().is_some_and(|first| first.is_some() != group.is_some()) {
+            return Err(bad_line(row.line, "some rows name a group and others do not"));
+        }
+        match self.rows.entry(group).or_default().entry(row.place.clone()) {
+            Entry::Vacant(entry) => drop(entry.insert(row)),
+            Entry::Occupied(entry) if entry.get().offset == row.offset => {}
             Entry::Occupied(entry) => {
-                let message = format!("line {line}: {place} has another offset on line {}", entry.get().line);
+                let message =
+                    format!("line {}: {} has another offset on line {}", row.line, row.place, entry.get().line);
                 return Err(Error::invalid(CODE, message).with_hint("keep one of the two"));
             }
         }
         Ok(())
+    }
+
+    fn note_unused(&mut self, why: Unused, line: usize, text: &str) {
+        let first = || UnusedLines { count: 0, first_number: line, first_text: shown(text) };
+        self.unused.entry(why).or_insert_with(first).count += 1;
+    }
+
+    /// Strips padding and quotes from the groups' names, except where the cluster has a group of just that name.
+    pub async fn match_groups(&mut self, client: &Client) -> Result<()> {
+        if self.padded_groups.is_empty() {
+            return Ok(());
+        }
+        let existing = client.groups().await?;
+        self.strip_groups(&existing.iter().map(Group::name).collect())
+    }
+
+    fn strip_groups(&mut self, existing: &BTreeSet<&str>) -> Result<()> {
+        let padded = std::mem::take(&mut self.padded_groups);
+        for written in padded.into_iter().filter(|written| !existing.contains(written.as_str())) {
+            let name = cells::bare(&written).to_owned();
+            for row in self.rows.remove(&Some(written)).unwrap_or_default().into_values() {
+                self.insert(Some(name.clone()), row).map_err(|error| error.within(&self.name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Names the lines that were read, and move no offset.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let warnings = self.unused.iter().map(|(why, UnusedLines { count, first_number, first_text })| {
+            let what = match why {
+                Unused::NoOffset => "that have no offset, so that their partitions stay as they are",
+                Unused::Comment => "that are commented out",
+                Unused::Title => "that were taken for titles",
+                Unused::ToolWarning => "that are warnings of the tool that wrote it",
+            };
+            let message =
+                format!("lines of {} {what}: {count}; the first is line {first_number}, {first_text}", self.name);
+            Warning::new("left-out", message)
+        });
+        warnings.collect()
     }
 
     pub fn name(&self) -> &str {
@@ -101,8 +201,10 @@ impl OffsetsFile {
         }
         let groups = || self.rows.keys().flatten().map(String::as_str);
         let other = spelling::nearest(group, groups()).or(groups().next()).unwrap_or_default();
-        Err(Error::invalid(CODE, format!("{}: it has no row for group {group}", self.name))
-            .with_hint(format!("its first column is read as groups, such as {}", shown(other))))
+        Err(Error::invalid(CODE, format!("{}: it has no row for group {group}", self.name)).with_hint(format!(
+            "its offsets are those of other groups, such as {}; to use them, take the group's name out of the file",
+            shown(other)
+        )))
     }
 
     /// A mistyped name in one row would otherwise leave its partition where it is, without a word.
@@ -135,26 +237,13 @@ fn is_topic_name(name: &str) -> bool {
     check_topic_name(name).is_ok()
 }
 
-/// The new offsets as Kafka's tool writes and reads them: it expects the group unless exactly one was named.
-pub fn export(plan: &ResetPlan, with_groups: bool) -> Result<Vec<u8>> {
-    // Kafka's tool would take an escaping mark for part of the name, so such a name cannot be made safe.
-    let is_unsafe = |name: &&str| {
-        name.contains(char::is_control) || (name.starts_with(['=', '+', '-', '@']) && !is_topic_name(name))
-    };
-    if let Some(name) = plan.group_names().into_iter().find(is_unsafe).filter(|_| with_groups) {
-        let message = format!("a spreadsheet or a terminal would act on the name of group {}", shown(name));
-        return Err(
-            Error::refused("group-name", message).with_hint("export that group alone, which leaves its name out")
-        );
-    }
-    let mut writer = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(Vec::new());
-    let failed = |cause: String| Error::failed("internal", format!("cannot write CSV: {cause}"));
-    for change in plan.changes() {
-        let (partition, offset) = (change.partition().to_string(), change.new_offset().unwrap_or(-1).to_string());
-        let cells = [change.group.as_str(), change.topic(), &partition, &offset];
-        writer.write_record(&cells[usize::from(!with_groups)..]).map_err(|cause| failed(cause.to_string()))?;
-    }
-    writer.into_inner().map_err(|cause| failed(cause.to_string()))
+/// Any column or field that speaks of a group is taken for it. Ignoring one would move the wrong group.
+fn is_group_title(title: &str) -> bool {
+    title.to_ascii_lowercase().contains("group")
+}
+
+fn not_utf_8(line: usize, what: &str) -> Error {
+    Error::invalid(CODE, format!("line {line}: {what} is not UTF-8 text")).with_hint(SAVE_AS_UTF_8)
 }
 
 #[cfg(test)]

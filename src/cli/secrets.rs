@@ -1,0 +1,81 @@
+//! Keeps secrets out of usage errors, which quote what was typed and end up in logs and chats.
+
+use std::borrow::Cow;
+
+use clap::Command;
+use clap::error::{ContextKind, ErrorKind};
+
+use crate::config::{is_secret, known_key, nearest_key};
+
+/// A word that holds one of these may hold a secret, or be followed by one. The last is that of `user:password@host`.
+const SIGNS: [&str; 9] = ["pass", "pwd", "secret", "token", "jaas", "credential", "user.info", "-----begin", "@"];
+
+/// The complaint about a secret property that lacks its `-X`.
+///
+/// This comes before parsing, which could take the word for a topic or a group, and so have it printed and sent.
+pub fn property_without_flag(words: &[Cow<'_, str>]) -> Option<String> {
+    words.array_windows().find_map(|[before, word]| {
+        let is_flagged = is_property_flag(before) && before.trim_start_matches(['-', 'v', 'q']) == "X";
+        let (name, value) = word.split_once('=').filter(|_| !is_flagged && !is_property_flag(word))?;
+        let name = name.trim_start_matches('-');
+        let key = known_key(name).or_else(|| nearest_key(name)).filter(|key| is_secret(key, value))?;
+        Some(format!("{key} is a property: give it as -X {key}=VALUE, or better in a --config file"))
+    })
+}
+
+/// `-X`, also behind other short flags and with its value attached.
+fn is_property_flag(word: &str) -> bool {
+    word.strip_prefix('-').is_some_and(|letters| letters.trim_start_matches(['v', 'q']).starts_with('X'))
+}
+
+/// `error`, or one that gives only the argument's position if it would quote what may be a secret.
+pub fn hide_in(error: clap::Error, words: &[Cow<'_, str>], command: &mut Command) -> clap::Error {
+    let context = |kind| error.get(kind).map(ToString::to_string).filter(|text| !text.is_empty());
+    let quoted = match error.kind() {
+        ErrorKind::UnknownArgument => context(ContextKind::InvalidArg),
+        ErrorKind::InvalidSubcommand => context(ContextKind::InvalidSubcommand),
+        _ => context(ContextKind::InvalidValue),
+    };
+    let Some(quoted) = quoted else { return error };
+    // Of several short flags in one word, clap quotes one with a dash of its own.
+    let is_quoted = |(_, text): &(usize, &str)| text.contains(quoted.trim_start_matches('-'));
+    let Some((position, _)) = suspects(words, command).into_iter().find(is_quoted) else { return error };
+    let mut message =
+        format!("argument {position} does not fit here, and is not shown since it may be part of a secret");
+    message += "\n\n  tip: give each property its own -X, and put quotes around a value that has a space";
+    if let Some(similar) = context(ContextKind::SuggestedArg) {
+        message += &format!("\n  tip: a similar argument exists: '{similar}'");
+    }
+    command.error(error.kind(), message)
+}
+
+/// The text that may be secret, with the position of its word.
+///
+/// The shell splits an unquoted secret at its spaces, so the doubt lasts until the next flag that we know.
+fn suspects<'a>(words: &'a [Cow<'_, str>], command: &Command) -> Vec<(usize, &'a str)> {
+    let mut suspects = Vec::new();
+    let mut follows_secret = false;
+    for (position, word) in words.iter().enumerate().skip(1) {
+        let (flag, value) = match word.strip_prefix("--") {
+            Some(long) => long.split_once('=').unwrap_or((long, "")),
+            None => ("", &**word),
+        };
+        if has_flag(command, flag) {
+            follows_secret = false;
+        }
+        let lowercase = word.to_lowercase();
+        let is_marked = is_property_flag(word) || SIGNS.iter().any(|sign| lowercase.contains(sign));
+        if follows_secret {
+            suspects.push((position, &**word));
+        } else if is_marked {
+            suspects.push((position, value));
+        }
+        follows_secret |= is_marked;
+    }
+    suspects
+}
+
+fn has_flag(command: &Command, long: &str) -> bool {
+    let mut names = command.get_arguments().filter_map(clap::Arg::get_long_and_visible_aliases).flatten();
+    names.any(|name| name == long) || command.get_subcommands().any(|command| has_flag(command, long))
+}
