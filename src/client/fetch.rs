@@ -1,15 +1,17 @@
 //! One Fetch of one partition.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
+use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::lane::Job;
+use super::lane::{Job, Served};
 use super::leaders::Leader;
 use super::{Access, Topic, broker_error, topic_name};
 use crate::connection::Connection;
@@ -17,8 +19,6 @@ use crate::{Error, Result};
 
 /// From this version a request names its topic by id, so it cannot read a namesake by mistake.
 const FIRST_VERSION_WITH_IDS: i16 = 13;
-/// What is asked for exists, so this matters only where it must come from remote storage.
-const MAX_WAIT_MS: i32 = 500;
 
 /// Which records of transactions a reader sees. Transaction markers are never records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,6 +45,10 @@ pub struct FetchAt {
     pub isolation: Isolation,
     /// Only the first partition of a request gets a batch that is larger than it asked for.
     pub alone: bool,
+    /// How long the broker may take. What is asked for exists, so this matters only for remote storage.
+    pub max_wait: Duration,
+    /// When the first attempt was made, if it and all since were throttled.
+    pub throttled_since: Option<Instant>,
 }
 
 pub struct Fetching {
@@ -64,19 +68,24 @@ pub enum Fetched {
         readable_end: i64,
     },
     OutOfRange,
-    /// A throttled fetch comes back with no topic in it, which is not the end of the data.
+    /// A throttled fetch comes back with no topic in it, or with no bytes.
     Throttled,
 }
 
 impl Topic {
-    pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Fetched> {
+    pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Served<Fetched>> {
         let job = Fetching { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
-        self.0.fetching.submit(self, leader.broker, job, std::future::pending()).await?.answer
+        let served = self.0.fetching.submit(self, leader.broker, job, std::future::pending()).await?;
+        Ok(Served { answer: served.answer?, throttled: served.throttled })
     }
 }
 
 impl Job for Fetching {
     type Answer = Result<Fetched>;
+
+    const RUNS_UP_DEBT: bool = false;
+    const QUOTA_HINT: &str = "raise consumer_byte_rate for this client or user: a batch that holds more than 10 \
+                              seconds' worth never gets through";
 
     fn partition(&self) -> i32 {
         self.at.partition
@@ -88,6 +97,14 @@ impl Job for Fetching {
 
     fn goes_with(&self, other: &Self) -> bool {
         self.at.isolation == other.at.isolation
+    }
+
+    fn throttled_since(&self) -> Option<Instant> {
+        self.at.throttled_since
+    }
+
+    fn is_progress(answer: &Self::Answer) -> bool {
+        matches!(answer, Ok(Fetched::Bytes { batches, .. }) if !batches.is_empty())
     }
 
     async fn exchange(connection: &Connection, jobs: &[Self]) -> Vec<Self::Answer> {
@@ -114,7 +131,7 @@ async fn fetch(connection: &Connection, jobs: &[Fetching]) -> Result<Vec<Result<
         _ => topic.with_topic(topic_name(&first.topic)),
     };
     let request = FetchRequest::default()
-        .with_max_wait_ms(MAX_WAIT_MS)
+        .with_max_wait_ms(first.at.max_wait.as_millis() as i32)
         .with_min_bytes(1)
         .with_max_bytes(jobs.iter().map(|job| job.at.bytes as i32).sum())
         .with_isolation_level(first.at.isolation.id())
@@ -125,12 +142,17 @@ async fn fetch(connection: &Connection, jobs: &[Fetching]) -> Result<Vec<Result<
         return Err(broker_error(response.error_code, access));
     }
     let mut partitions: Vec<_> = response.responses.into_iter().flat_map(|topic| topic.partitions).collect();
-    let answers =
-        jobs.iter().map(|job| match partitions.iter().position(|data| data.partition_index == job.at.partition) {
-            Some(index) => answer(partitions.swap_remove(index), job.at.isolation, access),
-            None if response.throttle_time_ms > 0 => Ok(Fetched::Throttled),
+    let is_throttled = response.throttle_time_ms > 0;
+    let answers = jobs.iter().map(|job| {
+        let index = partitions.iter().position(|data| data.partition_index == job.at.partition);
+        let fetched = index.map(|index| answer(partitions.swap_remove(index), job.at.isolation, access));
+        match fetched.transpose()? {
+            Some(Fetched::Bytes { batches, .. }) if is_throttled && batches.is_empty() => Ok(Fetched::Throttled),
+            Some(fetched) => Ok(fetched),
+            None if is_throttled => Ok(Fetched::Throttled),
             None => Err(Error::transient("protocol", format!("the broker left {access} out of a fetch"))),
-        });
+        }
+    });
     Ok(answers.collect())
 }
 

@@ -9,6 +9,7 @@ mod lane;
 mod leaders;
 mod offsets;
 mod produce;
+mod quota;
 mod reach;
 mod read;
 mod retry;
@@ -25,6 +26,7 @@ use futures_util::stream::FuturesUnordered;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
+use tokio::time::Instant;
 
 pub use codes::{Access, broker_error};
 pub use environment::Environment;
@@ -71,6 +73,8 @@ struct Brokers {
     connections: Mutex<BTreeMap<Address, SharedConnection>>,
     last_used: Mutex<Option<Arc<Connection>>>,
     reach: Mutex<Reach>,
+    /// When records were last fetched or written.
+    last_progress: Mutex<Option<Instant>>,
 }
 
 type SharedConnection = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
@@ -90,6 +94,7 @@ impl Client {
             connections: Mutex::default(),
             last_used: Mutex::default(),
             reach: Mutex::default(),
+            last_progress: Mutex::default(),
         });
         let metadata = retry.run(|| brokers.first_metadata()).await?;
         Ok(Self { brokers, cluster_id: metadata.cluster_id.as_deref().unwrap_or_default().into() })

@@ -88,6 +88,7 @@ impl Dialer {
             offered: Default::default(),
             next_correlation_id: AtomicI32::new(0),
             patience: self.patience(),
+            timeout: self.config.timeout,
             muted_until: Mutex::new(Instant::now()),
             retires_at: None,
         };

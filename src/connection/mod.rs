@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use kafka_protocol::messages::RequestHeader;
+use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::{Encodable, StrBytes};
 use tokio::time::Instant;
 
@@ -43,6 +43,8 @@ pub struct Connection {
     next_correlation_id: AtomicI32,
     /// How long the broker may stay silent while a reply is due.
     patience: Duration,
+    /// How long a request may be held up by a throttle.
+    timeout: Duration,
     /// A throttling broker answers at once and then ignores the socket for a while (KIP-219).
     muted_until: Mutex<Instant>,
     /// Shortly before its SASL session ends. It then finishes what it has, and a new connection takes over.
@@ -60,6 +62,10 @@ impl Connection {
 
     pub fn muted_until(&self) -> Instant {
         *self.muted_until.locked()
+    }
+
+    pub fn offers(&self, api: ApiKey, version: i16) -> bool {
+        self.offered.get(&(api as i16)).is_some_and(|versions| versions.contains(&version))
     }
 
     /// The newest version of `R` that both sides speak.
@@ -99,7 +105,7 @@ impl Connection {
 
     /// The response frame, without its length.
     async fn exchange<R: Api>(&self, version: i16, mut pieces: Vec<Bytes>) -> Result<Bytes> {
-        self.wait_out_throttle().await;
+        self.wait_out_throttle::<R>().await?;
         let correlation_id = self.next_correlation_id.fetch_add(1, Ordering::Relaxed);
         let header = RequestHeader::default()
             .with_request_api_key(R::KEY)
@@ -114,10 +120,20 @@ impl Connection {
         tracing::trace!(broker = %self.address, api = R::NAME, version, correlation_id, "request");
 
         let mut reply = std::pin::pin!(self.pipe.exchange(correlation_id, pieces));
-        let mut deadline = Instant::now() + self.patience;
+        let sent_at = Instant::now();
+        let mut deadline = sent_at + self.patience;
         loop {
             if let Ok(reply) = tokio::time::timeout_at(deadline, &mut reply).await {
                 return reply.map_err(|error| error.within(format_args!("broker {}", self.address)));
+            }
+            // The answer to an earlier request may have brought a throttle since.
+            let give_up_at = sent_at + self.timeout;
+            if self.muted_until() > give_up_at {
+                if Instant::now() >= give_up_at {
+                    return Err(self.held_by_quota::<R>());
+                }
+                deadline = give_up_at;
+                continue;
             }
             // A large frame on a slow link is not silence, and neither is a throttle.
             deadline = self.pipe.last_traffic().max(self.muted_until()) + self.patience;
@@ -128,11 +144,18 @@ impl Connection {
         }
     }
 
-    async fn wait_out_throttle(&self) {
-        let until = self.muted_until();
-        if until > Instant::now() {
-            tokio::time::sleep_until(until).await;
+    async fn wait_out_throttle<R: Api>(&self) -> Result<()> {
+        let throttle = self.muted_until().duration_since(Instant::now());
+        if !throttle.is_zero() {
+            tokio::time::sleep(throttle.min(self.timeout)).await;
         }
+        if throttle > self.timeout { Err(self.held_by_quota::<R>()) } else { Ok(()) }
+    }
+
+    fn held_by_quota<R: Api>(&self) -> Error {
+        Error::failed("quota", format!("a quota on broker {} holds {} back", self.address, R::NAME))
+            .given_up(self.timeout)
+            .with_hint("raise the quotas of this client or user, or wait longer with --timeout")
     }
 }
 

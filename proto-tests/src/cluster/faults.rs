@@ -1,6 +1,7 @@
 //! What goes wrong, and when: scripted for one request, or drawn from the seed.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -73,8 +74,19 @@ pub(super) enum Hook {
 
 pub(super) type Tamper = Box<dyn FnOnce(&mut Vec<u8>) + Send>;
 
+/// Fetches that are answered with no bytes and no error, as by a broker that waits for remote storage.
+#[derive(Clone, Debug)]
+pub(super) struct Withheld {
+    pub topic: &'static str,
+    /// Those that start at one of these.
+    pub offsets: Range<i64>,
+    /// What the answer reports as its throttle time.
+    pub throttle: Duration,
+}
+
 pub struct Faults {
     pub weather: Weather,
+    pub(super) withheld: Option<Withheld>,
     /// How often each fault has happened, by [`Fault::name`].
     pub fired: BTreeMap<String, u64>,
     /// Each hook with its API and the number of requests to go.
@@ -84,7 +96,7 @@ pub struct Faults {
 
 impl Faults {
     pub(super) fn new(rng: Rng) -> Self {
-        Self { weather: Weather::default(), fired: BTreeMap::new(), hooks: Vec::new(), rng }
+        Self { weather: Weather::default(), withheld: None, fired: BTreeMap::new(), hooks: Vec::new(), rng }
     }
 
     /// Strikes the `nth` request of this API from now, counting from 1.
@@ -102,6 +114,11 @@ impl Faults {
         self.hooks.push((api, nth, Hook::Tamper(Box::new(edit))));
     }
 
+    /// Answers every fetch of `topic` that starts in `offsets` empty, until [`Self::calm_down`].
+    pub fn withhold(&mut self, topic: &'static str, offsets: Range<i64>, throttle: Duration) {
+        self.withheld = Some(Withheld { topic, offsets, throttle });
+    }
+
     /// How many hooks have not fired. A test that leaves one has not tested what it meant to.
     pub fn pending(&self) -> usize {
         self.hooks.len()
@@ -110,6 +127,7 @@ impl Faults {
     /// Ends the random faults, and calls off the scripted ones.
     pub fn calm_down(&mut self) {
         self.weather = Weather::default();
+        self.withheld = None;
         self.hooks.clear();
     }
 

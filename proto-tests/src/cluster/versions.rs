@@ -8,6 +8,8 @@ use kafka_protocol::messages::ApiKey;
 pub enum Flavor {
     /// Kafka 4.0.
     Kafka,
+    /// Kafka 3.9, whose cleaner can remove the last batches of a log.
+    Kafka3,
     /// Redpanda of December 2024: no topic ids, whole batches only, aborted transactions in any order.
     Redpanda,
     /// Redpanda's versions, and an ApiVersions so old that a client has to ask twice.
@@ -31,11 +33,18 @@ const OFFERS: [Offer; 9] = [
 
 impl Flavor {
     pub fn offers(self) -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)> {
-        OFFERS.into_iter().map(move |(api, kafka, redpanda)| match (self, api) {
-            (Self::Kafka, _) => (api, kafka),
+        let offers = OFFERS.into_iter().map(move |(api, kafka, redpanda)| match (self, api) {
+            (Self::Kafka3, ApiKey::Fetch) => (api, 0..=17),
+            (Self::Kafka | Self::Kafka3, _) => (api, kafka),
             (Self::OldApiVersions, ApiKey::ApiVersions) => (api, 0..=2),
             _ => (api, redpanda),
-        })
+        });
+        // A client may know Apache Kafka by this one, and never sends it.
+        offers.chain(self.is_apache().then_some((ApiKey::AlterReplicaLogDirs, 1..=2)))
+    }
+
+    pub(super) fn is_apache(self) -> bool {
+        matches!(self, Self::Kafka | Self::Kafka3)
     }
 
     pub(super) fn speaks(self, api: ApiKey, version: i16) -> bool {

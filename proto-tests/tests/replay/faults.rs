@@ -94,14 +94,112 @@ async fn a_leader_may_move_under_every_write() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_throttle_is_waited_out_even_past_the_timeout() {
-    for api in [Produce, Fetch] {
+async fn throttles_that_let_something_through_are_waited_out_however_long_they_take_together() {
+    for (api, throttled) in [(Produce, [2, 3, 4]), (Fetch, [2, 4, 6])] {
         let (rig, started) = (Rig::new(), Instant::now());
-        rig.inject(api, 2, Fault::Throttle(2 * TIMEOUT));
+        throttled.into_iter().for_each(|nth| rig.inject(api, nth, Fault::Throttle(TIMEOUT - SECOND)));
         rig.run(rig.replay()).await.unwrap();
         assert!(started.elapsed() > 2 * TIMEOUT);
         assert_eq!(rig.state().count(Produce), 6, "nothing was sent twice");
         rig.assert_exact().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttle_past_the_timeout_ends_the_run_then_with_a_true_account() {
+    for api in [Produce, Fetch] {
+        let rig = Rig::new();
+        rig.before(Produce, 2, move |state| state.faults.inject(api, 1, Fault::Throttle(10 * TIMEOUT)));
+        // Slow enough that fetching is not over by then.
+        (1..6).for_each(|nth| rig.inject(Fetch, nth, Fault::DelayResponse(SECOND / 10)));
+        let started = Instant::now();
+        let summary = rig.summary(rig.replay(), &Default::default()).await;
+        assert!((TIMEOUT..TIMEOUT + 2 * SECOND).contains(&started.elapsed()), "{api:?}: {:?}", started.elapsed());
+        let counts = summary.counts();
+        assert_eq!(summary.stopped_by.unwrap().code(), "quota");
+        rig.state().faults.calm_down();
+        assert_eq!((counts.unknown, counts.remaining), (0, rig.damage().0 as u64));
+        assert_eq!(rig.run(rig.replay()).await.unwrap().written, RECORDS - counts.written);
+        rig.assert_exact().await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttle_of_lookups_ends_the_run_at_the_timeout_too() {
+    let (rig, started) = (Rig::new(), Instant::now());
+    rig.inject(ApiKey::ListOffsets, 1, Fault::Throttle(10 * TIMEOUT));
+    assert_eq!(rig.failure().await, "quota");
+    assert!(started.elapsed() < TIMEOUT + SECOND);
+}
+
+const FLAVORS: [Flavor; 3] = [Flavor::Kafka, Flavor::Kafka3, Flavor::Redpanda];
+
+/// Which fetches come back empty, the throttle that they report, and the code that the run must end with.
+const EMPTY_ANSWERS: [(std::ops::Range<i64>, Duration, &str); 3] = [
+    (20..i64::MAX, Duration::ZERO, "unavailable"),
+    (20..30, Duration::ZERO, "unavailable"),
+    (20..i64::MAX, SECOND, "quota"),
+];
+
+#[tokio::test(start_paused = true)]
+async fn empty_answers_from_a_compacted_source_are_not_its_end() {
+    for flavor in FLAVORS {
+        for (offsets, throttle, code) in EMPTY_ANSWERS {
+            let (rig, started) = (Rig::with(flavor, 1, A_MONTH_AGO_MS), Instant::now());
+            rig.state().config(SOURCE).compacted = true;
+            rig.state().faults.withhold(SOURCE, offsets, throttle);
+            assert_eq!(rig.failure().await, code, "{flavor:?}");
+            assert!((TIMEOUT..TIMEOUT + 5 * SECOND).contains(&started.elapsed()), "{:?}", started.elapsed());
+            rig.state().faults.calm_down();
+            rig.run(rig.replay()).await.unwrap();
+            rig.assert_exact().await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn empty_answers_fail_a_verify_and_a_rerun_into_a_compacted_destination() {
+    for flavor in FLAVORS {
+        for (offsets, throttle, code) in EMPTY_ANSWERS {
+            let rig = Rig::with(flavor, 1, A_MONTH_AGO_MS);
+            rig.state().config(SOURCE).compacted = true;
+            rig.state().config(DESTINATION).compacted = true;
+            rig.assert_replays().await;
+            for topic in [SOURCE, DESTINATION] {
+                rig.state().faults.withhold(topic, offsets.clone(), throttle);
+                let client = rig.client().await;
+                let outcome = rig.replay().verify(&client, &client).await;
+                assert_eq!(outcome.err().map(|error| error.code()), Some(code), "{flavor:?}, {topic}");
+            }
+            assert_eq!(rig.failure().await, code, "{flavor:?}");
+            rig.assert_exact().await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_that_come_after_a_minute_of_empty_answers_are_all_replayed() {
+    for flavor in FLAVORS {
+        let rig = Rig::with(flavor, 1, A_MONTH_AGO_MS);
+        rig.state().config(SOURCE).compacted = true;
+        rig.state().faults.withhold(SOURCE, 20..i64::MAX, Duration::ZERO);
+        let recovery = async {
+            tokio::time::sleep(MINUTE).await;
+            rig.state().faults.calm_down();
+        };
+        tokio::join!(rig.assert_replays(), recovery);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tail_that_compaction_has_removed_is_absent() {
+    for flavor in FLAVORS {
+        let rig = Rig::with(flavor, 1, A_MONTH_AGO_MS);
+        rig.state().config(SOURCE).compacted = true;
+        rig.state().log(SOURCE, 0).compact(|offset| offset < 20, false);
+        let counts = rig.run(rig.replay()).await.unwrap();
+        assert_eq!((counts.written, counts.absent), (20, 30), "{flavor:?}");
+        assert!(rig.verify().await.is_exact());
     }
 }
 
@@ -196,7 +294,10 @@ async fn a_cluster_that_goes_away_ends_the_run_after_the_timeout_and_a_rerun_fin
 async fn a_slow_look_at_the_log_leaves_time_for_the_next_attempt() {
     let rig = Rig::new();
     rig.inject(Produce, 3, Fault::DropRequest);
-    rig.before(Produce, 3, |state| state.faults.inject(OffsetForLeaderEpoch, 1, Fault::Throttle(2 * TIMEOUT)));
+    rig.before(Produce, 3, |state| {
+        state.faults.inject(OffsetForLeaderEpoch, 1, Fault::Throttle(TIMEOUT - SECOND));
+        state.faults.inject(Fetch, 1, Fault::Throttle(MINUTE));
+    });
     rig.inject(Produce, 4, Fault::Refuse(NotEnoughReplicas));
     rig.assert_replays().await;
 }

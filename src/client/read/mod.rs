@@ -7,6 +7,7 @@ mod chunk;
 mod gauge;
 mod reader;
 mod scanner;
+mod tail;
 mod times;
 
 use std::ops::Range;

@@ -4,12 +4,14 @@
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::Chunk;
 use super::gauge::Gauge;
+use super::tail::Tail;
 use crate::client::fetch::{FetchAt, Fetched};
 use crate::client::leaders::Leader;
 use crate::client::{Isolation, Position, Retry, Topic};
@@ -19,9 +21,9 @@ use crate::{Error, Result};
 
 /// After this many empty answers a partition is asked for alone, where even an oversized batch is returned.
 const EMPTY_IN_COMPANY: u32 = 2;
-/// After this many, what is left is taken to have been compacted away.
-const EMPTY_FOR_GOOD: u32 = EMPTY_IN_COMPANY + 3;
-const THROTTLES_BEFORE_GIVING_UP: u32 = 12;
+const MAX_WAIT: Duration = Duration::from_millis(500);
+/// For records that exist and do not come. Some brokers give a read from remote storage only as long as the fetch allows.
+const MAX_WAIT_FOR_REMOTE_STORAGE: Duration = Duration::from_secs(10);
 
 /// What the readers of one scanner have learnt together.
 #[derive(Default)]
@@ -30,7 +32,6 @@ pub struct Experience {
     /// The last chunk stayed on the thread that read it. Such chunks trade their input for their output one at a time,
     /// so the next takes a share for only the larger of the two. A wrong guess is too small by half at most.
     pub works_on_arrival: bool,
-    last_data: Option<Instant>,
 }
 
 pub struct Reader {
@@ -45,10 +46,18 @@ pub struct Reader {
     epoch: i32,
     /// The size of the next batch, if a fetch has shown its front.
     next_batch_bytes: usize,
+    /// `None` after progress, so that waiting for the budget does not count against the timeout.
+    attempts: Option<Attempts>,
+}
+
+/// The fetches at one offset that have brought nothing so far.
+struct Attempts {
+    retry: Retry,
     empty_answers: u32,
     throttles: u32,
-    /// Runs from the first attempt after progress, so that waiting for the budget does not count.
-    retry: Option<(Instant, Retry)>,
+    throttled_since: Option<Instant>,
+    /// Set once it is known that the empty answers cannot be taken for the end of the log.
+    hint: Option<&'static str>,
 }
 
 impl Reader {
@@ -68,9 +77,7 @@ impl Reader {
             shared,
             gauge: None,
             next_batch_bytes: 0,
-            empty_answers: 0,
-            throttles: 0,
-            retry: None,
+            attempts: None,
         }
     }
 
@@ -83,41 +90,74 @@ impl Reader {
         let mut gauge = self.gauge.unwrap_or(shared);
         gauge.expansion = shared.expansion;
         // A fetch that is larger than a quota's whole window is throttled every time.
-        let bytes = gauge.fetch_bytes(most_offsets.min(self.unread.end - self.unread.start)) >> self.throttles.min(8);
+        let halvings = self.attempts.as_ref().map_or(0, |attempts| attempts.throttles.min(8));
+        let bytes = gauge.fetch_bytes(most_offsets.min(self.unread.end - self.unread.start)) >> halvings;
         bytes.max(self.next_batch_bytes)
     }
 
     /// One attempt, which brings nothing if it has to be repeated.
     pub async fn fetch(&mut self, bytes: usize) -> Result<Option<Chunk>> {
-        let (since, mut retry) = self.retry.take().unwrap_or_else(|| (Instant::now(), self.topic.client().retry()));
-        match self.attempt(bytes, since).await {
+        let mut attempts = self.attempts.take().unwrap_or_else(|| Attempts {
+            retry: self.topic.client().retry(),
+            empty_answers: 0,
+            throttles: 0,
+            throttled_since: None,
+            hint: None,
+        });
+        match self.attempt(bytes, &mut attempts).await {
             Ok(Some(chunk)) => {
-                (self.unread.start, self.empty_answers, self.throttles) = (chunk.unread().end, 0, 0);
-                self.shared.locked().last_data = Some(Instant::now());
+                self.unread.start = chunk.unread().end;
                 return Ok(Some(chunk));
             }
             Ok(None) => {}
-            Err(error) => self.topic.recover(&mut retry, error).await?,
+            Err(error) => self.topic.recover(&mut attempts.retry, error).await?,
         }
-        self.retry = Some((since, retry));
+        self.attempts = Some(attempts);
         Ok(None)
     }
 
-    async fn attempt(&mut self, bytes: usize, since: Instant) -> Result<Option<Chunk>> {
+    async fn attempt(&mut self, bytes: usize, attempts: &mut Attempts) -> Result<Option<Chunk>> {
+        let began = Instant::now();
         let leader = self.topic.leader(self.partition)?;
         self.check_history(leader).await?;
-        let (partition, isolation, alone) = (self.partition, self.isolation, self.empty_answers >= EMPTY_IN_COMPANY);
-        match self
-            .topic
-            .fetch_from(leader, FetchAt { partition, offset: self.unread.start, bytes, isolation, alone })
-            .await?
-        {
-            Fetched::Throttled => self.throttled(since).map(|()| None),
+        let max_wait = if attempts.hint.is_some() { MAX_WAIT_FOR_REMOTE_STORAGE } else { MAX_WAIT };
+        let at = FetchAt {
+            partition: self.partition,
+            offset: self.unread.start,
+            bytes,
+            isolation: self.isolation,
+            alone: attempts.empty_answers >= EMPTY_IN_COMPANY,
+            max_wait: max_wait.min(attempts.retry.left() / 2).max(MAX_WAIT),
+            throttled_since: attempts.throttled_since.take(),
+        };
+        let served = self.topic.fetch_from(leader, at).await?;
+        attempts.retry.excuse(served.throttled);
+        match served.answer {
+            Fetched::Throttled => {
+                attempts.throttles += 1;
+                attempts.throttled_since = at.throttled_since.or(Some(began));
+                Ok(None)
+            }
             Fetched::OutOfRange => self.out_of_range().await.map(Some),
-            Fetched::Bytes { batches, aborted, readable_end } => match self.whole_batches(batches)? {
-                Some((batches, through)) => Ok(Some(self.chunk(through, batches, aborted))),
-                None => self.nothing_came(readable_end).await,
-            },
+            Fetched::Bytes { batches, aborted, readable_end } => {
+                let is_empty = batches.is_empty();
+                if let Some((batches, through)) = self.whole_batches(batches)? {
+                    return Ok(Some(self.chunk(through, batches, aborted)));
+                }
+                self.check_readable(readable_end)?;
+                attempts.empty_answers += 1;
+                if !at.alone {
+                    return Ok(None);
+                }
+                if is_empty && attempts.hint.is_none() {
+                    match self.topic.examine_tail(leader, at, readable_end).await? {
+                        Tail::Removed => return Ok(Some(self.removed_tail(readable_end))),
+                        Tail::Unproved(hint) => attempts.hint = Some(hint),
+                        Tail::AskAgain => {}
+                    }
+                }
+                Err(self.nothing_came(readable_end, attempts.hint))
+            }
         }
     }
 
@@ -158,45 +198,29 @@ impl Reader {
         Ok(Some((batches.slice(..length), offsets.end)))
     }
 
-    async fn nothing_came(&mut self, readable_end: i64) -> Result<Option<Chunk>> {
-        let (place, offset) = (self.topic.place(self.partition), self.unread.start);
-        if offset >= readable_end {
-            // A new leader's watermarks start out behind the old one's.
-            return Err(Error::transient(
-                "unavailable",
-                format!("{place} can be read only below offset {readable_end}"),
-            ));
-        }
-        self.empty_answers += 1;
-        if self.empty_answers < EMPTY_FOR_GOOD {
-            return Ok(None);
-        }
-        // Before Kafka 4.0 the cleaner could remove a log's whole tail. Remote storage that is slow looks the same,
-        // so this is taken for the end only on a topic that is known to compact.
-        let was_cut = self.next_batch_bytes > crate::record::BATCH_HEADER_BYTES;
-        let compacts = self.topic.settings().await?.map(|settings| settings.compacts());
-        if !was_cut && compacts == Some(true) {
-            tracing::info!("{place} holds no record from offset {offset} to {readable_end}");
-            return Ok(Some(self.chunk(readable_end, Bytes::new(), Vec::new())));
-        }
-        let error =
-            Error::transient("unavailable", format!("{place} returns no records at offset {offset}, short of its end"));
-        Err(match compacts {
-            None => error.with_hint("compaction may have removed them; DescribeConfigs on the topic would show that"),
-            Some(_) => error,
-        })
-    }
-
-    fn throttled(&mut self, since: Instant) -> Result<()> {
-        self.throttles += 1;
-        let starved = self.shared.locked().last_data.map_or(since, |last| last.max(since)).elapsed();
-        if self.throttles < THROTTLES_BEFORE_GIVING_UP || starved < self.topic.client().config().timeout {
+    /// A new leader's watermarks start out behind the old one's.
+    fn check_readable(&self, readable_end: i64) -> Result<()> {
+        if self.unread.start < readable_end {
             return Ok(());
         }
-        let message = format!("a quota lets no batch of {} through", self.topic.place(self.partition));
-        Err(Error::failed("quota", message)
-            .given_up(starved)
-            .with_hint("raise consumer_byte_rate for this client or user"))
+        let place = self.topic.place(self.partition);
+        Err(Error::transient("unavailable", format!("{place} can be read only below offset {readable_end}")))
+    }
+
+    fn removed_tail(&self, end: i64) -> Chunk {
+        let place = self.topic.place(self.partition);
+        tracing::info!("{place} holds no record from offset {} to {end}", self.unread.start);
+        self.chunk(end, Bytes::new(), Vec::new())
+    }
+
+    fn nothing_came(&self, end: i64, hint: Option<&'static str>) -> Error {
+        let place = self.topic.place(self.partition);
+        let message = format!("{place} returns no records at offset {}, short of its end at {end}", self.unread.start);
+        let error = Error::transient("unavailable", message);
+        match hint {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
     }
 
     async fn out_of_range(&self) -> Result<Chunk> {

@@ -11,6 +11,7 @@ use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tokio::time::Instant;
 
 use super::Call;
+use crate::batch::{Batch, Codec};
 use crate::cluster::{Flavor, State, Stored};
 
 pub(super) async fn answer(call: &Call, request: &FetchRequest) -> FetchResponse {
@@ -20,10 +21,12 @@ pub(super) async fn answer(call: &Call, request: &FetchRequest) -> FetchResponse
     }
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
     loop {
-        let mut pass = Pass { call, request, bytes: 0, has_news: false, look_again_at: deadline };
+        let mut pass =
+            Pass { call, request, bytes: 0, has_news: false, throttle: Duration::ZERO, look_again_at: deadline };
         let responses = request.topics.iter().map(|topic| pass.topic(&mut call.cluster.state(), topic)).collect();
         if pass.has_news || pass.bytes >= request.min_bytes.max(0) as usize || Instant::now() >= deadline {
-            return FetchResponse::default().with_responses(responses);
+            let throttle_ms = pass.throttle.as_millis() as i32;
+            return FetchResponse::default().with_responses(responses).with_throttle_time_ms(throttle_ms);
         }
         call.cluster.await_change(pass.look_again_at).await;
     }
@@ -36,6 +39,7 @@ struct Pass<'a> {
     bytes: usize,
     /// An error or a divergence ends the wait at once.
     has_news: bool,
+    throttle: Duration,
     look_again_at: Instant,
 }
 
@@ -69,7 +73,9 @@ impl Pass<'_> {
         if state.topics.get(topic).is_some_and(|topic| !topic.config.may_read) {
             return Err(ResponseError::TopicAuthorizationFailed);
         }
-        let is_kafka = state.flavor == Flavor::Kafka;
+        let is_kafka = state.flavor.is_apache();
+        let keeps_last_batch = state.flavor != Flavor::Kafka3;
+        let withheld = state.faults.withheld.clone();
         let left = (self.request.max_bytes.max(0) as usize).saturating_sub(self.bytes);
         let limit = left.min(wanted.partition_max_bytes.max(0) as usize).min(state.fetch_cap_bytes);
         let log = self.call.log(state, topic, wanted.partition, wanted.current_leader_epoch)?;
@@ -93,9 +99,19 @@ impl Pass<'_> {
             return Err(ResponseError::OffsetOutOfRange);
         }
 
+        if let Some(withheld) = withheld.filter(|it| it.topic == topic && it.offsets.contains(&wanted.fetch_offset)) {
+            self.throttle = withheld.throttle;
+            return Ok(data);
+        }
+
         let committed = self.request.isolation_level == 1;
         let visible = wanted.fetch_offset..if committed { log.last_stable_offset() } else { log.high_watermark() };
-        let (records, end) = slice(log.read(visible), limit, self.bytes == 0, is_kafka);
+        let batches = log.read(visible.clone());
+        let (mut records, end) = slice(batches, limit, self.bytes == 0, is_kafka);
+        let is_tail_removed = log.batches().last().is_none_or(|last| last.batch.end_offset() <= visible.start);
+        if keeps_last_batch && is_tail_removed && !visible.is_empty() {
+            records = emptied_batch(visible.end - 1);
+        }
         self.bytes += records.len();
         self.look_again_at = log.next_advance().map_or(self.look_again_at, |at| at.min(self.look_again_at));
 
@@ -110,6 +126,11 @@ impl Pass<'_> {
         let aborted = (committed || !is_kafka).then(|| aborted.collect());
         Ok(data.with_records(Some(records.into())).with_aborted_transactions(aborted))
     }
+}
+
+/// What is left of a log's last batch once compaction has removed its records (KAFKA-17076).
+fn emptied_batch(offset: i64) -> Vec<u8> {
+    Batch { base_offset: offset, last_offset_delta: 0, ..Batch::of(Codec::None, Vec::new()) }.encode()
 }
 
 /// The bytes to send, and the offset after the last batch that they touch.

@@ -1,0 +1,90 @@
+//! Living under a broker's quota: how much to send at once, and when to stop waiting.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Client;
+use crate::Error;
+use crate::sync::Lock;
+
+/// A broker averages a client's traffic over 11 seconds by default. A client that has used up that allowance gets
+/// nothing until the window has passed, and the throttle that it is serving then can last as long again.
+const MAX_GAP_WHILE_SLOWED: Duration = Duration::from_secs(22);
+
+const FIRST_WINDOW_BYTES: usize = 32 << 10;
+const MIN_WINDOW_BYTES: usize = 4 << 10;
+/// What all the connections to one broker carry at once.
+const FULL_WINDOW_BYTES: usize = 8 << 20;
+/// A throttle up to this long is no reason to send less.
+const TOLERATED_THROTTLE: Duration = Duration::from_secs(1);
+
+/// How many bytes of writes may be on their way to one broker.
+///
+/// A broker stores a write that is over the quota, and then ignores the client until the excess is paid off: 8 MB
+/// under a quota of 10 kB/s cost 13 minutes. It lets 10 seconds' worth through before the first throttle. So the
+/// window starts small and grows by half of what got through, which keeps the first throttle near 5 seconds.
+#[derive(Clone, Copy)]
+pub struct SendWindow(usize);
+
+impl Default for SendWindow {
+    fn default() -> Self {
+        Self(FIRST_WINDOW_BYTES)
+    }
+}
+
+impl SendWindow {
+    pub fn bytes(self) -> usize {
+        self.0
+    }
+
+    /// Takes note of the answer to a request of `bytes`.
+    pub fn adjust(&mut self, bytes: usize, throttle: Duration) {
+        if throttle.is_zero() {
+            self.0 = self.0.saturating_add(bytes / 2);
+        } else if throttle > TOLERATED_THROTTLE {
+            let share = TOLERATED_THROTTLE.div_duration_f64(throttle);
+            let smaller = self.0.min(FULL_WINDOW_BYTES) as f64 * share;
+            self.0 = (smaller as usize).max(MIN_WINDOW_BYTES);
+        }
+    }
+}
+
+impl Client {
+    /// Records were fetched or written just now.
+    pub(super) fn note_progress(&self) {
+        *self.brokers.last_progress.locked() = Some(Instant::now());
+    }
+
+    /// The error for a request that has waited `since` then behind a throttle, once nothing of this client has moved
+    /// for the timeout. A timeout that is shorter than the quota's own rhythm does not end a run that is only slowed.
+    pub(super) fn starved(&self, broker: i32, since: Instant, muted_until: Instant) -> Option<Error> {
+        let last_progress = *self.brokers.last_progress.locked();
+        let stalled_at = last_progress.map_or(since, |last| last.max(since));
+        let is_only_slowed = last_progress.is_some() && muted_until <= stalled_at + MAX_GAP_WHILE_SLOWED;
+        if is_only_slowed || stalled_at.elapsed() < self.config().timeout {
+            return None;
+        }
+        let message =
+            format!("a quota on broker {broker} lets nothing of client {:?} through", self.config().client_id);
+        Some(Error::failed("quota", message).given_up(stalled_at.elapsed()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_window_grows_by_half_of_what_got_through_and_shrinks_with_the_throttle() {
+        let mut window = SendWindow::default();
+        window.adjust(64 << 10, Duration::ZERO);
+        assert_eq!(window.bytes(), 64 << 10);
+        window.adjust(64 << 10, Duration::from_millis(300));
+        assert_eq!(window.bytes(), 64 << 10);
+        window.adjust(64 << 10, Duration::from_secs(4));
+        assert_eq!(window.bytes(), 16 << 10);
+        window.adjust(16 << 10, Duration::from_secs(600));
+        assert_eq!(window.bytes(), MIN_WINDOW_BYTES);
+    }
+}
