@@ -1,10 +1,10 @@
 //! Warnings and progress, on their way from the engine to the operator.
 
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressDrawTarget};
 use serde_json::json;
 
 use crate::Warning;
@@ -12,6 +12,7 @@ use crate::cli::text::count;
 use crate::cli::ui::Ui;
 use crate::replay::{Event, Observer, Progress, Stage};
 use crate::sync::Lock;
+use crate::time::show_span;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -23,24 +24,36 @@ struct Shared {
     ui: Arc<Ui>,
     line_every: Option<NonZeroU64>,
     can_draw: bool,
+    began: Instant,
     /// `None` once the plan is out.
     held: Mutex<Option<Vec<Warning>>>,
     stage: Mutex<Option<Current>>,
 }
 
 struct Current {
-    stage: Stage,
-    bar: Option<ProgressBar>,
+    progress: Progress,
+    /// Hidden where lines take its place. A command clears it when the stage is over, which ends the lines too.
+    bar: ProgressBar,
     began: Instant,
-    last_line: Instant,
+    last_moved: Instant,
     /// The count of written records that the last line of `--progress-every` had.
     announced: u64,
 }
 
 impl Reporter {
     pub fn new(ui: &Arc<Ui>, line_every: Option<NonZeroU64>) -> Self {
-        let (can_draw, held) = (ui.can_draw() && line_every.is_none(), Mutex::new(Some(Vec::new())));
-        Self(Arc::new(Shared { ui: ui.clone(), line_every, can_draw, held, stage: Mutex::default() }))
+        let shared = Arc::new(Shared {
+            ui: ui.clone(),
+            line_every,
+            can_draw: ui.can_draw() && line_every.is_none(),
+            began: Instant::now(),
+            held: Mutex::new(Some(Vec::new())),
+            stage: Mutex::default(),
+        });
+        let watched = Arc::downgrade(&shared);
+        // A thread and not a task, since it may block on a pager. A run is no less correct without it.
+        let _ = std::thread::Builder::new().name("progress".into()).spawn(move || tick_while_alive(&watched));
+        Self(shared)
     }
 
     pub fn observer(&self) -> Observer {
@@ -63,6 +76,15 @@ impl Drop for Reporter {
     }
 }
 
+/// Lines come by the clock, so that a run that stands still does not look dead.
+fn tick_while_alive(shared: &Weak<Shared>) {
+    loop {
+        std::thread::sleep(LINE_INTERVAL);
+        let Some(shared) = shared.upgrade() else { return };
+        shared.tick();
+    }
+}
+
 impl Shared {
     fn warn(&self, warning: &Warning) {
         match &mut *self.held.locked() {
@@ -72,45 +94,82 @@ impl Shared {
     }
 
     fn advance(&self, progress: &Progress) {
-        let (mut current, now) = (self.stage.locked(), Instant::now());
-        current.take_if(|current| current.stage != progress.stage || progress.done == 0);
-        let current = current.get_or_insert_with(|| {
-            let bar = self.can_draw.then(|| self.ui.bar(names(progress.stage).1, progress.total));
-            Current { stage: progress.stage, bar, began: now, last_line: now, announced: 0 }
-        });
-        if let Some(bar) = &current.bar {
-            bar.set_position(progress.done);
+        let mut current = self.stage.locked();
+        current.take_if(|current| current.progress.stage != progress.stage || progress.done == 0);
+        let current = current.get_or_insert_with(|| self.begin(progress));
+        if progress.done > current.progress.done {
+            current.last_moved = Instant::now();
         }
-        match self.line_every.filter(|_| progress.stage == Stage::Copy) {
-            Some(every) => {
-                while progress.written - current.announced >= every.get() {
-                    current.announced += every.get();
-                    self.line(&Progress { written: current.announced, ..*progress }, current, now);
-                }
+        current.progress = *progress;
+        if self.can_draw {
+            current.bar.set_length(progress.total);
+            current.bar.set_position(progress.done);
+        }
+        if let Some(every) = self.records_per_line(progress.stage) {
+            while progress.written - current.announced >= every.get() {
+                current.announced += every.get();
+                self.line(&Progress { written: current.announced, ..*progress }, current);
             }
-            None if now - current.last_line >= LINE_INTERVAL => {
-                current.last_line = now;
-                self.line(progress, current, now);
-            }
-            None => {}
         }
     }
 
-    fn line(&self, progress: &Progress, current: &Current, now: Instant) {
-        let (Progress { stage, done, total, written }, (name, label)) = (*progress, names(progress.stage));
-        if self.held.locked().is_none() {
+    fn begin(&self, progress: &Progress) -> Current {
+        let bar = self.ui.bar(names(progress.stage).1, progress.total);
+        if !self.can_draw {
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
+        let now = Instant::now();
+        Current { progress: *progress, bar, began: now, last_moved: now, announced: 0 }
+    }
+
+    fn records_per_line(&self, stage: Stage) -> Option<NonZeroU64> {
+        self.line_every.filter(|_| stage == Stage::Copy)
+    }
+
+    fn tick(&self) {
+        let current = self.stage.locked();
+        match current.as_ref().filter(|current| !current.bar.is_finished()) {
+            Some(current) if self.records_per_line(current.progress.stage).is_none() => {
+                current.bar.tick();
+                self.line(&current.progress, current);
+            }
+            None if self.is_planning() => {
+                self.ui.status(format!("Still planning after {}", shown(self.began.elapsed())))
+            }
+            _ => {}
+        }
+    }
+
+    fn is_planning(&self) -> bool {
+        self.held.locked().is_some()
+    }
+
+    fn line(&self, progress: &Progress, current: &Current) {
+        let Progress { stage, done, total, written, .. } = *progress;
+        let (name, label) = names(stage);
+        if !self.is_planning() {
             self.ui
                 .event(json!({ "type": "progress", "stage": name, "done": done, "total": total, "written": written }));
         }
-        if current.bar.is_some() {
+        if self.can_draw {
             return;
         }
-        let rate = done as f64 / (now - current.began).as_secs_f64().max(0.001);
-        let left = crate::time::show_span((total.saturating_sub(done) as f64 / rate.max(0.001)) as i64 * 1000);
+        let rate = done as f64 / current.began.elapsed().as_secs_f64().max(0.001);
+        let stalled_for = current.last_moved.elapsed();
+        let outlook = if done == 0 || stalled_for >= LINE_INTERVAL {
+            format!("nothing has moved for {}", shown(stalled_for))
+        } else {
+            let seconds_left = total.saturating_sub(done) as f64 / rate;
+            format!("{}/s, {} left", count(rate as u64), show_span((seconds_left as i64).saturating_mul(1000)))
+        };
         let written = if stage == Stage::Copy { format!("{} written, ", count(written)) } else { String::new() };
-        let (done, total, rate) = (count(done), count(total), count(rate as u64));
-        self.ui.status(format!("{label}: {written}{done} of {total} offsets, {rate}/s, {left} left"));
+        self.ui.status(format!("{label}: {written}{} of {} offsets, {outlook}", count(done), count(total)));
     }
+}
+
+/// In whole seconds.
+fn shown(span: Duration) -> String {
+    show_span(span.as_secs() as i64 * 1000)
 }
 
 /// In JSON, and for a person.
