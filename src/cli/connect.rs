@@ -2,6 +2,7 @@
 //!
 //! From weakest to strongest: variables, the config file, `-X`, `--brokers`.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -58,7 +59,7 @@ impl ConnectFlags {
         properties.set(BROKERS, "localhost:9092", "");
         for (name, key) in VARIABLES {
             if let Some(value) = variable(name) {
-                properties.set(key, &value, name);
+                properties.set_from_variable(key, &value, name);
             }
         }
         if let Some(path) = &self.config {
@@ -97,6 +98,7 @@ impl ConnectFlags {
             properties.set(BROKERS, list, "");
         }
         let config = Config::resolve(properties)?;
+        config.check_brokers()?;
         Ok(match self.timeout {
             Some(timeout) => config.timeout(timeout),
             None => config,
@@ -194,10 +196,8 @@ fn set_from_flag(properties: &mut Properties, text: &str) -> Result<()> {
     Ok(())
 }
 
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?.to_string_lossy().into_owned();
-    // The line end comes from a secret's file, or from an env file saved on Windows.
-    (!value.trim().is_empty()).then(|| value.trim_end_matches(['\r', '\n']).into())
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
 }
 
 fn has_login() -> bool {
@@ -206,7 +206,7 @@ fn has_login() -> bool {
 
 /// A password goes out in the clear only if `KAFKA_SSL` says so.
 fn protocol_of_variables() -> Result<&'static str> {
-    let tls = match variable("KAFKA_SSL").map(|text| text.trim().to_ascii_lowercase()).as_deref() {
+    let tls = match variable("KAFKA_SSL").map(|text| text.to_string_lossy().trim().to_ascii_lowercase()).as_deref() {
         None => has_login(),
         Some("true" | "1" | "yes" | "on") => true,
         Some("false" | "0" | "no" | "off") => false,

@@ -2,6 +2,8 @@
 
 use crate::spelling;
 
+pub const BROKER_KEYS: [&str; 2] = ["bootstrap.servers", "metadata.broker.list"];
+
 const IN_BOTH: &[&str] = &[
     "bootstrap.servers",
     "client.id",
@@ -25,6 +27,7 @@ const IN_BOTH: &[&str] = &[
 const IN_JAVA: &[&str] = &[
     "config.providers",
     "security.providers",
+    "spring.kafka.ssl.bundle",
     "sasl.jaas.config",
     "sasl.client.callback.handler.class",
     "sasl.login.callback.handler.class",
@@ -81,6 +84,21 @@ pub fn known_key(name: &str) -> Option<&'static str> {
 /// The key that `name` is a slip of the finger away from.
 pub fn nearest_key(name: &str) -> Option<&'static str> {
     spelling::nearest(name, all()).filter(|key| strsim::osa_distance(&name.to_lowercase(), key) <= 2)
+}
+
+/// Whether `name` is some program's key for a list of brokers, or a slip of the finger away from Kafka's.
+pub fn sounds_like_brokers(name: &str) -> bool {
+    let name = name.split('[').next().unwrap_or_default();
+    let letters = String::from_iter(name.chars().filter(char::is_ascii_alphabetic)).to_ascii_lowercase();
+    let endings = ["bootstrapservers", "bootstrapserver", "bootstrap", "brokers", "brokerlist"];
+    let is_slip = letters.len() < 20 && strsim::osa_distance(&letters, endings[0]) <= 2;
+    is_slip || endings.iter().any(|ending| letters.ends_with(ending))
+}
+
+/// Whether a `${...}` in the value can be meant just as it stands.
+pub fn is_free_text(key: &str, value: &str) -> bool {
+    let endings = [".password", ".secret", ".username", ".id", ".command", ".extensions", ".scope"];
+    endings.iter().any(|end| key.ends_with(end)) || (key == "sasl.jaas.config" && !value.starts_with("${"))
 }
 
 pub fn is_java_only(key: &str) -> bool {

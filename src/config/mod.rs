@@ -1,11 +1,14 @@
 //! How to reach a cluster: properties files and key stores, into typed settings.
 
 mod address;
+mod file;
+mod indirect;
 mod jaas;
 mod keys;
 mod oauth;
 mod properties;
 mod sasl;
+mod spring;
 mod stores;
 mod syntax;
 mod tls;
@@ -14,6 +17,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use address::Address;
+pub use indirect::{java_variable_with, placeholder_hint};
 pub use keys::{is_secret, known_key, nearest_key};
 pub use oauth::{Endpoint, OAuthSettings, TokenSource};
 pub use properties::{Properties, Secret};
@@ -22,6 +26,7 @@ pub use stores::{Identity, Trust};
 pub use tls::TlsSettings;
 
 use crate::Result;
+use keys::BROKER_KEYS;
 
 /// The settings of a [`Client`](crate::Client).
 ///
@@ -62,7 +67,7 @@ impl Config {
         Self::from_properties([("bootstrap.servers", brokers)])
     }
 
-    /// Reads a Java `client.properties` or a kcat file.
+    /// Reads a Java `client.properties`, a kcat file or Spring Boot's `application.properties`.
     ///
     /// Its `enable.idempotence` is ignored, being some application's choice: only [`Self::set`] turns that off.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
@@ -94,8 +99,9 @@ impl Config {
     }
 
     pub(crate) fn resolve(properties: Properties) -> Result<Self> {
-        let brokers = properties.newest(&["bootstrap.servers", "metadata.broker.list"]);
-        let brokers = brokers.map(|list| Address::parse_list(list.text()?).map_err(|error| list.locate(error)));
+        // A list that cannot be used may yet be replaced, so that error waits for `check_brokers`.
+        let list = properties.newest(&BROKER_KEYS).and_then(|list| Some((list, list.text().ok()?)));
+        let brokers = list.map(|(list, text)| Address::parse_list(text).map_err(|error| list.locate(error)));
         Ok(Self {
             brokers: brokers.transpose()?.unwrap_or_default(),
             client_id: properties.text("client.id")?.unwrap_or("kreplay").into(),
@@ -105,8 +111,14 @@ impl Config {
         })
     }
 
-    /// Reads the key stores too.
+    /// Fails if the brokers were to come from a file, and did not.
+    pub(crate) fn check_brokers(&self) -> Result<()> {
+        self.properties.newest(&BROKER_KEYS).map_or(Ok(()), |list| list.text().map(drop))
+    }
+
+    /// Checks all that a connection needs, and reads the key stores.
     pub(crate) fn security(&self) -> Result<Security> {
+        self.check_brokers()?;
         let protocols = [
             ("PLAINTEXT", (false, false)),
             ("SSL", (true, false)),

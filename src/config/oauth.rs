@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::jaas::{self, Jaas};
 use super::properties::{Properties, Property, Secret};
-use super::sasl::forbid_plugins;
+use super::sasl::{check_no_jaas_file, forbid_plugins};
 use super::stores::{self, Trust};
 use crate::{Error, Result};
 
@@ -53,7 +53,8 @@ impl OAuthSettings {
             _ if origin.key == COMMAND => TokenSource::Command(Secret::new(text)),
             Some(path) => {
                 let path = percent_decode_str(path.strip_prefix("//").unwrap_or(path));
-                TokenSource::File(path.decode_utf8_lossy().into_owned().into())
+                let path = path.decode_utf8().map_err(|_| origin.wrong("has % escapes that are not UTF-8"))?;
+                TokenSource::File(path.into_owned().into())
             }
             None => TokenSource::Endpoint(Endpoint::new(origin, properties, jaas)?),
         };
@@ -77,10 +78,15 @@ impl Endpoint {
             return Err(url.wrong("must start with https://, http:// or file:"));
         }
         let part = |option: &str, keys: [&str; 2]| {
-            jaas.option_or(option, properties, &keys)?.ok_or_else(|| {
-                url.wrong("needs client credentials")
-                    .with_hint(format!("set {}, or {option} in sasl.jaas.config", keys[0]))
-            })
+            if let Some(value) = jaas.option_or(option, properties, &keys)? {
+                return Ok(value);
+            }
+            if properties.get(jaas::KEY).is_none() {
+                check_no_jaas_file()?;
+            }
+            Err(url
+                .wrong("needs client credentials")
+                .with_hint(format!("set {}, or {option} in sasl.jaas.config", keys[0])))
         };
         let id = part("clientId", ["sasl.oauthbearer.client.id", "sasl.oauthbearer.client.credentials.client.id"])?;
         let secret_keys = ["sasl.oauthbearer.client.secret", "sasl.oauthbearer.client.credentials.client.secret"];

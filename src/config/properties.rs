@@ -1,10 +1,11 @@
 //! Properties from several places, each with where it came from. The last one set wins.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 
+use super::file;
 use super::keys::{is_secret, known_key};
-use super::syntax;
 use crate::{Error, Result, text_file};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -43,16 +44,30 @@ pub struct Property {
     value: String,
     /// Such as `client.properties line 3`. Empty for one that a program set.
     origin: String,
-    /// Java would replace a `${...}` in it.
-    has_placeholder: bool,
+    /// Why the value cannot be used. That does no harm if it is replaced, or never needed.
+    flaw: Option<Error>,
 }
 
 impl Properties {
     pub fn set(&mut self, key: &str, value: &str, origin: &str) {
         let Some(key) = known_key(key.trim()) else { return };
-        let value = if is_secret(key, value) { value } else { value.trim() };
-        self.0.retain(|property| property.key != key);
-        self.0.push(Property { key, value: value.into(), origin: origin.into(), has_placeholder: false });
+        self.put(Property::new(key, value, origin));
+    }
+
+    /// Sets `key` to the `value` of the environment variable `name`.
+    pub fn set_from_variable(&mut self, key: &'static str, value: &OsStr, name: &str) {
+        // The line end comes from a secret's file, or from an env file saved on Windows.
+        let property = Property::new(key, value.to_string_lossy().trim_end_matches(['\r', '\n']), name);
+        let flaw = value.to_str().is_none().then(|| {
+            Error::invalid("config", format!("{name} has bytes that are not UTF-8 text"))
+                .with_hint("set the variable in UTF-8; `iconv -f WINDOWS-1252 -t UTF-8` converts from that encoding")
+        });
+        self.put(property.with_flaw(flaw));
+    }
+
+    fn put(&mut self, property: Property) {
+        self.0.retain(|earlier| earlier.key != property.key);
+        self.0.push(property);
     }
 
     pub fn read_file(&mut self, path: &Path) -> Result<()> {
@@ -60,28 +75,14 @@ impl Properties {
     }
 
     pub(super) fn read_text(&mut self, text: &str, name: &str) -> Result<()> {
-        let mut read = Self::default();
-        for entry in syntax::parse(text).map_err(|error| error.within(name))? {
-            if entry.key != "enable.idempotence" {
-                read.set(entry.key, &entry.value, &format!("{name} line {}", entry.line));
-            }
-        }
-        if read.0.is_empty() {
-            tracing::warn!("{name:?} holds no connection setting, such as bootstrap.servers or security.protocol");
-        }
-        let has_providers = read.get("config.providers").is_some();
-        for mut property in read.0 {
-            property.has_placeholder = has_providers && property.value.contains("${");
-            self.0.retain(|earlier| earlier.key != property.key);
-            self.0.push(property);
-        }
+        file::read(text, name)?.into_iter().for_each(|property| self.put(property));
         Ok(())
     }
 
     /// Of several names for one setting, the one that was set last, unless it was set to nothing.
     pub fn newest(&self, keys: &[&str]) -> Option<&Property> {
         debug_assert!(keys.iter().all(|key| known_key(key).is_some()), "{keys:?}");
-        self.0.iter().rfind(|property| keys.contains(&property.key)).filter(|property| !property.value.is_empty())
+        self.0.iter().rfind(|property| keys.contains(&property.key)).filter(|property| !property.is_blank())
     }
 
     pub fn get(&self, key: &str) -> Option<&Property> {
@@ -89,7 +90,7 @@ impl Properties {
     }
 
     pub fn is_blank(&self, key: &str) -> bool {
-        self.0.iter().any(|property| property.key == key && property.value.is_empty())
+        self.0.iter().any(|property| property.key == key && property.is_blank())
     }
 
     pub fn text(&self, key: &str) -> Result<Option<&str>> {
@@ -120,13 +121,21 @@ impl fmt::Debug for Properties {
 }
 
 impl Property {
+    pub(super) fn new(key: &'static str, value: &str, origin: &str) -> Self {
+        let value = if is_secret(key, value) { value } else { value.trim() };
+        Self { key, value: value.into(), origin: origin.into(), flaw: None }
+    }
+
+    pub(super) fn with_flaw(self, flaw: Option<Error>) -> Self {
+        Self { flaw, ..self }
+    }
+
+    fn is_blank(&self) -> bool {
+        self.value.is_empty() && self.flaw.is_none()
+    }
+
     pub fn text(&self) -> Result<&str> {
-        if self.has_placeholder {
-            return Err(self
-                .wrong("has a placeholder for config.providers, which are Java classes that kreplay cannot run")
-                .with_hint("put the value itself in a copy of the file, or give it with -X"));
-        }
-        Ok(&self.value)
+        self.flaw.clone().map_or(Ok(&self.value), Err)
     }
 
     /// What the value stands for among `choices`, in any letter case.

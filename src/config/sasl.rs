@@ -1,5 +1,6 @@
 //! Which SASL mechanism to use, and with which credentials.
 
+use super::indirect::java_variable_with;
 use super::jaas::{self, Jaas};
 use super::oauth::OAuthSettings;
 use super::properties::{Properties, Secret};
@@ -62,7 +63,10 @@ impl Login {
                     property.wrong("is for Kerberos, which is not supported")
                 }
                 Some(property) => property.wrong(format!("has no {option}")),
-                None => Error::invalid("config", format!("SASL needs a {option}, and none is set")),
+                None => {
+                    check_no_jaas_file()?;
+                    Error::invalid("config", format!("SASL needs a {option}, and none is set"))
+                }
             };
             Err(error.with_hint(format!("set {key}, or sasl.jaas.config, or the variable {variable}")))
         };
@@ -72,6 +76,15 @@ impl Login {
             is_delegation_token: jaas.options.get("tokenauth").is_some_and(|flag| flag.eq_ignore_ascii_case("true")),
         })
     }
+}
+
+/// For a login that is missing: fails if Kafka's own tools would take it from a JAAS file.
+pub(super) fn check_no_jaas_file() -> Result<()> {
+    let Some(variable) = java_variable_with("java.security.auth.login.config") else { return Ok(()) };
+    Err(Error::invalid("config", format!("no login is set, and the JAAS file in {variable} is not read")).with_hint(
+        "copy what stands between the braces of its KafkaClient section into the config file, on one line, as \
+         sasl.jaas.config=...",
+    ))
 }
 
 /// Fails if logging in is left to a Java class, other than those of Kafka's own that are `built_in` here.

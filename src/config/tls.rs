@@ -21,6 +21,7 @@ impl TlsSettings {
     pub(super) fn new(properties: &Properties) -> Result<Self> {
         properties.forbid(&[
             "security.providers",
+            "spring.kafka.ssl.bundle",
             "ssl.crl.location",
             "ssl.curves.list",
             "ssl.engine.factory.class",

@@ -9,6 +9,7 @@ use sha1::{Digest, Sha1};
 
 use super::{Password, Store, wrong};
 use crate::Result;
+use crate::config::placeholder_hint;
 
 const DIGEST_BYTES: usize = 20;
 const KEY_ENTRY: usize = 1;
@@ -26,7 +27,9 @@ pub fn read(bytes: &[u8], password: Password<'_>, key_password: Option<Password<
         for sealed in sealed_keys {
             let sealed = EncryptedPrivateKeyInfo::from_der(sealed).map_err(|_| damaged())?;
             let key = unseal(sealed.encrypted_data.as_bytes(), password).ok_or_else(|| {
-                password.rejected().with_hint("the key in it has a password of its own: check ssl.key.password")
+                let hint = password.text.and_then(|text| placeholder_hint("the password", text));
+                let own = "the key in it has a password of its own: check ssl.key.password";
+                password.rejected().with_hint(hint.as_deref().unwrap_or(own))
             })?;
             store.keys.push(PrivateKeyDer::Pkcs8(key.into()));
         }

@@ -15,6 +15,7 @@ use p12_keystore::Pkcs12Archive;
 use p12_keystore::error::Error as Pkcs12Error;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use super::indirect::placeholder_hint;
 use super::keys::holds_pem;
 use super::properties::{Properties, Property};
 use crate::{Error, Result, text_file};
@@ -70,8 +71,11 @@ impl<'a> Password<'a> {
 
     fn rejected(self) -> Error {
         match self.text {
-            Some(_) => wrong(format!("{} does not open it", self.key))
-                .with_hint("the password is wrong, or the file is damaged"),
+            Some(text) => {
+                let hint = placeholder_hint("the password", text);
+                wrong(format!("{} does not open it", self.key))
+                    .with_hint(hint.as_deref().unwrap_or("the password is wrong, or the file is damaged"))
+            }
             None => wrong("it needs a password").with_hint(format!("set {}", self.key)),
         }
     }

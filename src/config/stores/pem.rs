@@ -6,11 +6,18 @@ use rustls::pki_types::PrivateKeyDer;
 
 use super::{Password, Store, encrypted, wrong};
 use crate::Result;
+use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
 
 pub fn read(text: &str, key_password: Option<Password<'_>>) -> Result<Store> {
     if !text.contains("-----BEGIN ") {
-        return Err(wrong("it is not PEM, JKS or PKCS#12"));
+        let error = wrong("it is not PEM, JKS or PKCS#12");
+        return Err(if text.replace('\0', "").contains("-----BEGIN ") {
+            error.with_hint(SAVE_AS_UTF_8)
+        } else {
+            error
+        });
     }
+    check_blocks_are_text(text)?;
     let text = text.replace("\\n", "\n");
     let mut store = Store::default();
     for block in text.split("-----BEGIN ").skip(1) {
@@ -26,6 +33,19 @@ pub fn read(text: &str, key_password: Option<Password<'_>>) -> Result<Store> {
         }
     }
     Ok(store)
+}
+
+/// Any bytes may stand between the blocks, such as a name that OpenSSL has printed there.
+fn check_blocks_are_text(text: &str) -> Result<()> {
+    let mut is_in_block = false;
+    for (line, number) in text.lines().zip(1..) {
+        is_in_block &= !line.contains("-----END ");
+        if is_in_block && is_garbled(line) {
+            return Err(wrong(format!("its line {number} has bytes that are not UTF-8 text")).with_hint(SAVE_AS_UTF_8));
+        }
+        is_in_block |= line.rfind("-----BEGIN ") > line.rfind("-----END ");
+    }
+    Ok(())
 }
 
 fn key(label: &str, body: &str, password: Password<'_>) -> Result<PrivateKeyDer<'static>> {

@@ -11,7 +11,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::shown;
 use super::token::{FAILED, MAX_ANSWER_BYTES};
-use crate::config::{Endpoint, Secret};
+use crate::config::{Endpoint, Secret, placeholder_hint};
 use crate::connection::tls;
 use crate::{Error, Result};
 
@@ -44,7 +44,10 @@ pub fn request(endpoint: &Endpoint, patience: Duration) -> Result<String> {
     if status.is_server_error() || status.as_u16() == 429 {
         return Err(Error::transient(FAILED, message));
     }
-    Err(Error::failed(FAILED, message).with_hint("check the URL, the client id, the client secret and the scope"))
+    let hint = placeholder_hint("the client id", &endpoint.client_id)
+        .or(placeholder_hint("the client secret", endpoint.client_secret.expose()))
+        .unwrap_or("check the URL, the client id, the client secret and the scope".into());
+    Err(Error::failed(FAILED, message).with_hint(hint))
 }
 
 fn agent(endpoint: &Endpoint, patience: Duration) -> Result<Agent> {

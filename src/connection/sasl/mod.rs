@@ -12,7 +12,7 @@ use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, Sa
 use kafka_protocol::protocol::StrBytes;
 
 use super::Connection;
-use crate::config::{Login, SaslSettings, ScramHash, Secret};
+use crate::config::{Login, SaslSettings, ScramHash, Secret, placeholder_hint};
 use crate::{Error, Result};
 use scram::Scram;
 use token::{Token, Tokens};
@@ -157,7 +157,10 @@ async fn step(connection: &Connection, message: String, refusal: impl Fn(&str) -
 
 fn refused(connection: &Connection, login: &Login, reason: &str) -> Error {
     let (reason, password) = (shown(reason, &login.password), login.password.expose());
-    let hint = if ['"', '\''].iter().any(|&quote| password.starts_with(quote) && password.ends_with(quote)) {
+    let placeholder = placeholder_hint("the user name", &login.user).or(placeholder_hint("the password", password));
+    let hint = if let Some(hint) = &placeholder {
+        hint
+    } else if ['"', '\''].iter().any(|&quote| password.starts_with(quote) && password.ends_with(quote)) {
         "the password stands in quotes, which count as a part of it"
     } else {
         "check the user name, the password, and that the user exists for this sasl.mechanism"

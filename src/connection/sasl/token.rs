@@ -87,7 +87,15 @@ impl Tokens {
 
 fn from_file(path: &Path) -> Result<Secret> {
     let text = text_file::read(path, MAX_ANSWER_BYTES).map_err(|error| error.within("the token file"))?;
-    parse(&text).map(|(token, _)| token).map_err(|error| error.within(format!("the token file {}", path.display())))
+    let garbled_line = text.lines().position(text_file::is_garbled);
+    let token = match (parse(&text), garbled_line) {
+        (Err(_), Some(index)) => {
+            let message = format!("line {} has bytes that are not UTF-8 text", index + 1);
+            Err(Error::invalid("config", message).with_hint(text_file::SAVE_AS_UTF_8))
+        }
+        (parsed, _) => parsed.map(|(token, _)| token),
+    };
+    token.map_err(|error| error.within(format!("the token file {}", path.display())))
 }
 
 /// Neither the command nor anything that it prints is ever shown: both may hold secrets.
@@ -139,6 +147,18 @@ mod tests {
         ] {
             assert_eq!(parse(answer).unwrap(), (Secret::new("a.b."), Duration::from_secs(seconds)));
         }
+    }
+
+    #[test]
+    fn a_latin_1_byte_in_a_token_file_matters_only_in_the_token() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"{\"user\": \"Ren\xe9\", \"access_token\": \"a.b.\"}").unwrap();
+        assert_eq!(from_file(file.path()).unwrap(), Secret::new("a.b."));
+
+        std::fs::write(&file, b"\nhunter2\xa0").unwrap();
+        let error = from_file(file.path()).unwrap_err();
+        assert_eq!((error.kind(), error.hint()), (crate::ErrorKind::Invalid, Some(text_file::SAVE_AS_UTF_8)));
+        assert!(error.to_string().ends_with("line 2 has bytes that are not UTF-8 text"), "{error}");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! TLS 1.2 and 1.3 over a socket, and what its failures mean.
 
+mod constraints;
 mod identity;
 mod verify;
 

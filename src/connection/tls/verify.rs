@@ -5,7 +5,7 @@
 //!
 //! - one that is itself in the trust store, even if it calls itself a CA;
 //! - X.509 v1, signed by a certificate in the trust store;
-//! - one with no DNS name, whose common name is the host.
+//! - one with no DNS name, whose common name is the host, if its issuers' name constraints allow that host.
 
 use std::sync::Arc;
 
@@ -15,9 +15,11 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_t
 use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, OtherError, RootCertStore, SignatureScheme};
+use webpki::{EndEntityCert, KeyUsage, VerifiedPath, anchor_from_trusted_cert};
 use x509_parser::prelude::{GeneralName, X509Certificate, X509Version, parse_x509_certificate};
 
-use crate::config::{TlsSettings, Trust};
+use super::constraints;
+use crate::config::{TlsSettings, Trust, java_variable_with};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -93,6 +95,9 @@ impl Verifier {
             Trust::Only { key, .. } => format!("in {key}"),
         };
         let mut hint = String::from("give that issuer's certificate in ssl.truststore.location or ssl.ca.location");
+        if let (Trust::System, Some(variable)) = (&self.trust, java_variable_with("javax.net.ssl.trustStore")) {
+            hint += &format!("; the trust store in {variable} is not read");
+        }
         if self.asks_for_blind_trust {
             hint += "; enable.ssl.certificate.verification=false turns off only the check of the host name";
         }
@@ -104,7 +109,9 @@ impl Verifier {
         &self,
         der: &CertificateDer<'_>,
         certificate: &X509Certificate<'_>,
+        intermediates: &[CertificateDer<'_>],
         host: &ServerName<'_>,
+        now: UnixTime,
     ) -> Result<()> {
         if ParsedCertificate::try_from(der).and_then(|parsed| verify_server_name(&parsed, host)).is_ok() {
             return Ok(());
@@ -118,7 +125,7 @@ impl Verifier {
             if let (Trust::Only { .. }, ServerName::DnsName(host)) = (&self.trust, host)
                 && covers(common, host.as_ref())
             {
-                return Ok(());
+                return self.check_constraints(der, certificate, intermediates, host.as_ref(), now);
             }
             names.push(format!("CN={common}"));
         }
@@ -127,6 +134,39 @@ impl Verifier {
         Err(Error::failed("tls", message).with_hint(
             "connect by a name that it has, or add -X ssl.endpoint.identification.algorithm=none to check only its issuer",
         ))
+    }
+
+    /// For a certificate that has passed [`Self::check_chain`]: some chain must have only issuers that allow `host`.
+    fn check_constraints(
+        &self,
+        der: &CertificateDer<'_>,
+        certificate: &X509Certificate<'_>,
+        intermediates: &[CertificateDer<'_>],
+        host: &str,
+        now: UnixTime,
+    ) -> Result<()> {
+        // The first needs no issuer, and the second has passed only if its issuer has no constraints.
+        if self.named_authorities().iter().any(|trusted| trusted == der) || certificate.version() == X509Version::V1 {
+            return Ok(());
+        }
+        let check_path = |path: &VerifiedPath<'_>| {
+            let is_root =
+                |der: &&CertificateDer<'_>| anchor_from_trusted_cert(der).is_ok_and(|it| it == *path.anchor());
+            let root = self.named_authorities().iter().find(is_root);
+            let is_allowed = root.is_some_and(|root| constraints::allows(root, host))
+                && path.intermediate_certificates().all(|issuer| constraints::allows(&issuer.der(), host));
+            if is_allowed { Ok(()) } else { Err(webpki::Error::NameConstraintViolation) }
+        };
+        let leaf = EndEntityCert::try_from(der).map_err(|_| malformed())?;
+        let usage = KeyUsage::server_auth();
+        let roots = &self.roots.roots;
+        match leaf.verify_for_usage(self.algorithms.all, roots, intermediates, now, usage, None, Some(&check_path)) {
+            Ok(_) => Ok(()),
+            Err(_) => {
+                Err(Error::failed("tls", format!("the name constraints of its certificate's issuer rule out {host}"))
+                    .with_hint("the broker needs a certificate from an issuer that may vouch for this host"))
+            }
+        }
     }
 }
 
@@ -200,7 +240,7 @@ impl ServerCertVerifier for Verifier {
             let certificate = parse(der)?;
             check_dates(&certificate, now)?;
             self.check_chain(der, &certificate, intermediates, now)?;
-            if self.checks_host { self.check_host(der, &certificate, host) } else { Ok(()) }
+            if self.checks_host { self.check_host(der, &certificate, intermediates, host, now) } else { Ok(()) }
         };
         check().map(|()| ServerCertVerified::assertion()).map_err(wrapped)
     }

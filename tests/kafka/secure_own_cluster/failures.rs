@@ -1,6 +1,9 @@
 //! Each way of failing to connect names its cause, long before the timeout.
 
-use harness::Outcome;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use harness::{Kafka, Outcome};
 
 use super::broker::{keeps_secrets, secured};
 
@@ -41,6 +44,44 @@ fn a_wrong_password_is_tried_once() {
 }
 
 #[test]
+fn a_placeholder_is_named_as_the_cause() {
+    let sasl = format!("security.protocol=SASL_PLAINTEXT\n{PLAIN}");
+    for (line, what) in [
+        ("sasl.password=${hunter2}", "the password"),
+        ("sasl.username={{ API_KEY }}", "the user name"),
+        ("sasl.jaas.config=M required username='admin' password='$OPS_PASSWORD';", "the password"),
+    ] {
+        fails("LOGIN", &format!("{sasl}\n{line}"), "authentication").says(&format!("{what} looks like a placeholder"));
+    }
+    let store = "ssl.keystore.location=admin.p12\nssl.keystore.password=${hunter2}";
+    fails("MUTUAL", &format!("{TLS}\n{store}"), "config").says("looks like a placeholder");
+}
+
+#[test]
+fn what_only_java_reads_from_its_options_is_named_as_the_cause() {
+    let secured = secured();
+    let options = "-Xmx1g -Djava.security.auth.login.config=login.conf -Djavax.net.ssl.trustStore=trust.jks";
+    let offsets = |listener, lines| {
+        let file = secured.config(listener, lines);
+        secured.kreplay(format!("offsets source --config {file}")).env("KAFKA_OPTS", options).run()
+    };
+
+    offsets("LOGIN", "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN")
+        .exits(2)
+        .says("the JAAS file in KAFKA_OPTS is not read");
+    offsets("BOTH", "security.protocol=SSL").exits(1).says("the trust store in KAFKA_OPTS is not read");
+}
+
+#[test]
+fn a_variable_that_is_not_utf_8_is_not_sent() {
+    let offsets = secured().kreplay("offsets source").env("KAFKA_SASL_USERNAME", "admin");
+
+    let outcome = offsets.env("KAFKA_SASL_PASSWORD", OsStr::from_bytes(b"hunter2\xe9")).run();
+
+    keeps_secrets(outcome).exits(2).says("KAFKA_SASL_PASSWORD has bytes that are not UTF-8");
+}
+
+#[test]
 fn a_mechanism_that_is_not_enabled() {
     let lines = format!("{TLS}\n{PLAIN}\nsecurity.protocol=SASL_SSL\nsasl.mechanism=SCRAM-SHA-256");
     fails("BOTH", &lines, "authentication").says("has not enabled SCRAM-SHA-256").says("PLAIN").says("SCRAM-SHA-512");
@@ -65,6 +106,28 @@ fn an_expired_or_misnamed_certificate() {
     let lone = secured().kafka.listener("LONE").replace("127.0.0.1", "localhost");
     fails("LONE", &format!("bootstrap.servers={lone}\nsecurity.protocol=SSL\nssl.ca.location=lone.pem"), "tls")
         .says("is for \"kafka.invalid\", not for localhost");
+}
+
+#[test]
+fn a_common_name_outside_the_name_constraints_of_its_issuer() {
+    let secured = secured();
+    let kafka = Kafka::builder()
+        .listener("FENCED:SSL:localhost")
+        .property("ssl.keystore.location", secured.dir().join("fenced.p12").display())
+        .property("ssl.keystore.password", "hunter2-store")
+        .start();
+    let (topic, address) = (kafka.topic(1), kafka.listener("FENCED").replace("127.0.0.1", "localhost"));
+    let trusting = |root| {
+        secured
+            .kreplay(format!("offsets {topic} -b {address} -X security.protocol=SSL -X ssl.ca.location={root}"))
+            .run()
+    };
+
+    // Under the first, the constraints are on an intermediate.
+    for root in ["ca.pem", "regional.pem", "excluded.pem"] {
+        trusting(root).exits(1).says("error[tls]").says("name constraints").says("rule out localhost");
+    }
+    trusting("permitted.pem").exits(0);
 }
 
 #[test]

@@ -93,6 +93,71 @@ fn kcat_files_work_here_and_in_kcat() {
 }
 
 #[test]
+fn a_spring_file_leads_to_its_own_cluster_with_its_own_login() {
+    let secured = secured();
+    let file = secured.write(&format!(
+        "server.port=8080\nspring.kafka.bootstrap-servers={}\nspring.kafka.security.protocol=SASL_SSL\n\
+         spring.kafka.ssl.trust-store-location=file:trust.jks\nspring.kafka.ssl.trust-store-password=hunter2-store\n\
+         spring.kafka.properties.sasl.mechanism=PLAIN\nspring.kafka.properties.{PLAIN_JAAS}\n",
+        secured.kafka.listener("BOTH")
+    ));
+
+    secured.assert_all_work(&[file]);
+}
+
+#[test]
+fn a_file_whose_cluster_is_in_doubt_leads_to_none() {
+    let secured = secured();
+    let (source, destination) = (secured.topic("source", 5), secured.topic("destination", 0));
+    let brokers = secured.kafka.bootstrap();
+    let replay = |flags: String| {
+        let line = format!("--source {source} --destination {destination} --range 0:0-4 {flags}");
+        secured.kreplay(line).env("KAFKA_BROKERS", brokers).run()
+    };
+    let akhq = secured.write(&format!(
+        "akhq:\n  connections:\n    test:\n      properties:\n        bootstrap.servers: {}\n    prod:\n      \
+         properties:\n        bootstrap.servers: {brokers}\n",
+        secured.kafka.listener("LOGIN")
+    ));
+    let yaml = secured.write(&format!("spring:\n  kafka:\n    bootstrap-servers: {brokers}\n"));
+    let consumer = secured.write("group.id=app\nauto.offset.reset=earliest\n");
+
+    replay(format!("--destination-config {akhq}")).exits(2).says("more than one cluster, on line 5 and line 8");
+    replay(format!("--config {yaml}")).exits(2).says("line 3 names brokers in a form that is not read");
+    replay(format!("--config {consumer}")).exits(2).says("holds no connection setting");
+    assert_eq!(secured.kafka.offsets_written(&destination), 0);
+
+    replay(format!("--config {consumer} --brokers {brokers}")).exits(0);
+    assert_eq!(secured.kafka.offsets_written(&destination), 5);
+}
+
+#[test]
+fn a_latin_1_byte_harms_only_what_it_stands_in() {
+    let secured = secured();
+    let topic = secured.topic("source", 0);
+    let save = |parts: &[&[u8]]| {
+        let name = harness::unique("file");
+        std::fs::write(secured.dir().join(&name), parts.concat()).unwrap();
+        name
+    };
+    let offsets = |authority: &str, password: &[u8]| {
+        let settings = format!(
+            "bootstrap.servers={}\nsecurity.protocol=SASL_SSL\nssl.ca.location={authority}\n\
+             sasl.mechanism=SCRAM-SHA-512\nsasl.username=o=ps,1\nsasl.password=",
+            secured.kafka.listener("BOTH")
+        );
+        let file = save(&[b"# Ren\xe9's\n", settings.as_bytes(), password]);
+        keeps_secrets(secured.kreplay(format!("offsets {topic} --config {file}")).run())
+    };
+    let pem = std::fs::read(secured.dir().join("ca.pem")).unwrap();
+    let password = "hunter2 \u{aa}\\\"=;".as_bytes();
+
+    offsets(&save(&[b"friendlyName: Ren\xe9\n", &pem]), password).exits(0);
+    offsets("ca.pem", b"hunter2 \xaa\\\"=;").exits(2).says("line 7: sasl.password has bytes").says("iconv");
+    offsets(&save(&[&pem[..40], b"\xa0", &pem[40..]]), password).exits(2).says("its line 2 has bytes").says("iconv");
+}
+
+#[test]
 fn trust_comes_from_the_system_or_from_any_kind_of_store() {
     let secured = secured();
     let topic = secured.topic("source", 0);

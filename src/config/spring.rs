@@ -1,0 +1,64 @@
+//! Spring Boot's names for Kafka's properties.
+
+use super::keys::known_key;
+
+const PREFIX: &str = "spring.kafka.";
+/// Each of an application's clients may have settings of its own.
+const CLIENTS: [&str; 4] = ["consumer.", "producer.", "admin.", "streams."];
+
+/// Spring's names as [`relaxed`] leaves them, and Kafka's.
+const NAMES: [(&str, &str); 17] = [
+    ("bootstrapservers", "bootstrap.servers"),
+    ("clientid", "client.id"),
+    ("security.protocol", "security.protocol"),
+    ("jaas.options.username", "sasl.username"),
+    ("jaas.options.password", "sasl.password"),
+    ("ssl.bundle", "spring.kafka.ssl.bundle"),
+    ("ssl.keypassword", "ssl.key.password"),
+    ("ssl.keystorecertificatechain", "ssl.keystore.certificate.chain"),
+    ("ssl.keystorekey", "ssl.keystore.key"),
+    ("ssl.keystorelocation", "ssl.keystore.location"),
+    ("ssl.keystorepassword", "ssl.keystore.password"),
+    ("ssl.keystoretype", "ssl.keystore.type"),
+    ("ssl.protocol", "ssl.protocol"),
+    ("ssl.truststorecertificates", "ssl.truststore.certificates"),
+    ("ssl.truststorelocation", "ssl.truststore.location"),
+    ("ssl.truststorepassword", "ssl.truststore.password"),
+    ("ssl.truststoretype", "ssl.truststore.type"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SpringName {
+    pub key: &'static str,
+    /// One of [`CLIENTS`], or empty for all of them.
+    pub client: &'static str,
+    /// It stands under `properties`, which Spring hands to Kafka's client as they are.
+    pub is_passed_through: bool,
+}
+
+impl SpringName {
+    /// `None` for any name that is not Spring's for a setting that concerns us.
+    pub fn parse(name: &str) -> Option<Self> {
+        let rest = name.strip_prefix(PREFIX)?;
+        let client = CLIENTS.into_iter().find(|client| rest.starts_with(client)).unwrap_or_default();
+        let rest = &rest[client.len()..];
+        if let Some(key) = rest.strip_prefix("properties") {
+            let key = known_key(key.trim_matches(['.', '[', ']']))?;
+            return Some(Self { key, client, is_passed_through: true });
+        }
+        // A list may be given item by item, as in bootstrap-servers[0].
+        let own_name = relaxed(rest.split('[').next()?);
+        let (_, key) = NAMES.into_iter().find(|(name, _)| *name == own_name)?;
+        Some(Self { key, client, is_passed_through: false })
+    }
+}
+
+/// Spring takes `key-store`, `keyStore` and `key_store` alike.
+fn relaxed(name: &str) -> String {
+    name.replace(['-', '_'], "").to_ascii_lowercase()
+}
+
+/// The path in a location such as `file:/etc/trust.jks`.
+pub fn path(location: &str) -> &str {
+    location.strip_prefix("file://").or(location.strip_prefix("file:")).unwrap_or(location)
+}
