@@ -14,6 +14,8 @@ pub enum IdSource {
     Offset,
     /// `PARTITION:OFFSET` of the record that this one is a replayed copy of.
     OriginalOffset,
+    /// As `Offset`, from a user who knows that the records are replayed and means this topic's offsets.
+    OwnOffset,
     /// The last header of this name, which is the one that Kafka's `lastHeader` gives a consumer.
     Header(Arc<str>),
     /// A dotted path into a JSON value.
@@ -34,7 +36,7 @@ impl IdSource {
                 Some([]) => Err(Undecided::Because("its key is empty")),
                 Some(key) => Ok(key),
             },
-            Self::Offset => Ok(position(record.partition, record.offset, scratch)),
+            Self::Offset | Self::OwnOffset => Ok(position(record.partition, record.offset, scratch)),
             Self::OriginalOffset => {
                 original_position(record).map(|(partition, offset)| position(partition, offset, scratch))
             }
@@ -95,6 +97,7 @@ impl FromStr for IdSource {
         match text.split_once(':') {
             None if text == "key" => Ok(Self::Key),
             None if text == "offset" => Ok(Self::Offset),
+            None if text == "own-offset" => Ok(Self::OwnOffset),
             None if text == "original-offset" => Ok(Self::OriginalOffset),
             Some(("header", name)) if !name.is_empty() => Ok(Self::Header(name.into())),
             Some(("value", path))
@@ -103,7 +106,10 @@ impl FromStr for IdSource {
                 Err("the path is names with dots between them, such as value:order.id or value:items.0.id".into())
             }
             Some(("value", path)) => Ok(Self::Value(path.into())),
-            _ => Err("expected key, offset, original-offset, header:NAME or value:PATH, such as value:order.id".into()),
+            _ => Err(
+                "expected key, offset, original-offset, own-offset, header:NAME or value:PATH, such as value:order.id"
+                    .into(),
+            ),
         }
     }
 }
@@ -113,6 +119,7 @@ impl fmt::Display for IdSource {
         match self {
             Self::Key => formatter.write_str("key"),
             Self::Offset => formatter.write_str("offset"),
+            Self::OwnOffset => formatter.write_str("own-offset"),
             Self::OriginalOffset => formatter.write_str("original-offset"),
             Self::Header(name) => write!(formatter, "header:{name}"),
             Self::Value(path) => write!(formatter, "value:{path}"),

@@ -29,6 +29,8 @@ pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     ui.clear_bar();
     show_plan(ui, &plan, &frozen);
     reporter.release_warnings();
+    // Without the plan, nobody has the frozen command, or a generated job id.
+    context.check_output()?;
 
     let printer = plan.job.dry_run.then(|| RecordPrinter::new(ui.clone(), flags.preview));
     let summary = copy(&plan, &context.signals.received, printer.as_ref().map(|printer| printer as &dyn Preview)).await;
@@ -42,7 +44,10 @@ pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     show_next_step(ui, &plan, &summary, &frozen);
     Ok(match &summary.stopped_by {
         None if plan.job.dry_run => context.after_printing(),
-        None => Exit::Done,
+        None => context.after_writing(&format!(
+            "the replay is complete; to prove the result:\n{}",
+            command(&frozen.words("verify"))
+        )),
         Some(error) if summary.has_sent => Exit::EndedAfterWriting(error.kind()),
         Some(error) => Exit::Ended(error.kind()),
     })

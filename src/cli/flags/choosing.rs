@@ -19,7 +19,7 @@ const HEADING: &str = "Choosing records";
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = HEADING, group = clap::ArgGroup::new("lists").multiple(true))]
 pub struct ChoosingFlags {
-    /// What identifies a record: key, offset, original-offset (of a replayed record), header:NAME or value:PATH (dotted, into JSON)
+    /// What identifies a record: key, offset, header:NAME or value:PATH (dotted, into JSON); for replayed records, original-offset or own-offset
     #[arg(long, value_name = "ID")]
     id: Option<IdSource>,
 

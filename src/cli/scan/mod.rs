@@ -116,7 +116,7 @@ async fn read(
     }
 }
 
-/// A topic's name needs no quoting, and its row begins with the partition's number only after a header.
+/// In the form of Kafka's own export. No topic's name needs quoting.
 fn export_first_offsets(ui: &Ui, topic: &str, survey: &Survey) {
     let firsts = survey.partitions.values().filter_map(|found| found.findings.first);
     let rows = firsts.map(|first| format!("{topic},{},{}\n", first.partition, first.offset));

@@ -111,7 +111,7 @@ impl Survey {
             self.total.ambiguous_offsets, sighting.partition, sighting.offset
         );
         let way_out = "if the list holds the original topic's offsets, give --id original-offset; if it holds this \
-                       topic's own, keep --id offset";
+                       topic's own, give --id own-offset";
         observer.pass_on(allowed.check(Risk::AmbiguousOffsets, message, way_out)?);
         Ok(())
     }

@@ -74,7 +74,9 @@ impl Selection {
 
     /// No two records have the same offset.
     pub fn minds_repeats(&self) -> bool {
-        self.skip_ids.is_some() && self.repeated != IfRepeated::All && self.id != Some(IdSource::Offset)
+        self.skip_ids.is_some()
+            && self.repeated != IfRepeated::All
+            && !matches!(self.id, Some(IdSource::Offset | IdSource::OwnOffset))
     }
 
     /// Whether a record that the rules choose can still be left out for what a later one shows.

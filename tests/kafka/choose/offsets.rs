@@ -16,12 +16,10 @@ fn the_user_says_whose_offsets_the_list_holds() {
     stage.file("done", "0:2\n0:3\n");
 
     let run = stage.replay("--id offset --skip-ids done").run().refuses("ambiguous-offsets");
-    run.says("--id original-offset").says("--allow ambiguous-offsets").says("0:0 here, and was 0:2");
+    run.says("--id original-offset").says("--id own-offset").says("0:0 here, and was 0:2");
     stage.replay("--id offset --only-ids done").run().refuses("ambiguous-offsets");
 
-    for (flags, copied) in
-        [("--id original-offset", ["pay-4", "pay-5"]), ("--id offset --allow ambiguous-offsets", ["pay-2", "pay-3"])]
-    {
+    for (flags, copied) in [("--id original-offset", ["pay-4", "pay-5"]), ("--id own-offset", ["pay-2", "pay-3"])] {
         stage.replay(&format!("{flags} --skip-ids done")).run().exits(0);
         let keys: Vec<_> = stage.kafka.read(&stage.destination).into_iter().map(|record| record.key.unwrap()).collect();
         assert_eq!(keys, copied.map(str::as_bytes));
