@@ -125,11 +125,18 @@ impl UndoFile {
             Error::invalid(CODE, format!("it is not an undo file of kreplay{cause}"))
                 .with_hint("for offsets from another tool, use `kreplay group reset --from-file`")
         };
+        let damaged = |cause: String| {
+            Error::invalid(CODE, format!("it is damaged: {cause}")).with_hint("use the file as the reset saved it")
+        };
         if text.trim().is_empty() {
             return Err(foreign(": it is empty".into()));
         }
         let label: Label = serde_json::from_str(text).map_err(|cause| {
-            let error = foreign(format!(", or is damaged: {cause}"));
+            let error = if text.contains(FORMAT) {
+                damaged(cause.to_string())
+            } else {
+                foreign(format!(", or is damaged: {cause}"))
+            };
             if is_garbled(text) { error.with_hint(SAVE_AS_UTF_8) } else { error }
         })?;
         match (label.format.as_deref(), label.version) {
@@ -143,7 +150,6 @@ impl UndoFile {
             }
             _ => return Err(foreign(String::new())),
         }
-        let damaged = |cause: String| Error::invalid(CODE, format!("it is damaged: {cause}"));
         let mut file: Self = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
         let spelling: Spelling<'_> = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
         let names = spelling.offsets.iter().flat_map(|entry| [entry.group, entry.topic]);

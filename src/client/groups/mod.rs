@@ -25,7 +25,7 @@ use crate::{Error, Result, spelling};
 const MOST_SHARES: u8 = 100;
 /// The bits of Kafka's `AclOperation`.
 const READ: i32 = 1 << 3;
-const DELETE: i32 = 1 << 5;
+const DELETE: i32 = 1 << 6;
 
 /// A group by its name, whether or not it exists.
 pub struct Group {

@@ -90,8 +90,8 @@ impl OffsetsFile {
             ("the partition", cells.partition),
             ("the offset", cells.offset),
         ];
-        if let Some((what, _)) = columns.iter().find(|(_, cell)| is_garbled(cell)) {
-            return Err(not_utf_8(line, what));
+        if let Some((what, cell)) = columns.iter().find(|(_, cell)| is_garbled(cell)) {
+            return Err(not_utf_8(line, &format!("{what} {}", shown(cell))));
         }
         if !is_topic_name(cells.topic) {
             return Err(bad_line(line, format!("{} cannot be the name of a topic", shown(cells.topic))));
@@ -243,7 +243,7 @@ fn is_group_title(title: &str) -> bool {
 }
 
 fn not_utf_8(line: usize, what: &str) -> Error {
-    Error::invalid(CODE, format!("line {line}: {what} is not UTF-8 text")).with_hint(SAVE_AS_UTF_8)
+    Error::invalid(CODE, format!("line {line}: {what} is not plain UTF-8 text")).with_hint(SAVE_AS_UTF_8)
 }
 
 #[cfg(test)]

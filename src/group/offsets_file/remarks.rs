@@ -29,6 +29,7 @@ pub fn remark(line: &str) -> Option<Remark> {
         pattern(
             r#"(?x)^(
                 (?i:sep)=.?                                             # Excel's note of the separator
+                | ```[a-z]*                                             # The fence of a snippet from a ticket
                 | Consumer\ group\ '.*'\ has\ no\ active\ members\.     # kafka-consumer-groups --describe
                 | (COORDINATOR(-NODE|-PARTITION)?|STATE|BALANCER|MEMBERS|TOTAL-LAG) ([\s,;"]+[A-Za-z0-9_/-]+)?  # rpk
             )$"#,

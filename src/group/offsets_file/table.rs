@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
                 let has_decimal_point = self.splitter.separator == b',';
                 file.add(number, &Cells { group: row.group.or(self.heading), ..row }, has_decimal_point)
             }
-            None if is_garbled(line) => Err(not_utf_8(number, "it")),
+            None if is_garbled(line) => Err(not_utf_8(number, &shown(line))),
             None => {
                 Err(bad_line(number, format!("{} is not a row with a topic, a partition and an offset", shown(line))))
             }

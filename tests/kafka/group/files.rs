@@ -1,8 +1,8 @@
 //! `--from-file` and `--export`. Unit tests hold the many spellings of a file.
 
-use harness::unique;
+use harness::{Record, unique};
 
-use super::{TOPIC, commits, group_at, kreplay_group};
+use super::{TOPIC, commits, group_at, kreplay_group, latin_1};
 
 #[test]
 fn the_files_of_other_tools_and_of_a_spreadsheet_are_committed() {
@@ -47,18 +47,85 @@ fn a_row_for_another_group_is_left_out_with_a_warning() {
 }
 
 #[test]
-fn an_awkward_group_name_survives_an_export_and_a_formula_is_kept_out_of_one() {
-    let (topic, plain) = (&*TOPIC, group_at(&[(0, 7)]));
-    let [awkward, formula] = ["# a, \"b\"; é", "=SUM(1)"].map(unique);
-    let export = |group: &str| {
-        harness::shared().commit(group, topic, &[(0, 3)]);
-        kreplay_group(format!("reset {plain} --to-current --export --group")).args([group]).run()
+fn an_export_reads_back_for_awkward_names_and_holds_no_formula() {
+    let kafka = harness::shared();
+    let topic = kafka.topic(1);
+    kafka.produce(&topic, &Record::series(0, 9));
+    let groups = ["# a, \"b\"; é", "=SUM(1)", "Warn: x", "sep=x", "a;=1+1;", "a; =1+1", "a\u{202e}b"].map(unique);
+    groups.iter().for_each(|group| kafka.commit(group, &topic, &[(0, 3)]));
+
+    let export = kreplay_group(format!("reset --all-groups --topic {topic} --to-current --export")).run().exits(0);
+    let backup = export.says("warning[group-name]").stdout;
+    groups.iter().for_each(|group| kafka.commit(group, &topic, &[(0, 9)]));
+    kreplay_group("reset --all-groups --from-file - --execute").stdin(backup.clone()).run().exits(0);
+
+    assert!(!backup.contains(['=', '\u{202e}']), "{backup}");
+    groups.iter().for_each(|group| assert_eq!(kafka.committed(group, &topic), [Some(3)], "{group}"));
+}
+
+#[test]
+fn padding_is_part_of_a_name_only_where_such_a_group_exists() {
+    let (topic, group, other) = (&*TOPIC, group_at(&[(0, 7)]), group_at(&[(0, 7)]));
+    let padded = format!("{group} ");
+    harness::shared().commit(&padded, topic, &[(0, 7)]);
+
+    let file = format!("{padded},{topic},0,2\n {other},{topic},0,3\n");
+    kreplay_group("reset --all-groups --from-file - --execute").stdin(file).run().exits(0);
+
+    assert_eq!([&group, &padded, &other].map(|group| commits(group)[0]), [7, 2, 3]);
+}
+
+#[test]
+fn rpks_table_moves_only_the_group_that_it_names() {
+    let (topic, audit, mailer) = (&*TOPIC, group_at(&[(0, 7)]), group_at(&[(0, 7)]));
+    let file = format!(
+        "GROUP  {audit}\nSTATE  Empty\n\nTOPIC  PARTITION  CURRENT-OFFSET  LOG-END-OFFSET  LAG\n{topic}  0  2  10  8\n"
+    );
+    let reset = |groups: &str| kreplay_group(format!("reset {groups} --from-file - --execute")).stdin(&*file).run();
+
+    reset(&mailer).exits(2).says(&format!("no row for group {mailer}")).says(&audit);
+    reset("--all-groups").exits(0);
+
+    assert_eq!((commits(&audit)[0], commits(&mailer)[0]), (2, 7));
+}
+
+#[test]
+fn what_kafkas_describe_prints_is_restored() {
+    let (one, other) = (group_at(&[(0, 7), (1, 5)]), group_at(&[(0, 3)]));
+    let groups = format!("--group {one} --group {other}");
+    let saved =
+        harness::shared().tool("consumer-groups", format!("--describe {groups} --timeout 60000")).exits(0).stdout;
+    kreplay_group(format!("reset {groups} --all-topics --to-latest --execute")).run().exits(0);
+
+    kreplay_group("reset --all-groups --from-file - --execute").stdin(saved).run().exits(0);
+
+    assert_eq!((commits(&one), commits(&other)), (vec![7, 5, -1], vec![3, -1, -1]));
+}
+
+#[test]
+fn a_partition_without_an_offset_stays_as_it_is() {
+    let topic = &*TOPIC;
+    for file in [
+        format!("TOPIC PARTITION CURRENT-OFFSET LAG\n{topic} 0 2 8\n{topic} 1 - -\n"),
+        format!("{topic}:0:2\n{topic}:1:-1\n"),
+    ] {
+        let group = group_at(&[(0, 7), (1, 9)]);
+        let run = kreplay_group(format!("reset {group} --from-file - --execute")).stdin(file).run().exits(0);
+        run.says("warning[left-out]");
+        assert_eq!(commits(&group), [2, 9, -1]);
+    }
+}
+
+#[test]
+fn bytes_that_are_not_utf_8_matter_only_in_a_name() {
+    let (topic, group) = (&*TOPIC, group_at(&[(0, 7)]));
+    let reset = |text: String| {
+        kreplay_group("reset --all-groups --from-file - --execute --allow new-group").stdin(latin_1(&text)).run()
     };
 
-    let backup = export(&awkward).exits(0).stdout;
-    harness::shared().commit(&awkward, topic, &[(0, 9)]);
-    kreplay_group("reset --all-groups --from-file - --execute").stdin(backup).run().exits(0);
+    reset(format!("{group},{topic},0,2\ncafé,{topic},0,2\n")).exits(2).says("line 2: the group").says("iconv");
+    assert_eq!(commits(&group)[0], 7);
 
-    assert_eq!(commits(&awkward), [3, -1, -1]);
-    assert_eq!(export(&formula).exits(3).says("export that group alone").stdout, "");
+    reset(format!("# café\ngroup,topic,partition,offset,note\n{group},{topic},0,2,café\n")).exits(0);
+    assert_eq!(commits(&group)[0], 2);
 }

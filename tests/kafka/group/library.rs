@@ -35,3 +35,13 @@ async fn a_plan_is_refused_once_the_group_has_committed_again() {
     assert_eq!(outcome.unwrap_err().code(), "group-moved");
     assert_eq!(commits(&group), [8, -1, -1]);
 }
+
+#[tokio::test]
+async fn a_time_in_another_unit_is_an_error() {
+    let (group, client) = (group_at(&[(0, 7)]), client().await);
+    for (time, text) in [(*T0 / 1000, "in seconds"), (*T0 * 1000, "13 digits"), (-1, "13 digits")] {
+        let error = Reset::new(&group, ResetTo::Time(time)).plan(&client).await.unwrap_err();
+        assert_eq!(error.kind(), kreplay::ErrorKind::Invalid);
+        assert!(format!("{error:?}").contains(text), "{error:?}");
+    }
+}

@@ -1,5 +1,6 @@
 //! `kreplay group`, and the flags of a replay that refer to groups.
 
+mod command_line;
 mod consumer;
 mod describe;
 mod differential;
@@ -7,9 +8,12 @@ mod files;
 mod library;
 mod list;
 mod live;
+mod no_leader_own_cluster;
 mod recovery;
 mod replays;
 mod reset;
+mod share_since_kafka_4;
+mod stopping;
 mod undo;
 
 use std::path::Path;
@@ -76,4 +80,8 @@ fn paste(script: &str) -> Outcome {
 fn printed<'a>(run: &'a Outcome, start: &str) -> &'a str {
     let from = run.stderr.find(start).unwrap_or_else(|| panic!("expected {start:?}\n{run}"));
     run.stderr[from..].lines().next().unwrap()
+}
+
+fn latin_1(text: &str) -> Vec<u8> {
+    text.chars().map(|letter| u8::try_from(letter).unwrap()).collect()
 }

@@ -74,7 +74,6 @@ fn a_time_says_where_it_found_no_record_and_where_retention_was_first() {
     let summary = run.summary();
     assert_eq!((&summary["complete"], &summary["reprocessed"]), (&json!(true), &json!(11)));
     assert_eq!(commits(&group), [1, 4, 0]);
-    kreplay_group(format!("reset {group} --to-datetime {}", *T0 / 1000)).run().says("warning[time-in-seconds]");
 }
 
 #[test]
@@ -121,6 +120,7 @@ fn what_cannot_be_done_is_named_and_commits_nothing() {
         ("--to-earliest --export --json".into(), 2, "both want stdout"),
         ("--to-earliest --export --undo-file -".into(), 2, "both want stdout"),
         ("--to-earliest --undo-file missing/undo.json".into(), 2, "folder does not exist"),
+        ("--to-offset -1".into(), 2, "not an offset"),
         ("--by-duration 15".into(), 2, "PT15M"),
     ] {
         kreplay_group(format!("reset {group} {flags} --execute")).run().exits(code).says(text);

@@ -4,7 +4,7 @@ use harness::{Record, unique};
 use serde_json::{Value, json};
 
 use super::consumer::Consumer;
-use super::{TOPIC, column, commits, group_at, kreplay_group, paste, printed};
+use super::{TOPIC, column, commits, group_at, kreplay_group, latin_1, paste, printed};
 
 /// Rewinds all of `group`'s topics, and returns the undo file.
 fn rewind(group: &str) -> Value {
@@ -148,4 +148,19 @@ fn a_file_of_version_1_opens_and_is_restored() {
 
     assert_eq!(kafka.committed(group, topic), [Some(7), None]);
     assert_eq!(Consumer::outside(group, &[]).metadata(topic, 0), "checkpoint-7");
+}
+
+#[test]
+fn a_file_saved_in_another_encoding_is_refused_only_where_a_name_is_garbled() {
+    let (group, folder) = (unique("café \u{fffd}"), tempfile::tempdir().unwrap());
+    harness::shared().commit(&group, &TOPIC, &[(0, 7)]);
+    kreplay_group("reset --to-earliest --execute --undo-file u.json").args([&group]).dir(&folder).run().exits(0);
+    let saved = std::fs::read_to_string(folder.path().join("u.json")).unwrap();
+    let undo = |text: String| kreplay_group("undo - --execute").stdin(latin_1(&text)).run();
+
+    undo(saved.replace("\\u00e9", "é")).exits(2).says("line 11: the name of a group").says("iconv");
+    assert_eq!(commits(&group), [0, 4, 0]);
+
+    undo(saved.replacen('{', r#"{"note": "café","#, 1)).exits(0);
+    assert_eq!(commits(&group), [7, -1, -1]);
 }
