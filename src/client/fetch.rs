@@ -83,7 +83,7 @@ impl Topic {
 impl Job for Fetching {
     type Answer = Result<Fetched>;
 
-    const RUNS_UP_DEBT: bool = false;
+    const IS_CUT_TO_QUOTA: bool = true;
     const QUOTA_HINT: &str = "raise consumer_byte_rate for this client or user: a batch that holds more than 10 \
                               seconds' worth never gets through";
 

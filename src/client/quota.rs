@@ -10,7 +10,8 @@ use crate::sync::Lock;
 
 /// A broker averages a client's traffic over 11 seconds by default. A client that has used up that allowance gets
 /// nothing until the window has passed, and the throttle that it is serving then can last as long again.
-const MAX_GAP_WHILE_SLOWED: Duration = Duration::from_secs(22);
+/// This leaves a margin over those 22 seconds.
+const MAX_GAP_WHILE_SLOWED: Duration = Duration::from_secs(30);
 
 const FIRST_WINDOW_BYTES: usize = 32 << 10;
 const MIN_WINDOW_BYTES: usize = 4 << 10;
@@ -19,11 +20,11 @@ const FULL_WINDOW_BYTES: usize = 8 << 20;
 /// A throttle up to this long is no reason to send less.
 const TOLERATED_THROTTLE: Duration = Duration::from_secs(1);
 
-/// How many bytes of writes may be on their way to one broker.
+/// How many bytes may be on their way to or from one broker.
 ///
-/// A broker stores a write that is over the quota, and then ignores the client until the excess is paid off: 8 MB
-/// under a quota of 10 kB/s cost 13 minutes. It lets 10 seconds' worth through before the first throttle. So the
-/// window starts small and grows by half of what got through, which keeps the first throttle near 5 seconds.
+/// A broker ignores a client that is over its quota until the excess is paid off: 8 MB under a quota of 10 kB/s cost
+/// 13 minutes. It lets 10 seconds' worth through before the first throttle. So the window starts small and grows by
+/// half of what got through, which keeps the first throttle short.
 #[derive(Clone, Copy)]
 pub struct SendWindow(usize);
 

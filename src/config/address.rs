@@ -30,7 +30,9 @@ impl Address {
         }
         // What follows an = is some other setting's value.
         let shown = entry.split_inclusive('=').next().unwrap_or_default();
-        let wrong = || Error::invalid("brokers", format!("{shown:?} is not a broker address")).with_hint(HINT);
+        let hint =
+            if entry.contains(['"', '\'']) { "remove the quotes, which count as a part of a value" } else { HINT };
+        let wrong = || Error::invalid("brokers", format!("{shown:?} is not a broker address")).with_hint(hint);
         // Kafka's clients take a listener as it stands in a broker's config, such as PLAINTEXT://host:9092.
         let bare = entry.split_once("://").map_or(entry, |(_, rest)| rest);
         let (host, port) = match bare.rsplit_once(':') {

@@ -5,14 +5,14 @@ use std::collections::{BTreeSet, VecDeque};
 use super::{Job, Reply};
 use crate::connection::Connection;
 
-const MOST_REQUEST_BYTES: usize = 1 << 20;
+pub const MOST_REQUEST_BYTES: usize = 1 << 20;
 
 /// The part of a lane that is on one thread.
 pub struct Crew<J: Job> {
     pub queue: VecDeque<(u64, J, Reply<J>)>,
     pub idle: Vec<Connection>,
     pub workers: usize,
-    bytes_in_flight: usize,
+    pub bytes_in_flight: usize,
     /// A worker has been started and has not looked at the queue yet.
     pub worker_coming: bool,
 }
@@ -40,7 +40,7 @@ impl<J: Job> Crew<J> {
             let bytes = request.bytes.saturating_add(job.bytes());
             let is_new_partition = partitions.insert(job.partition());
             let fits = match request.jobs.first() {
-                None => bytes <= room || self.bytes_in_flight == 0,
+                None => bytes.min(MOST_REQUEST_BYTES) <= room || self.bytes_in_flight == 0,
                 Some(first) => bytes <= room.min(MOST_REQUEST_BYTES) && is_new_partition && first.goes_with(&job),
             };
             if !fits {
@@ -51,16 +51,12 @@ impl<J: Job> Crew<J> {
             request.replies.push(reply);
             request.bytes = bytes;
         }
-        if J::RUNS_UP_DEBT {
-            self.bytes_in_flight += request.bytes;
+        // A job that travels alone gives no size.
+        if request.bytes == usize::MAX {
+            request.bytes = MOST_REQUEST_BYTES;
         }
+        self.bytes_in_flight += request.bytes;
         request
-    }
-
-    pub fn note_landed(&mut self, bytes: usize) {
-        if J::RUNS_UP_DEBT {
-            self.bytes_in_flight -= bytes;
-        }
     }
 }
 

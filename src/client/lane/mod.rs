@@ -18,7 +18,7 @@ use super::{Client, Topic};
 use crate::connection::Connection;
 use crate::sync::Lock;
 use crate::{Error, Result};
-use crew::{Crew, Request};
+use crew::{Crew, MOST_REQUEST_BYTES, Request};
 
 const MOST_CONNECTIONS: usize = 8;
 /// A quota is shared by all connections, and more of them only deepen the debt.
@@ -31,9 +31,9 @@ const STARVATION_CHECKS: Duration = Duration::from_millis(250);
 pub trait Job: Send + Sync + Sized + 'static {
     type Answer: Send + 'static;
 
-    /// Whether a broker carries out a request that is over the quota, and makes the client pay afterwards. It does so
-    /// with a write. A fetch it answers empty.
-    const RUNS_UP_DEBT: bool = true;
+    /// Whether a broker cuts a request down to what the quota allows, as it does a fetch. One request of any size is
+    /// then harmless, and only several at once earn a long throttle.
+    const IS_CUT_TO_QUOTA: bool = false;
     const QUOTA_HINT: &str = "raise producer_byte_rate for this client or user, stay below it with \
                               --bytes-per-second, or wait longer with --timeout";
 
@@ -180,11 +180,11 @@ impl<J: Job> State<J> {
 
     /// How many bytes the requests from one thread may have in flight.
     fn window_of(&self, thread: &IoThread) -> usize {
-        match thread {
-            _ if !J::RUNS_UP_DEBT => usize::MAX,
+        let share = match thread {
             IoThread::Only => self.window.bytes(),
             IoThread::First | IoThread::Second(_) => self.window.bytes() / 2,
-        }
+        };
+        if J::IS_CUT_TO_QUOTA { share.saturating_add(MOST_REQUEST_BYTES) } else { share }
     }
 
     fn most_workers(&self, thread: &IoThread) -> usize {
@@ -269,7 +269,7 @@ impl<J: Job> Lane<J> {
     fn fail_all(&self, thread: &IoThread, request: Request<J>, error: &Error) {
         let mut state = self.state.locked();
         let crew = state.crew(thread);
-        crew.note_landed(request.bytes);
+        crew.bytes_in_flight -= request.bytes;
         for reply in request.replies.into_iter().chain(crew.queue.drain(..).map(|(.., reply)| reply)) {
             let _ = reply.send(Err(error.clone()));
         }
@@ -307,7 +307,7 @@ impl<J: Job> Lane<J> {
             tracing::warn!("a quota on broker {} slows this client, just now by {}s", self.broker, throttle.as_secs());
         }
         state.window.adjust(request.bytes, throttle);
-        state.crew(thread).note_landed(request.bytes);
+        state.crew(thread).bytes_in_flight -= request.bytes;
         state.crew(thread).idle.push(connection);
         for (reply, answer) in replies.into_iter().zip(answers) {
             let _ = reply.send(Ok((answer, waited_until)));

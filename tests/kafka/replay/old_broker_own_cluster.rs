@@ -29,7 +29,8 @@ fn formats_from_before_kafka_0_11_are_an_error_by_name_and_the_old_timestamp_lim
 
 #[test]
 fn a_tail_that_compaction_has_removed_is_absent() {
-    for kafka in [&Kafka::builder().version("2.8.2").start(), harness::shared()] {
+    let is_shared_old = std::env::var("KAFKA_VERSION").is_ok_and(|version| version.starts_with(['2', '3']));
+    for (kafka, is_old) in [(&Kafka::builder().version("2.8.2").start(), true), (harness::shared(), is_shared_old)] {
         let source = kafka.topic_with(1, &[("segment.ms", "1000"), ("min.cleanable.dirty.ratio", "0")]);
         let topics = Topics { kafka, source, destination: kafka.topic(1) };
         let time = now_ms() - 60_000;
@@ -46,8 +47,10 @@ fn a_tail_that_compaction_has_removed_is_absent() {
         let scan = format!("scan --source {} {ALL} --json", topics.source);
         wait_until("the tail is compacted away", || kafka.kreplay(&scan).run().exits(0).summary()["absent"] == 5);
 
-        let run = topics.replay(&format!("{ALL} --job-id tail"));
+        let run = topics.replay(&format!("{ALL} --job-id tail -v"));
 
+        // From 4.0 on the last batch's header stays, and no fetch comes back empty.
+        assert_eq!(run.stderr.contains("holds no record from offset 5 to 10"), is_old, "{run}");
         assert_counts(&run, &[("written", 5), ("absent", 5)]);
         topics.assert_copied(&run, &originals[..5]);
         topics.verify(&format!("{ALL} --job-id tail")).run().exits(0);

@@ -65,6 +65,19 @@ fn a_fetch_quota_that_lets_no_batch_through_ends_the_run_at_the_timeout() {
 }
 
 #[test]
+fn a_fetch_quota_that_only_slows_many_partitions_lets_the_run_go_on() {
+    let topics = Topics::empty(8);
+    let records: Vec<_> = (0..3200).map(|n| Record::new("k", noise(n, 1000)).on(n as i32 % 8)).collect();
+    topics.kafka.producer(&[("batch.num.messages", "20")]).send(&topics.source, &records);
+    // Fetched all at once, the partitions would be over the quota together, and none would get through.
+    let client = client_with(&topics, "consumer_byte_rate=200000");
+
+    let run = topics.replay(&format!("{ALL} {client} --timeout 4s"));
+
+    topics.assert_copied(&run, &topics.originals());
+}
+
+#[test]
 fn a_produce_quota_that_stalls_the_copy_shows_progress_and_ends_it_with_a_true_account() {
     let topics = Topics::empty(1);
     topics.produce(&[0, 1, 2].map(|seed| Record::new("k", noise(seed, 900_000))));
