@@ -1,5 +1,6 @@
 //! Choosing records: ids, lists, the filter, overtaken records, partitioners, new topics and `scan`.
 
+mod consumer;
 mod destination;
 mod filter;
 mod incident;

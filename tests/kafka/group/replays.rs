@@ -1,10 +1,10 @@
 //! Slices that a group bounds, and what a replay says of the groups on its destination.
 
-use harness::{Outcome, assert_replayed, unique, wait_until};
+use harness::{Outcome, Record, assert_replayed, unique, wait_until};
 use serde_json::json;
 
 use super::consumer::Consumer;
-use super::{TOPIC, column, group_at, paste, printed};
+use super::{TOPIC, column, group_at};
 
 fn replay(destination: &str, flags: impl AsRef<str>) -> Outcome {
     let line = format!("--source {} --destination {destination} --job-id job --json {}", *TOPIC, flags.as_ref());
@@ -40,7 +40,7 @@ fn a_partition_with_records_and_no_commit_is_refused_by_name() {
     let scan = |flags: String| harness::shared().kreplay(format!("scan --source {topic} --json {flags}")).run();
 
     for slice in [format!("--start-group {group} --end latest"), format!("--start earliest --end-group {group}")] {
-        scan(slice).refuses("no-commit").says(&format!("{topic} partition 1"));
+        scan(slice).refuses("no-commit").says(&format!("--topic {topic}:1 --to-latest"));
     }
     scan(format!("--start-group {group}x --end latest")).exits(3).says(&format!("did you mean {group}?"));
 
@@ -61,14 +61,48 @@ fn a_live_group_on_the_destination_is_named() {
 }
 
 #[test]
-fn the_reset_that_a_replay_prints_lets_a_default_consumer_see_it() {
+fn the_destination_group_gets_the_replay_and_nothing_that_was_there_before() {
     let kafka = harness::shared();
     let (destination, group) = (kafka.topic(3), unique("group"));
+    kafka.produce(&destination, &Record::series(0, 2));
 
-    let run = replay_until_groups_are_seen(&destination, "--range 0:3-5");
+    let run = replay_until_groups_are_seen(&destination, "--range 0:3-5").says("--destination-group");
     assert_eq!(column(&run, "warning", "code"), json!(["no-commit"]));
-    paste(&printed(&run, "kreplay group reset").replace("GROUP", &group)).exits(0);
+    assert!(!run.stderr.contains("--to-earliest"), "{run}");
+    let flags = format!("--range 0:3-5 --destination-group {group}");
+    replay(&destination, format!("{flags} --dry-run")).exits(0);
+    assert_eq!(kafka.committed(&group, &destination), [None; 3]);
+    replay(&destination, flags).exits(0);
 
     let consumer = Consumer::subscribed(&group, &destination, &[("auto.offset.reset", "latest")]);
-    assert_eq!(consumer.read(3), [(0, 0), (0, 1), (0, 2)]);
+    assert_eq!(consumer.read_and_commit(3), [(0, 2), (0, 3), (0, 4)]);
+
+    // A second incident, while the consumer still runs.
+    let second = format!("--source {} --destination {destination} --range 0:8-9 --destination-group {group}", *TOPIC);
+    kafka.kreplay(second).run().exits(0);
+    assert_eq!(kafka.committed(&group, &destination), [Some(5), Some(0), Some(0)]);
+    assert_eq!(consumer.read(2), [(0, 5), (0, 6)]);
+}
+
+#[test]
+fn a_destination_group_with_members_and_no_commit_is_refused() {
+    let kafka = harness::shared();
+    let (destination, group) = (kafka.topic(3), unique("group"));
+    let _member = Consumer::member(&group, &destination, &[]);
+
+    replay(&destination, format!("--range 0:3-5 --destination-group {group}")).refuses("live-group");
+
+    assert_eq!(kafka.offsets_written(&destination), 0);
+}
+
+#[test]
+fn a_replay_into_its_source_lists_every_group_that_would_get_it() {
+    let kafka = harness::shared();
+    let (topic, groups) = (kafka.topic(1), [unique("billing"), unique("audit")]);
+    kafka.produce(&topic, &Record::series(0, 2));
+    groups.iter().for_each(|group| kafka.commit(group, &topic, &[(0, 2)]));
+
+    let run = kafka.kreplay(format!("--source {topic} --destination {topic} --range 0:0-1 --json")).run();
+
+    run.refuses("same-topic").says(&groups[0]).says(&groups[1]);
 }

@@ -71,3 +71,16 @@ fn with_gaps_allowed_the_run_goes_on_and_counts_what_was_lost() {
     assert_counts(&run, &[("written", 60 - lost), ("lost", lost)]);
     topics.assert_copied(&run, &[&originals[..58 - lost as usize], &originals[58..]].concat());
 }
+
+#[test]
+fn nothing_is_written_if_the_plan_cannot_be_shown() {
+    let topics = Topics::filled(1, 10);
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", r#""$0" "$@" > /dev/full"#, env!("CARGO_BIN_EXE_kreplay")]);
+    let Topics { kafka, source, destination } = &topics;
+    shell.args(format!("-b {} --source {source} --destination {destination} {ALL}", kafka.bootstrap()).split(' '));
+
+    harness::Running::start(shell, b"").wait().exits(1).says("error[output]");
+
+    assert_eq!(topics.copies(), []);
+}

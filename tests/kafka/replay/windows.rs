@@ -142,13 +142,14 @@ fn relative_times_are_frozen_as_absolute_ones() {
 }
 
 #[test]
-fn a_window_that_retention_has_cut_warns_and_copies_the_rest() {
+fn a_window_that_retention_has_cut_is_refused_unless_gaps_are_allowed() {
     let topics = Topics::empty(1);
     topics.produce(&at_minutes(0, 0..10));
     topics.kafka.delete_records(&topics.source, 0, 5);
 
-    let run = topics.replay(WINDOW);
+    topics.refused(WINDOW, "before-start");
 
+    let run = topics.replay(&format!("{WINDOW} --allow gaps"));
     assert!(warning_codes(&run).contains(&"window-before-start".into()), "{run}");
     topics.assert_copied(&run, &topics.originals()[..3]);
 }

@@ -84,11 +84,13 @@ fn one_job_id_may_go_on_to_a_longer_range_and_other_partitions() {
 }
 
 #[test]
-fn another_job_id_or_another_source_writes_again() {
+fn another_job_writes_the_same_records_only_on_purpose() {
     let topics = Topics::filled(1, 10);
     topics.replay(JOB);
 
-    assert_counts(&topics.replay("--range 0:0-9 --job-id job-2"), &[("written", 10)]);
+    topics.refused("--range 0:5-9 --job-id job-2", "duplicates").says("--job-id job");
+    topics.refused("--range 0:5-9", "duplicates");
+    assert_counts(&topics.replay("--range 0:0-9 --job-id job-2 --allow duplicates"), &[("written", 10)]);
     let other = Topics { destination: topics.destination.clone(), ..Topics::filled(1, 10) };
     assert_counts(&other.replay(JOB), &[("written", 10)]);
 
