@@ -151,6 +151,7 @@ mod tests {
             "offsets t --sasl.password=HUSH",
             "offsets t --password=HUSH",
             "offsets t password=HUSH",
+            "offsets sasl.password HUSH",
             "offsets t --json=password=HUSH",
             "offsets t --timeout token=HUSH",
             "offsets t sasl_ssl://me:HUSH@localhost",
@@ -171,6 +172,7 @@ mod tests {
             ("offsets t --jsn -X sasl.password=HUSH", "'--jsn'"),
             ("offsets t -X sasl.password=HUSH --jsn", "'--json'"),
             ("offsets t -X sasl.password=two HUSH", "argument 5 "),
+            ("group reset g --to-end --topic tokens:x", "'tokens:x'"),
             ("offsets t --password HUSH", "'--password'"),
             ("offsets t -X a=b sasl.password=HUSH", "-X sasl.password=VALUE"),
         ] {

@@ -1,14 +1,27 @@
 //! Keeps secrets out of usage errors, which quote what was typed and end up in logs and chats.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
+use regex::Regex;
 
 use crate::config::{is_secret, known_key, nearest_key};
 
-/// A word that holds one of these may hold a secret, or be followed by one. The last is that of `user:password@host`.
-const SIGNS: [&str; 9] = ["pass", "pwd", "secret", "token", "jaas", "credential", "user.info", "-----begin", "@"];
+/// A word that may hold a secret, or be followed by one. A topic that is merely named `tokens` is none.
+static SECRET_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"(pass|pwd|secret|token|jaas|credential|user\.info)";
+    let pattern = format!(
+        r"(?xi)
+          {name}[\w.-]*=([^=]|$)    # a setting with its value
+        | ^-[\w.-]*{name}           # a flag of another tool
+        | \.(password|secret)$      # a property with a space for its equals sign
+        | :[^@\s]*@                 # user:password@host
+        | -----BEGIN"
+    );
+    Regex::new(&pattern).expect("the pattern is valid")
+});
 
 /// The complaint about a secret property that lacks its `-X`.
 ///
@@ -63,8 +76,7 @@ fn suspects<'a>(words: &'a [Cow<'_, str>], command: &Command) -> Vec<(usize, &'a
         if has_flag(command, flag) {
             follows_secret = false;
         }
-        let lowercase = word.to_lowercase();
-        let is_marked = is_property_flag(word) || SIGNS.iter().any(|sign| lowercase.contains(sign));
+        let is_marked = is_property_flag(word) || SECRET_WORD.is_match(word);
         if follows_secret {
             suspects.push((position, &**word));
         } else if is_marked {
