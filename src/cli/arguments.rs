@@ -6,12 +6,15 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
 
-use super::{Cli, secrets};
+use super::{Cli, examples, secrets};
 
 /// The parsed flags, and those of the command as they were typed. `words` begins with the program's name.
 pub fn parse(words: &[OsString]) -> Result<(Cli, ArgMatches), clap::Error> {
     let declared = Cli::command();
     let mut command = declared.clone().mut_args(allow_repeats);
+    if words.iter().skip(1).all(|word| word == "-h") {
+        command = command.help_template(examples::OVERVIEW);
+    }
     let texts: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     if let Some(message) = secrets::property_without_flag(&texts) {
         return Err(command.error(ErrorKind::UnknownArgument, message));
@@ -130,7 +133,8 @@ mod tests {
     #[test]
     fn a_single_value_may_be_repeated_and_not_contradicted() {
         assert!(parsed("--json -b a group list --bootstrap-server a --json").unwrap().0.json);
-        for line in ["-b a group list --brokers b", "group --config a list -F b", "--timeout 1 offsets t --timeout=2"] {
+        for line in ["-b a group list --brokers b", "group --config a list -F b", "--timeout 1s offsets t --timeout=2s"]
+        {
             assert!(parsed(line).err().unwrap().contains("with different values"), "{line}");
         }
     }

@@ -28,7 +28,7 @@ pub struct ConnectFlags {
     #[arg(long, short = 'b', visible_alias = "bootstrap-server", value_name = "LIST", global = true)]
     brokers: Option<String>,
 
-    /// A Java client.properties or a kcat file, as it is
+    /// A Java client.properties, a Spring properties file or a kcat file, as it is
     #[arg(long, short = 'F', visible_alias = "command-config", value_name = "FILE", global = true, help_heading = HEADING)]
     config: Option<PathBuf>,
 
@@ -73,22 +73,10 @@ impl ConnectFlags {
         if properties.get(PROTOCOL).is_none() {
             properties.set(PROTOCOL, protocol_of_variables()?, "");
         }
-        self.check_none_dropped()?;
         for text in &self.properties {
             set_from_flag(&mut properties, text)?;
         }
         self.finish(properties, self.brokers.as_deref())
-    }
-
-    /// Of a flag on both sides of a command's name, clap keeps only the values behind it. A `security.protocol` that
-    /// went missing so would give a weaker connection.
-    fn check_none_dropped(&self) -> Result<()> {
-        let typed = std::env::args_os().filter(|word| word.as_encoded_bytes().starts_with(b"-X")).count();
-        if typed > self.properties.len() {
-            return Err(Error::invalid("config", "-X stands on both sides of the command's name")
-                .with_hint("put the command first"));
-        }
-        Ok(())
     }
 
     fn finish(&self, mut properties: Properties, brokers: Option<&str>) -> Result<Config> {
@@ -155,17 +143,6 @@ impl DestinationFlags {
     /// These flags again, for a printed `replay` or `verify`.
     pub fn words(&self) -> Vec<String> {
         cluster_words("--destination-", self.destination_brokers.as_deref(), self.destination_config.as_deref())
-    }
-
-    /// Words for a printed command whose own cluster is the destination's, if that is another.
-    pub fn words_as_source(&self) -> Option<Vec<String>> {
-        let mut words = cluster_words("--", self.destination_brokers.as_deref(), self.destination_config.as_deref());
-        // That command would otherwise take the source's credentials from the variables.
-        let variables_secure = protocol_of_variables().is_ok_and(|protocol| protocol != "PLAINTEXT");
-        if variables_secure && self.file().is_ok_and(|file| file.get(PROTOCOL).is_none()) {
-            words.extend(["-X".into(), format!("{PROTOCOL}=PLAINTEXT")]);
-        }
-        (*self != Self::default()).then_some(words)
     }
 }
 

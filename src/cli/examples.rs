@@ -1,5 +1,21 @@
 //! The examples that `--help` opens with. They fit 80 columns.
 
+/// What `-h` and a bare `kreplay` show, as a clap template. It fits a screen of 24 lines.
+pub const OVERVIEW: &str = "\
+Get the messages that a Kafka consumer missed processed: all, once, in order.
+
+Commands:
+{subcommands}
+
+Example: replay what the group `billing` committed and its database never saw
+  kreplay --source orders --start-timestamp 2026-04-28T14:00Z \\
+    --end-timestamp 2026-04-28T15:30Z --end-group billing \\
+    --id value:order.id --skip-ids processed.txt --job-id incident-42 \\
+    --destination orders-replay --create-destination \\
+    --destination-group billing-replay --dry-run
+
+`kreplay --help` has a replay's flags, and `kreplay COMMAND --help` the others.";
+
 pub const REPLAY: &str = "\
 Examples:
   # Look at five minutes of a topic as they would be replayed

@@ -100,7 +100,14 @@ fn seconds_with_fraction(text: &str) -> Option<i64> {
 
 /// A bare number is milliseconds, as in Kafka's own tools.
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
-    let timeout = text.trim().parse().map(Duration::from_millis).or_else(|_| parse_duration(text))?;
+    let timeout = match text.trim().parse::<u64>() {
+        // Under a second nothing gets done, and the others are whole tens of minutes if they are seconds.
+        Ok(number @ 1..) if number < 1000 || (number % 600 == 0 && number % 1000 != 0) => {
+            return Err(format!("a bare number is milliseconds; write {number}s if seconds are meant, or {number}ms"));
+        }
+        Ok(milliseconds) => Duration::from_millis(milliseconds),
+        Err(_) => parse_duration(text)?,
+    };
     if timeout.is_zero() { Err("a timeout must be longer than zero".into()) } else { Ok(timeout) }
 }
 
@@ -193,6 +200,11 @@ mod tests {
         for text in ["15", "15M", "P1M", "PT", "PT15Mx", "-5m", "999999d"] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
-        assert_eq!(parse_timeout("1500"), Ok(Duration::from_millis(1500)));
+        for (text, milliseconds) in [("1500", 1500), ("60000", 60_000), ("600ms", 600), ("600s", 600_000)] {
+            assert_eq!(parse_timeout(text), Ok(Duration::from_millis(milliseconds)));
+        }
+        for text in ["30", "600", "3600"] {
+            assert!(parse_timeout(text).unwrap_err().contains(&format!("{text}s")));
+        }
     }
 }

@@ -141,14 +141,14 @@ impl Ui {
 
     /// Shows a bar with rate and time left, in place of any other, until [`Self::clear_bar`].
     pub fn bar(&self, label: &str, total: u64) -> ProgressBar {
-        let template = "{prefix} [{wide_bar}] {human_pos}/{human_len} {rate}/s, {eta} left";
-        let rate = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
-            let _ = out.write_str(&super::text::count(state.per_sec() as u64));
+        let template = "{prefix} [{wide_bar}] {human_pos}/{human_len} {outlook}";
+        let outlook = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = out.write_str(&outlook(state.per_sec(), state.eta()));
         };
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let target = if self.can_draw() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         let bar = ProgressBar::with_draw_target(Some(total), target)
-            .with_style(style.with_key("rate", rate).progress_chars("=> "))
+            .with_style(style.with_key("outlook", outlook).progress_chars("=> "))
             .with_prefix(inert(label).into_owned());
         self.clear_bar();
         self.bar.locked().insert(bar).clone()
@@ -159,6 +159,20 @@ impl Ui {
             bar.finish_and_clear();
         }
     }
+}
+
+/// The bar's estimate of the time left is zero while nothing has moved, and years once nothing moves any more.
+fn outlook(per_second: f64, left: std::time::Duration) -> String {
+    if per_second < 0.01 {
+        return "nothing is moving".into();
+    }
+    format!("{}/s, {:#} left", super::text::count(per_second as u64), indicatif::HumanDuration(left))
+}
+
+#[test]
+fn a_bar_that_stands_still_promises_no_end() {
+    assert_eq!(outlook(0.0, std::time::Duration::ZERO), "nothing is moving");
+    assert_eq!(outlook(1500.0, std::time::Duration::from_secs(20)), "1,500/s, 20s left");
 }
 
 fn inert_lines(lines: &str) -> String {

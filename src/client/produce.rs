@@ -201,6 +201,10 @@ impl Job for Producing {
         self.batch.size()
     }
 
+    fn is_progress(answer: &Produced) -> bool {
+        matches!(answer, Produced::Stored { .. })
+    }
+
     async fn exchange(connection: &Connection, jobs: &[Self]) -> Vec<Produced> {
         let version = match connection.version::<ProduceRequest>() {
             Ok(version) => version,

@@ -12,7 +12,7 @@ use super::checks::{LIVE_GROUP, named};
 use super::plan::GroupPlan;
 use super::{OffsetChange, ResetPlan};
 use crate::client::{Access, Commits, Group, Rejections, TopicPartition, for_partitions};
-use crate::{Error, Result, Topic, Warning};
+use crate::{Error, Result, Topic};
 
 /// A consumer that assigns its partitions by hand is no member, and shows only by committing again.
 const SECOND_LOOK_AFTER: Duration = Duration::from_millis(300);
@@ -117,16 +117,6 @@ impl ResetPlan {
             unconfirmed.for_each(|(_, fate)| *fate = Fate::Unknown(error.clone().within("reading it back")));
         }
         fates
-    }
-
-    /// Kafka counts the retention of a classic group's offsets from when its last member left, not from the commit.
-    pub(crate) fn expiry_warning(&self) -> Option<Warning> {
-        let mut memberships = self.groups.iter().filter_map(|group| group.found.membership.as_ref());
-        let message = "start the consumers soon: Kafka drops these offsets offsets.retention.minutes (7 days) after \
-                       the last member left, and a reset does not restart that clock";
-        memberships
-            .any(|membership| membership.expires_from_last_member)
-            .then(|| Warning::new("offset-expiry", message))
     }
 }
 

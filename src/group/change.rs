@@ -55,23 +55,27 @@ impl OffsetChange {
         self.distance().min(0).unsigned_abs()
     }
 
-    /// How many retained offsets the group will pass over unread.
+    /// How many retained offsets the group will pass over unread. For a first commit, that is all before it.
     pub fn skipped(&self) -> u64 {
         self.distance().max(0).unsigned_abs()
     }
 
     fn distance(&self) -> i64 {
         let in_log = |offset: i64| offset.clamp(self.marks.low, self.marks.high);
-        self.old_offset().zip(self.new_offset()).map_or(0, |(old, new)| in_log(new) - in_log(old))
+        self.new_offset().map_or(0, |new| in_log(new) - in_log(self.old_offset().unwrap_or(0)))
     }
 
     pub(crate) fn is_change(&self) -> bool {
         self.old != self.new
     }
 
+    pub(crate) fn moves_a_commit_forward(&self) -> bool {
+        self.old.is_some() && self.skipped() > 0
+    }
+
     /// Whether it skips records only because its target does not exist, which is seldom what was meant.
     pub(crate) fn skips_by_accident(&self) -> bool {
-        matches!(self.note, Some(Note::PastEnd(_) | Note::NoRecord)) && self.skipped() > 0
+        matches!(self.note, Some(Note::PastEnd(_) | Note::NoRecord)) && self.moves_a_commit_forward()
     }
 }
 
@@ -83,6 +87,16 @@ pub fn clamp(offset: i64, marks: Watermarks) -> (i64, Option<Note>) {
         (marks.high, Some(Note::PastEnd(offset)))
     } else {
         (offset, None)
+    }
+}
+
+/// For a commit that a rewind leaves alone. One below the log start goes up to it, which skips no record, since
+/// `auto.offset.reset=latest` would skip them all.
+pub fn stay_behind(commit: i64, note: Option<Note>, marks: Watermarks) -> (i64, Option<Note>) {
+    if commit < marks.low {
+        (marks.low, Some(Note::BelowStart(commit)))
+    } else {
+        (commit, note.filter(|note| *note == Note::Retention))
     }
 }
 

@@ -1,14 +1,17 @@
 //! The refusals and warnings of a reset.
 
+use super::logs::Logs;
 use super::plan::GroupPlan;
 use super::scope::Found;
 use super::{Note, OffsetChange, ResetPlan, places};
 use crate::risk::Allowed;
-use crate::{Error, Result, Risk, Warning};
+use crate::{Client, Error, Result, Risk, Warning};
 
 pub const LIVE_GROUP: &str = "live-group";
 /// Enough to find the deployment that they belong to.
 const MEMBERS_SHOWN: usize = 20;
+
+const DAY_MS: i64 = 86_400_000;
 
 pub fn live(found: &Found) -> Option<Error> {
     let (name, membership) = (found.group.name(), found.live()?);
@@ -36,19 +39,43 @@ pub async fn new_group(found: &Found, allowed: &Allowed) -> Result<Option<Warnin
     allowed.check(Risk::NewGroup, message, &way_out).map(Some)
 }
 
-pub fn skip(group: &GroupPlan, allowed: &Allowed) -> Option<Result<Warning>> {
-    let skipping: Vec<_> = group.changes.iter().filter(|change| change.skips_by_accident()).collect();
+/// A reset by time is nearly always meant as a rewind, so it may move no commit forward.
+pub fn skip(group: &GroupPlan, is_by_time: bool, allowed: &Allowed) -> Option<Result<Warning>> {
+    let is_refused =
+        |change: &&OffsetChange| change.skips_by_accident() || (is_by_time && change.moves_a_commit_forward());
+    let skipping: Vec<_> = group.changes.iter().filter(is_refused).collect();
     let cause = match skipping.first()?.note {
+        Some(Note::PastEnd(_)) => "the offset lies past the end of the log",
         Some(Note::NoRecord) => "no record is as new as that time",
-        _ => "the offset lies past the end of the log",
+        _ => "the group has yet to reach that time",
     };
     let (name, unread) = (group.found.group.name(), skipping.iter().map(|change| change.skipped()).sum::<u64>());
-    let message = format!("{cause}, so group {name} goes to the end and skips {unread} unread on {}", named(skipping));
-    Some(allowed.check(
-        Risk::Skip,
-        message,
-        "check the target (a time without a zone is UTC), or name only the other partitions",
-    ))
+    let message = format!("{cause}, so group {name} goes forward and skips {unread} unread on {}", named(skipping));
+    let way_out =
+        "--rewind-only leaves those partitions where they are; or check the target (a time without a zone is UTC)";
+    Some(allowed.check(Risk::Skip, message, way_out))
+}
+
+/// Kafka counts the retention of a classic group's offsets from when its last member left, not from the commit. A
+/// group that has read a record of the last day has had members since, so its offsets have days to go.
+pub async fn offset_expiry(client: &Client, groups: &[GroupPlan], logs: &Logs) -> Result<Option<Warning>> {
+    let expires_from_last_member = |group: &&GroupPlan| {
+        group.found.live().is_none()
+            && group.found.membership.as_ref().is_some_and(|found| found.expires_from_last_member)
+    };
+    let idle: Vec<_> = groups.iter().filter(expires_from_last_member).collect();
+    let marks =
+        idle.iter().flat_map(|group| &group.changes).map(|change| (change.place.clone(), change.marks)).collect();
+    let recent = logs.offsets_at(&marks, client.environment().now_ms() - DAY_MS).await?;
+    let has_read_recent =
+        |change: &OffsetChange| recent.get(&change.place).is_some_and(|&first| change.old_offset() > Some(first));
+    let Some(group) = idle.iter().find(|group| !group.changes.iter().any(has_read_recent)) else { return Ok(None) };
+    let message = format!(
+        "group {} may have been stopped for days, so start it soon: Kafka drops its offsets \
+         offsets.retention.minutes (7 days) after the last member left, and a reset does not restart that clock",
+        group.found.group.name()
+    );
+    Ok(Some(Warning::new("offset-expiry", message)))
 }
 
 pub fn has_work(groups: &[GroupPlan]) -> Result<()> {
@@ -81,6 +108,9 @@ pub fn warnings(plan: &ResetPlan) -> Vec<Warning> {
     });
     warn("group-moved", "the commit has moved since the reset, and the undo discards that", &|change| {
         matches!(change.note, Some(Note::Moved(_)))
+    });
+    warn("skip", "the group has no commit, and its first one passes over records", &|change| {
+        change.old.is_none() && change.skipped() > 0
     });
     warn("outside-log", "the offset lies outside the log, so auto.offset.reset will decide", &|change| {
         change.new_offset().is_some_and(|offset| offset < change.marks.low || offset > change.marks.high)

@@ -50,22 +50,30 @@ impl CatchUp {
         self.unread.values().map(|offsets| (offsets.end - offsets.start).max(0) as u64).sum()
     }
 
-    /// Waits a moment and looks again. Fails once no commit has moved for the client's timeout.
+    /// Waits a moment and looks again. Fails once no partition that is behind has moved for the client's timeout.
     pub async fn advance(&mut self) -> Result<()> {
         tokio::time::sleep(POLL).await;
         let commits = self.group.commits().await?;
         for (place, offsets) in &mut self.unread {
-            if let Some(commit) = commits.get(place).filter(|commit| commit.offset != offsets.start) {
-                (offsets.start, self.last_moved) = (commit.offset, Instant::now());
+            let Some(commit) = commits.get(place).filter(|commit| commit.offset != offsets.start) else { continue };
+            // Traffic in partitions that have caught up must not hide one that is stuck.
+            if !offsets.is_empty() {
+                self.last_moved = Instant::now();
             }
+            offsets.start = commit.offset;
         }
         let timeout = self.group.client().config().timeout;
         if self.remaining() == 0 || self.last_moved.elapsed() < timeout {
             return Ok(());
         }
         let behind = self.unread.iter().filter(|(_, offsets)| !offsets.is_empty());
+        let lacks_a_commit = behind.clone().any(|(place, _)| !commits.contains_key(place));
         let behind = places::name(behind.map(|(place, _)| (place.topic.as_str(), place.partition)));
         let hint = match self.group.membership().await? {
+            Some(membership) if membership.is_live() && lacks_a_commit => {
+                "it has no commit there, so it may have skipped those records (auto.offset.reset=latest); stop it, and \
+                 give it a commit with `kreplay group reset`"
+            }
             Some(membership) if membership.is_live() => "look at the consumers' logs, or allow a longer --timeout",
             _ => "the group has no members: start its consumers",
         };

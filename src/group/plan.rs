@@ -41,6 +41,7 @@ impl ResetPlan {
         groups: Vec<GroupPlan>,
         logs: Logs,
         warnings: Vec<Warning>,
+        is_by_time: bool,
         allowed: &Allowed,
     ) -> Result<Self> {
         let mut plan = Self { client: client.clone(), groups, logs, is_undo: false, warnings, refusals: Vec::new() };
@@ -48,7 +49,7 @@ impl ResetPlan {
         for group in &plan.groups {
             // The table for a mistyped group would only distract.
             verdicts.extend(checks::new_group(&group.found, allowed).await?.map(Ok));
-            verdicts.extend(checks::skip(group, allowed));
+            verdicts.extend(checks::skip(group, is_by_time, allowed));
         }
         checks::has_work(&plan.groups)?;
         for verdict in verdicts {

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::change::{at_time, clamp};
+use super::change::{at_time, clamp, stay_behind};
 use super::logs::Logs;
 use super::offsets_file::OffsetsFile;
 use super::plan::GroupPlan;
 use super::scope::Found;
-use super::{Groups, Note, OffsetChange, ResetPlan, Scope, places};
+use super::{Groups, Note, OffsetChange, ResetPlan, Scope, checks, places};
 use crate::client::{Commit, Commits, TopicPartition};
 use crate::risk::Allowed;
 use crate::{Client, Error, Result, Risk, Warning, Watermarks, time};
@@ -78,6 +78,7 @@ pub struct Reset {
     pub(crate) groups: Groups,
     pub(crate) scope: Scope,
     pub(crate) target: Target,
+    pub(crate) rewind_only: bool,
     pub(crate) allowed: Allowed,
 }
 
@@ -88,7 +89,13 @@ impl Reset {
     /// Unless a topic is named, it covers every topic on which `group` has a commit.
     pub fn new(group: &str, to: ResetTo) -> Self {
         let groups = Groups::Named([group.into()].into());
-        Self { groups, scope: Scope::default(), target: Target::To(to), allowed: Allowed::default() }
+        Self {
+            groups,
+            scope: Scope::default(),
+            target: Target::To(to),
+            rewind_only: false,
+            allowed: Allowed::default(),
+        }
     }
 
     /// Adds every partition of a topic.
@@ -100,6 +107,12 @@ impl Reset {
     /// Adds some partitions of a topic.
     pub fn partitions(mut self, topic: &str, partitions: impl IntoIterator<Item = i32>) -> Self {
         self.scope.add(topic, Some(partitions.into_iter().collect()));
+        self
+    }
+
+    /// Leaves each partition whose commit is already at or before its new offset.
+    pub fn rewind_only(mut self) -> Self {
+        self.rewind_only = true;
         self
     }
 
@@ -162,6 +175,10 @@ impl Reset {
             let changes = chosen.into_iter().map(|(place, given)| {
                 let (old, marks) = (found.commits.get(&place).cloned(), marks[&place]);
                 let (offset, note) = self.aim(given.or(timed.get(&place).copied()), old.as_ref(), marks);
+                let (offset, note) = match &old {
+                    Some(old) if self.rewind_only && old.offset <= offset => stay_behind(old.offset, note, marks),
+                    _ => (offset, note),
+                };
                 // A consumer's note describes its offset, and is wrong for any other.
                 let new = old.clone().filter(|old| old.offset == offset);
                 let new = new.unwrap_or(Commit { offset, metadata: String::new() });
@@ -169,8 +186,10 @@ impl Reset {
             });
             GroupPlan { changes: changes.collect(), found }
         });
-        let groups = groups.collect();
-        ResetPlan::of_reset(client, groups, logs, warnings, &self.allowed).await
+        let groups: Vec<_> = groups.collect();
+        warnings.extend(checks::offset_expiry(client, &groups, &logs).await?);
+        let is_by_time = matches!(self.target, Target::To(ResetTo::Time(_)));
+        ResetPlan::of_reset(client, groups, logs, warnings, is_by_time, &self.allowed).await
     }
 
     /// The commits of the group that this one is to be made like.

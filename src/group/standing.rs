@@ -117,8 +117,9 @@ fn total_lag(commits: &Commits, logs: &Logs, marks: &Marks) -> Option<i64> {
 }
 
 impl Standing {
-    /// Covers the partitions that have a commit or a member, and all those of `topics`.
-    pub async fn read(client: &Client, name: &str, topics: &[String]) -> Result<Self> {
+    /// Covers the partitions that have a commit or a member, and all those of `topics`. With `whole_topics` it
+    /// covers the other partitions of the group's topics too.
+    pub async fn read(client: &Client, name: &str, topics: &[String], whole_topics: bool) -> Result<Self> {
         let group = client.group(name)?;
         let (Some(membership), commits) = tokio::try_join!(group.membership(), group.commits())? else {
             return Err(client.no_group(name).await);
@@ -131,6 +132,9 @@ impl Standing {
         for topic in topics {
             logs.require(topic).await?;
             places.extend(logs.partitions_of(topic));
+        }
+        if whole_topics {
+            places.extend(logs.topics().flat_map(|topic| logs.partitions_of(topic.name())));
         }
         places.retain(|place| logs.has(place));
         let marks = logs.watermarks_where_led(&places).await?;

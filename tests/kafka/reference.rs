@@ -60,7 +60,9 @@ fn the_json_names_are_those_that_are_printed() {
     let (source, destination) = (kafka.topic(1), harness::unique("created"));
     kafka.produce(&source, &[1, 2].map(|id| Record::new("customer", format!(r#"{{"id":{id}}}"#))));
     let slice = format!("--source {source} --start earliest --end latest --id value:id --skip-ids -");
-    let job = format!("{slice} --destination {destination} --create-destination --job-id job");
+    let job = format!(
+        "{slice} --destination {destination} --create-destination --destination-group {destination} --job-id job"
+    );
     let lines = [
         format!("{job} --dry-run"),
         format!("{job} --progress-every 1"),

@@ -112,6 +112,14 @@ fn wrong_command_lines() {
 }
 
 #[test]
+fn the_short_help_fits_one_screen() {
+    let short = Kreplay::new("-h").env("COLUMNS", "80").run().exits(0).stdout;
+    assert!(short.lines().count() <= 24 && short.lines().all(|line| line.len() <= 80), "{short}");
+    assert!(["verify", "group", "--skip-ids", "--help"].iter().all(|word| short.contains(word)), "{short}");
+    assert_eq!(Kreplay::new("").env("COLUMNS", "80").run().exits(2).stderr.trim(), short.trim());
+}
+
+#[test]
 fn help_opens_with_examples_and_lists_the_basic_flags_first() {
     let basic = "source destination partition start end start-timestamp end-timestamp job-id dry-run \
                  messages-per-second progress-every brokers";

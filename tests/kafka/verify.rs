@@ -172,7 +172,7 @@ fn copies_of_aborted_records_and_of_those_outside_the_window_are_unexpected() {
     topics.kafka.await_offsets(&topics.source, 5);
     topics.kafka.produce(&topics.destination, &faultless(&topics));
 
-    let flags = "--range 0:0-4 --end-timestamp 5000 --job-id job";
+    let flags = "--range 0:0-4 --end-timestamp 1970-01-01T00:00:05Z --job-id job";
     assert_verdict(&topics, flags, &[("unexpected", 0, 1, 1), ("unexpected", 0, 3, 3)]);
 }
 

@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError::*;
 use kafka_protocol::messages::ApiKey::{self, Fetch, Metadata, OffsetForLeaderEpoch, Produce};
 use kreplay::Risk;
 use proto_tests::batch::legacy_message;
-use proto_tests::cluster::{Cluster, Fault, Flavor, Process, Reach, START_MS};
+use proto_tests::cluster::{Cluster, Fault, Flavor, Process, ProducerPolicy, Reach, START_MS};
 use proto_tests::connect::TIMEOUT;
 use tokio::time::Instant;
 
@@ -100,7 +100,7 @@ async fn throttles_that_let_something_through_are_waited_out_however_long_they_t
         throttled.into_iter().for_each(|nth| rig.inject(api, nth, Fault::Throttle(TIMEOUT - SECOND)));
         rig.run(rig.replay()).await.unwrap();
         assert!(started.elapsed() > 2 * TIMEOUT);
-        assert_eq!(rig.state().count(Produce), 6, "nothing was sent twice");
+        assert_eq!(rig.state().count(Produce), 5, "nothing was sent twice");
         rig.assert_exact().await;
     }
 }
@@ -236,12 +236,13 @@ async fn without_permission_to_read_only_a_young_batch_is_sent_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cluster_that_refuses_a_producer_id_gets_no_write() {
+async fn a_cluster_that_takes_no_producer_id_stores_nothing() {
     let rig = Rig::new();
+    rig.state().producer_policy = ProducerPolicy::IssuedIds;
     rig.inject(ApiKey::InitProducerId, 1, Fault::Refuse(ClusterAuthorizationFailed));
     let error = rig.run(rig.replay()).await.unwrap_err();
     assert!(error.code() == "no-idempotence" && error.hint().unwrap().contains("enable.idempotence=false"), "{error}");
-    assert_eq!(rig.state().count(Produce), 0);
+    assert_eq!(rig.damage(), (RECORDS as usize, vec![]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -282,10 +283,10 @@ async fn a_cluster_that_goes_away_ends_the_run_after_the_timeout_and_a_rerun_fin
         let waited = started.elapsed();
         assert!((TIMEOUT..2 * TIMEOUT).contains(&waited), "{reach:?}: {waited:?}");
         let counts = summary.counts();
-        assert_eq!((counts.written, counts.unknown, counts.remaining), (10, 10, 30));
+        assert_eq!((counts.written, counts.unknown, counts.remaining), (20, 10, 20));
         assert!(summary.stopped_by.unwrap().to_string().contains("gave up"));
         rig.state().reach = Reach::Up;
-        assert_eq!(rig.run(rig.replay()).await.unwrap().written, 40);
+        assert_eq!(rig.run(rig.replay()).await.unwrap().written, 30);
         rig.assert_exact().await;
     }
 }

@@ -93,7 +93,6 @@ pub async fn run(
         Some((applied, way_back)) => {
             let committed = applied.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Committed)).count();
             ui.status(format!("Partitions committed and read back: {}", count(committed as u64)));
-            plan.expiry_warning().inspect(|warning| ui.warning(warning));
             // After a failure the way back is shown even with -q.
             if errors.is_empty() { ui.hint(way_back.hint()) } else { ui.way_out(way_back.hint()) }
         }

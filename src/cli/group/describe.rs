@@ -18,7 +18,7 @@ pub struct Flags {
     #[arg(long, value_name = "TOPIC")]
     topic: Vec<String>,
 
-    /// Then follow the group until it reaches the log ends seen now
+    /// Then follow the group until it reaches the log ends seen now, in every partition of its topics
     #[arg(long)]
     until_caught_up: bool,
 }
@@ -31,7 +31,10 @@ impl Flags {
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let (client, ui) = (context.client().await?, &context.ui);
-    let standing = context.signals.interruptible(Standing::read(&client, &flags.group, &flags.topic)).await?;
+    let standing = context
+        .signals
+        .interruptible(Standing::read(&client, &flags.group, &flags.topic, flags.until_caught_up))
+        .await?;
     standing.warnings.iter().for_each(|warning| ui.warning(warning));
     if ui.json {
         print_events(ui, &standing);
@@ -45,7 +48,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
         ui.hint(format!("there is no commit on {named}; --topic includes those too"));
     }
     if flags.until_caught_up {
-        context.signals.interruptible(follow::run(ui, &client, &standing)).await?;
+        return Ok(follow::run(context, &client, &standing).await);
     }
     Ok(context.after_printing())
 }

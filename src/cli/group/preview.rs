@@ -24,7 +24,7 @@ pub fn print(ui: &Ui, plan: &ResetPlan, stdout_is_taken: bool) {
             or_dash(change.old_offset()),
             or_dash(change.new_offset()),
             or_dash(is_known.then(|| change.reprocessed())),
-            or_dash(is_known.then(|| change.skipped())),
+            or_dash(change.new_offset().map(|_| change.skipped())),
             remark(change),
         ]
     });

@@ -49,6 +49,10 @@ pub struct Flags {
     #[command(flatten)]
     mode: Mode,
 
+    /// Leave each partition whose commit is already at or before its new offset
+    #[arg(long, help_heading = WHICH)]
+    rewind_only: bool,
+
     #[command(flatten)]
     commit: commit::Flags,
 
@@ -77,6 +81,7 @@ struct Mode {
     to_offset: Option<i64>,
 
     /// The first record at or after this time; no zone means UTC
+    #[arg(visible_alias = "to-timestamp")]
     #[arg(long, value_name = "TIME", value_parser = parse_moment, allow_hyphen_values = true, help_heading = WHERE)]
     to_datetime: Option<Moment>,
 
@@ -111,7 +116,13 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     let names: BTreeSet<_> = flags.name.iter().chain(&flags.group).cloned().collect();
     let export = flags.export.then_some(Export { with_groups: names.len() != 1 });
     let groups = if flags.all_groups { Groups::All } else { Groups::Named(names) };
-    let reset = Reset { groups, scope: flags.scope()?, target: flags.mode.target()?, allowed: context.allowed() };
+    let reset = Reset {
+        groups,
+        scope: flags.scope()?,
+        target: flags.mode.target()?,
+        rewind_only: flags.rewind_only,
+        allowed: context.allowed(),
+    };
 
     let time_ms = flags.mode.time_ms();
     let intent = Intent { action: format!("Reset to {}", in_words(&reset.target)), time_ms, export };

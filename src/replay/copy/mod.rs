@@ -8,7 +8,7 @@ mod summary;
 mod target;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -313,7 +313,21 @@ impl<'a> Run<'a> {
     /// The account of `batches`, and the offset at which they were stopped, if they were.
     async fn stream(&self, batches: Vec<Outgoing>) -> (Counts, Option<i64>) {
         let mut counts = Counts::default();
-        for outgoing in batches {
+        let mut queue = VecDeque::from(batches);
+        while let Some(mut outgoing) = queue.pop_front() {
+            if let Some(writer) = &self.writer {
+                let first = outgoing.first();
+                match writer.cut_to_allowance(outgoing).await {
+                    Ok((front, rest)) => {
+                        outgoing = front;
+                        rest.into_iter().for_each(|rest| queue.push_front(rest));
+                    }
+                    Err(error) => {
+                        self.fail(error);
+                        return (counts, Some(first));
+                    }
+                }
+            }
             let before = counts;
             let outcome = match &self.writer {
                 Some(writer) => self.write(writer, outgoing, &mut counts).await,

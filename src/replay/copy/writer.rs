@@ -86,6 +86,17 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The front of `outgoing` that can be sent without running up a quota's debt, and the rest if there is any.
+    pub async fn cut_to_allowance(&self, outgoing: Outgoing) -> Result<(Outgoing, Option<Outgoing>)> {
+        let allowance = self.reader.topic.batch_allowance(outgoing.destination);
+        if outgoing.batch.count == 1 || outgoing.batch.size() <= allowance {
+            return Ok((outgoing, None));
+        }
+        let count = (outgoing.batch.count * allowance / outgoing.batch.size()).max(1);
+        let mut pieces = self.split(&outgoing, count).await?.into_iter();
+        Ok((pieces.next().expect("the front has a record"), pieces.next()))
+    }
+
     /// Writes what the destination lacks of `outgoing`. An error comes with the first offset that may be lacking.
     pub async fn write(&self, outgoing: Outgoing, counts: &mut Counts) -> Result<(), (Error, i64)> {
         let mut target = self.targets[outgoing.destination as usize].lock().await;
@@ -141,7 +152,7 @@ impl<'a> Writer<'a> {
             None if !self.reader.topic.client().config().idempotent => Producer::NONE,
             // Nothing settles a race between two issued ids, so no more than one record is put at stake.
             None if delivery.identity != Identity::Derived && outgoing.batch.count > 1 => {
-                return self.split(outgoing, 1).await;
+                return self.split(outgoing, 1).await.map(Step::Replace);
             }
             None => self.opening_producer(target, delivery).await?,
         };
@@ -216,7 +227,7 @@ impl<'a> Writer<'a> {
             Produced::TooLarge if count == 1 => Err(self.too_large(&delivery.outgoing)),
             Produced::TooLarge => {
                 self.recipe.most_bytes.fetch_min(delivery.outgoing.batch.size() * 2 / 3, Ordering::Relaxed);
-                self.split(&delivery.outgoing, count / 2).await
+                self.split(&delivery.outgoing, count / 2).await.map(Step::Replace)
             }
             Produced::NotSent(error) => self.reader.topic.recover(retry, error).await.map(|()| Step::Again),
             Produced::NotStored(error) => self.after_refusal(error, target, delivery, retry).await,
@@ -377,10 +388,10 @@ impl<'a> Writer<'a> {
         Ok(Some(Step::Replace(rest.into_iter().collect())))
     }
 
-    async fn split(&self, outgoing: &Outgoing, count: usize) -> Result<Step> {
+    async fn split(&self, outgoing: &Outgoing, count: usize) -> Result<Vec<Outgoing>> {
         let (environment, outgoing) = (&self.recipe.environment, outgoing.clone());
         let pool = environment.pool().clone();
-        environment.compute(move |codecs| outgoing.split(count, codecs, &pool)).await.map(Step::Replace)
+        environment.compute(move |codecs| outgoing.split(count, codecs, &pool)).await
     }
 
     fn limit(&self) -> Option<usize> {

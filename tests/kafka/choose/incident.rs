@@ -83,9 +83,8 @@ fn every_dropped_payment_is_recovered_and_none_is_charged_twice() {
     let prove = || stage.kreplay(format!("{proof} --expect 0 --preview 0")).run();
     prove().exits(5).says(&format!("records chosen: {}", missed.len()));
 
-    let advice = warnings(&run, "no-commit").pop().unwrap_or_else(|| panic!("no advice\n{run}"));
-    let reset = advice.lines().last().and_then(|line| line.strip_prefix("kreplay ")).unwrap();
-    stage.kreplay(reset.replace("GROUP", &group)).run().exits(0);
+    assert!(warnings(&run, "no-commit")[0].contains("--destination-group"), "{run}");
+    stage.kreplay("").args(crate::topics::frozen(&run)).args(["--destination-group", &group]).run().exits(0);
     handled.extend(consume(&defaults, &stage.destination, missed.len()));
 
     stage.file("export.csv", export(&handled));

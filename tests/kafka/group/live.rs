@@ -30,7 +30,7 @@ fn members_are_shown_refused_and_waited_for(protocol: &str) {
     let run = waiting.wait().exits(0);
 
     assert_eq!(commits(&group)[0], 8, "the shift counts from the member's last commit");
-    assert_eq!(run.stderr.contains("warning[offset-expiry]"), protocol == "classic", "{run}");
+    assert!(!run.stderr.contains("offset-expiry"), "{run}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `kreplay group`, and the flags of a replay that refer to groups.
 
 mod command_line;
-mod consumer;
+pub mod consumer;
 mod describe;
 mod differential;
 mod files;
@@ -12,6 +12,7 @@ mod no_leader_own_cluster;
 mod recovery;
 mod replays;
 mod reset;
+mod rewind;
 mod share_since_kafka_4;
 mod stopping;
 mod undo;

@@ -42,8 +42,7 @@ fn the_sources_credentials_stay_with_the_source() {
     // This listener would take them.
     replay(&format!("--destination-brokers {}", secured.kafka.listener("BRIEF"))).exits(1).says("requires SASL");
     replay(&format!("--destination-config {}", secured.write("client.id=a"))).exits(2).says("--destination-brokers");
-    // The last words are of the group reset that it suggests, which will meet the same variables.
-    replay(&format!("--destination-brokers {}", plain.bootstrap())).exits(0).says("-X security.protocol=PLAINTEXT");
+    replay(&format!("--destination-brokers {}", plain.bootstrap())).exits(0);
     assert_replayed(&plain.read(&destination), &secured.kafka.read(&source), &source, "job");
 }
 
@@ -62,7 +61,7 @@ fn only_the_flag_turns_idempotence_off_and_a_rerun_still_writes_nothing_twice() 
     let source = plain.topic(1);
     plain.produce(&source, &Record::series(0, 10));
     let file = secured.config("PLAINTEXT", "enable.idempotence=false");
-    for (flag, asks_for_an_id) in [("", true), ("-X enable.idempotence=false", false)] {
+    for (flag, is_idempotent) in [("", true), ("-X enable.idempotence=false", false)] {
         let destination = unique("destination");
         let replay = |range| {
             let job = format!("--source {source} --destination {destination} --create-destination --job-id job -vv");
@@ -71,9 +70,10 @@ fn only_the_flag_turns_idempotence_off_and_a_rerun_still_writes_nothing_twice() 
             secured.kreplay(line).run().exits(0)
         };
 
-        assert_eq!(replay("0:0-4").stderr.contains("InitProducerId"), asks_for_an_id);
+        replay("0:0-4");
         replay("0:0-9");
 
+        assert!(secured.kafka.batches(&destination, 0).iter().all(|batch| (batch.producer_id >= 0) == is_idempotent));
         assert_replayed(&secured.kafka.read(&destination), &plain.read(&source), &source, "job");
     }
 }

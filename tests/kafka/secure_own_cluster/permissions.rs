@@ -69,7 +69,7 @@ fn seeing_a_group_takes_describe_and_moving_it_takes_read() {
     assert!(!run_as("nobody", "group list").exits(0).stdout.contains(&group));
     run_as("writer", &scan).exits(1).says(&lacks("Describe", "group", &group));
     run_as("reader", &scan).exits(0).says("key-0-4");
-    run_as("looker", &reset).exits(0);
+    run_as("looker", &reset).exits(1).says(&lacks("Read", "group", &group));
 
     run_as("reader", format!("{reset} --execute --undo-file -")).exits(1).says(&lacks("Read", "group", &group));
     assert_eq!(secured.kafka.committed(&group, &source), [Some(4)]);

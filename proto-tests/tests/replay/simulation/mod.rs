@@ -29,8 +29,8 @@ use scenario::Scenario;
 const SEEDS: u64 = 200;
 
 /// The failures that bad weather may cause. Any other is a false alarm.
-const EXCUSABLE: [&str; 7] =
-    ["interrupted", "unavailable", "unreachable", "disconnected", "timeout", "unsettled", "broker-error"];
+const EXCUSABLE: [&str; 8] =
+    ["interrupted", "unavailable", "unreachable", "disconnected", "timeout", "unsettled", "quota", "broker-error"];
 
 /// How often each fault, outcome and duplicate was seen.
 type Tally = BTreeMap<String, u64>;
