@@ -59,7 +59,7 @@ fn the_json_names_are_those_that_are_printed() {
     let kafka = harness::shared();
     let (source, destination) = (kafka.topic(1), harness::unique("created"));
     kafka.produce(&source, &[1, 2].map(|id| Record::new("customer", format!(r#"{{"id":{id}}}"#))));
-    let slice = format!("--source {source} --start earliest --end latest --id value:id --skip-ids -");
+    let slice = format!("--source {source} --start earliest --end latest --id value:id --skip-ids - --overtaken warn");
     let job = format!(
         "{slice} --destination {destination} --create-destination --destination-group {destination} --job-id job"
     );

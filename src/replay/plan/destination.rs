@@ -41,7 +41,7 @@ impl Destination {
         let is_source = topic.is_same_as(source);
         if is_source {
             let groups = match client.groups_on_topic(name).await {
-                Ok(groups) if groups.is_empty() => "none that this principal may see".into(),
+                Ok(groups) if groups.is_empty() => "at present there is none that this principal may see".into(),
                 Ok(groups) => groups.into_iter().map(|group| group.name).collect::<Vec<_>>().join(", "),
                 Err(error) => format!("they cannot be listed: {error}"),
             };

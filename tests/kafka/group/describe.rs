@@ -83,7 +83,7 @@ fn until_caught_up_ends_at_the_last_record_that_was_there_at_the_start() {
     // Offset 10 is the transaction's marker, which many consumers never commit.
     kafka.commit(&group, &topic, &[(0, 10)]);
 
-    let last = following.wait().exits(0).events().pop().unwrap();
+    let last = following.wait().exits(0).events_of("progress").pop().unwrap();
     assert_eq!(last, json!({ "type": "progress", "remaining": 0, "total": 8 }));
 }
 

@@ -13,7 +13,7 @@ fn a_preview_shows_both_offsets_and_writes_nothing() {
     let run = kreplay_group(format!("reset {group} --to-offset 6")).dir(&folder).run().exits(0);
 
     assert_eq!(row(&run, "GROUP"), "GROUP TOPIC PARTITION OLD-OFFSET NEW-OFFSET REPROCESS SKIP NOTE");
-    for (partition, rest) in [(0, "7 6 1 0"), (1, "5 6 0 1"), (2, "- 0 - - 6 is past the log end")] {
+    for (partition, rest) in [(0, "7 6 1 0"), (1, "5 6 0 1"), (2, "- 0 - 0 6 is past the log end")] {
         let start = format!("{group} {topic} {partition}");
         assert_eq!(row(&run, &start), format!("{start} {rest}"));
     }

@@ -26,7 +26,7 @@ fn the_plan_names_the_cluster() {
     let client: harness::rdkafka::producer::BaseProducer = topics.kafka.client_config().create().unwrap();
     let cluster_id = harness::rdkafka::producer::Producer::client(&client).fetch_cluster_id(harness::PATIENCE).unwrap();
 
-    topics.for_humans(ALL).run().exits(0).says(&cluster_id);
+    topics.for_humans(ALL).args(["--dry-run"]).run().exits(0).says(&cluster_id);
     assert!(topics.replay(ALL).events_of("plan")[0].to_string().contains(&cluster_id));
 }
 
@@ -34,7 +34,7 @@ fn the_plan_names_the_cluster() {
 fn a_job_id_is_made_up_for_each_run_that_has_none() {
     let topics = Topics::filled(1, 1);
 
-    let ids = [(); 2].map(|()| job_id(&topics.replay(ALL)));
+    let ids = [(); 2].map(|()| job_id(&topics.replay(&format!("{ALL} --allow duplicates"))));
 
     let shape = regex::Regex::new("^replay-[0-9]{13}-[0-9a-f]{8}$").unwrap();
     assert!(ids.iter().all(|id| shape.is_match(id)) && ids[0] != ids[1], "{ids:?}");
@@ -92,7 +92,7 @@ fn progress_every_logs_a_line_for_each_so_many_records() {
     let run = topics.replay(&format!("{ALL} --progress-every 30"));
     assert_eq!(run.events_of("progress").len(), 3, "{run}");
 
-    let lines = |flags| topics.for_humans(&format!("{ALL} {flags}")).run().exits(0).stderr.lines().count();
+    let lines = |flags| topics.afresh(1).for_humans(&format!("{ALL} {flags}")).run().exits(0).stderr.lines().count();
     assert_eq!(lines("--progress-every 10") - lines("--progress-every 1000"), 10);
 }
 

@@ -220,7 +220,7 @@ fn offsets_that_compaction_removed_are_counted_as_absent() {
 
         assert_counts(&topics.replay("--range 0:40-60"), &[("absent", 21)]);
 
-        let run = topics.replay(ALL);
+        let run = topics.replay(&format!("{ALL} --allow duplicates"));
         assert_counts(&run, &[("written", 12), ("absent", 89)]);
         assert_replayed(&topics.copies()[9..], &originals, &topics.source, &job_id(&run));
     }

@@ -115,8 +115,8 @@ fn expiry() {
     topics.refused(ALL, "expiry").says("--timestamps now");
 
     assert_eq!(topics.replay("--range 0:5-9").summary()["written"], 5);
-    assert_eq!(topics.replay(&format!("{ALL} --timestamps now")).summary()["written"], 10);
-    assert_eq!(topics.replay(&format!("{ALL} --allow expiry")).summary()["written"], 10);
+    assert_eq!(topics.replay(&format!("{ALL} --timestamps now --allow duplicates")).summary()["written"], 10);
+    assert_eq!(topics.replay(&format!("{ALL} --allow expiry,duplicates")).summary()["written"], 10);
     assert_eq!(topics.kafka.offsets_written(&topics.destination), 25);
 }
 

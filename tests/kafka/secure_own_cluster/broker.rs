@@ -112,7 +112,9 @@ impl Secured {
         self.kafka.commit(&group, &source, &[(0, 0)]);
         for (file, offset) in files.iter().zip((1..5).cycle()) {
             let run = |line: String| keeps_secrets(self.kreplay(format!("{line} --config {file} -vvv")).run().exits(0));
-            run(format!("--source {source} --destination {destination} --range 0:0-4 --job-id {file}"));
+            run(format!(
+                "--source {source} --destination {destination} --range 0:0-4 --job-id {file} --allow duplicates"
+            ));
             run(format!("group reset {group} --to-offset {offset} --execute --undo-file -"));
             assert_eq!(self.kafka.committed(&group, &source), [Some(offset)]);
         }

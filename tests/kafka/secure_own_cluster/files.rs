@@ -209,7 +209,7 @@ fn the_file_wins_over_variables_and_flags_win_over_the_file() {
     offsets(&format!("-X bootstrap.servers={both} -X sasl.username=admin --brokers {login}")).exits(0);
     offsets("-X sasl.usrename=admin").exits(2).says("did you mean sasl.username?");
     let split = format!("-X sasl.username=admin offsets {topic} -F {file} -X client.id=other");
-    secured.kreplay(split).run().exits(2).says("put the command first");
+    secured.kreplay(split).run().exits(0);
 }
 
 #[test]

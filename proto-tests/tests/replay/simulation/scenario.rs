@@ -7,7 +7,7 @@ use fastrand::Rng;
 use kreplay::Risk;
 use kreplay::replay::Partitioner;
 use kreplay::replay::Replay;
-use kreplay::unstable::replay::{Shard, job, ranges, shard};
+use kreplay::unstable::replay::{IfOvertaken, Shard, job, ranges, shard};
 use kreplay::unstable::{Filter, IdSet, IdSource};
 use proto_tests::batch::Record;
 use proto_tests::cluster::{Cluster, Flavor, Log, ProducerPolicy, State, TopicConfig};
@@ -105,6 +105,7 @@ impl Scenario {
             Rule::KeepList => job.selection.only_ids = Some(list(state)),
             Rule::Filter => job.selection.filter = Some(NOT_EVERY_THIRD.clone()),
         }
+        job.selection.overtaken = IfOvertaken::Warn;
         job.selection.id = Some(IdSource::Header("id".into()));
         replay
     }
