@@ -142,6 +142,21 @@ impl Running {
         }
     }
 
+    /// Waits for its end, which must be exit 0, and returns the most memory that it had resident. It needs Linux.
+    #[track_caller]
+    pub fn peak_kibibytes(mut self) -> u64 {
+        let mut peak = 0;
+        while self.is_running() && Instant::now() < self.deadline {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
+            let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+            peak = kibibytes.map_or(peak, |number| number.trim().parse().expect("a number"));
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        self.wait().exits(0);
+        assert!(peak > 0, "its memory was never seen");
+        peak
+    }
+
     /// Ends it with SIGKILL, and fails if it had ended already.
     #[track_caller]
     pub fn kill(mut self) -> Outcome {

@@ -2,6 +2,7 @@
 
 mod disruptions;
 mod forwarded;
+mod growth;
 mod placement;
 mod refusals;
 mod released;
