@@ -158,6 +158,7 @@ fn show_next_step(ui: &Ui, plan: &Plan, summary: &Summary, frozen: &Frozen) {
     let (purpose, name) = match &summary.stopped_by {
         _ if plan.job.dry_run || ui.json => return,
         Some(error) if error.kind() == crate::ErrorKind::Difference => ("to list the damage", "verify"),
+        Some(error) if error.kind() == crate::ErrorKind::Refused && !summary.has_sent => return,
         Some(_) => ("to finish with no record written twice", "replay"),
         None => ("to prove the result", "verify"),
     };

@@ -5,6 +5,8 @@
 
 use twox_hash::XxHash3_64;
 
+use super::Partitioner;
+use super::placement::Placement;
 use super::provenance::Provenance;
 use crate::record::Producer;
 
@@ -34,8 +36,16 @@ impl JobProducers {
     /// The producer with which every run of the job opens a stream from this source partition.
     ///
     /// Two runs that both open a stream therefore compete for sequence number 0, and the broker stores one batch.
-    pub fn derived(&self, source_partition: i32) -> Producer {
-        Producer { id: self.first_id + i64::from(source_partition), epoch: 0, sequence: 0 }
+    /// Where records are placed by key, the epoch notes over how many partitions, since the topic may grow.
+    pub fn derived(&self, source_partition: i32, placement: Placement) -> Producer {
+        let count = i16::try_from(placement.partition_count).ok();
+        let noted = count.filter(|&count| count < FIRST_MARKING_EPOCH && placement.partitioner != Partitioner::Same);
+        Producer { id: self.first_id + i64::from(source_partition), epoch: noted.unwrap_or(0), sequence: 0 }
+    }
+
+    /// The partition count that one of the job's marked producers notes, if it notes one.
+    pub fn partition_count_in(producer: Producer) -> Option<i32> {
+        (1..FIRST_MARKING_EPOCH).contains(&producer.epoch).then_some(producer.epoch.into())
     }
 
     /// For a cluster that takes only ids which it has issued: such an id, under the epoch that marks the job.
@@ -53,6 +63,8 @@ impl JobProducers {
 mod tests {
     use super::*;
 
+    const BY_KEY: Placement = Placement { partitioner: Partitioner::Murmur2, partition_count: 12 };
+
     fn producers(job_id: &str, topic: &str) -> JobProducers {
         JobProducers::new(&Provenance { job_id: job_id.into(), topic: topic.into() })
     }
@@ -60,15 +72,20 @@ mod tests {
     #[test]
     fn the_marks_never_change() {
         let job = producers("incident-42", "orders");
-        assert_eq!((job.derived(3).id, job.marked(Producer::NONE).epoch), (6_301_447_901_479_069_451, 28_738));
+        assert_eq!((job.derived(3, BY_KEY).id, job.marked(Producer::NONE).epoch), (6_301_447_901_479_069_451, 28_738));
+        let by_number = Placement { partitioner: Partitioner::Same, ..BY_KEY };
+        assert_eq!([job.derived(3, BY_KEY).epoch, job.derived(3, by_number).epoch], [12, 0]);
     }
 
     #[test]
     fn only_the_jobs_own_producers_are_marked() {
         let job = producers("incident-42", "orders");
         let issued = Producer { id: 1000, epoch: 0, sequence: 0 };
-        assert!(job.is_marked(job.derived(7)) && job.is_marked(job.marked(issued)));
-        let strangers = [producers("incident-43", "orders").derived(7), producers("incident-42", "refunds").derived(7)];
+        assert!(job.is_marked(job.derived(7, BY_KEY)) && job.is_marked(job.marked(issued)));
+        let strangers = [
+            producers("incident-43", "orders").derived(7, BY_KEY),
+            producers("incident-42", "refunds").derived(7, BY_KEY),
+        ];
         assert!(!strangers.into_iter().chain([issued, Producer::NONE]).any(|producer| job.is_marked(producer)));
     }
 }

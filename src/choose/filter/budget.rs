@@ -109,8 +109,8 @@ fn call_expanding<'a, 'v>(method: &str, call: &mut FunctionContext<'a, 'v>) -> O
 }
 
 pub fn add_to(root: &mut Context<'_, '_>) {
-    let costs: [(&str, fn(&dyn Val) -> usize); 3] =
-        [(COPY, weight), (READ, |value| weight(value) / READ_PER_BUILT), (LOOP, loop_cost)];
+    type Cost = fn(&dyn Val) -> usize;
+    let costs: [(&str, Cost); 3] = [(COPY, weight), (READ, |value| weight(value) / READ_PER_BUILT), (LOOP, loop_cost)];
     for (name, cost) in costs {
         add_function(root, name, move |call| {
             let value = call.args.remove(0);

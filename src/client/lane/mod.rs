@@ -199,7 +199,7 @@ impl<J: Job> State<J> {
 /// What a worker does next.
 enum Turn<J: Job> {
     WaitUntil(Instant),
-    Send { request: Request<J>, idle: Option<Connection>, waited_until: Option<Instant> },
+    Send { request: Request<J>, idle: Option<Box<Connection>>, waited_until: Option<Instant> },
     Leave,
 }
 
@@ -260,7 +260,7 @@ impl<J: Job> Lane<J> {
             return Turn::Leave;
         };
         crew.idle.retain(Connection::is_usable);
-        let idle = crew.idle.pop();
+        let idle = crew.idle.pop().map(Box::new);
         self.staff(&mut state, thread);
         Turn::Send { request, idle, waited_until: muted_until }
     }
@@ -275,10 +275,10 @@ impl<J: Job> Lane<J> {
         }
     }
 
-    async fn connection(&self, idle: Option<Connection>) -> Result<Connection> {
+    async fn connection(&self, idle: Option<Box<Connection>>) -> Result<Connection> {
         let address = self.client.broker_address(self.broker)?;
         match idle {
-            Some(connection) if connection.address == address => Ok(connection),
+            Some(connection) if connection.address == address => Ok(*connection),
             _ => self.client.dial_broker(&address).await,
         }
     }

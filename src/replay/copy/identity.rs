@@ -6,6 +6,7 @@ use tokio::sync::OnceCell;
 
 use crate::record::Producer;
 use crate::replay::Partitioner;
+use crate::replay::placement::Placement;
 use crate::replay::plan::Plan;
 use crate::replay::producers::JobProducers;
 use crate::{Result, Topic};
@@ -35,8 +36,7 @@ pub struct NewProducers {
     job: JobProducers,
     /// By source partition, since streams into one partition must not share a sequence.
     issued: BTreeMap<i32, OnceCell<Producer>>,
-    /// Where each partition has one stream, all can share an id, since sequences count by partition.
-    share_one_id: bool,
+    placement: Placement,
 }
 
 impl NewProducers {
@@ -44,15 +44,16 @@ impl NewProducers {
         Self {
             job: JobProducers::new(&plan.provenance),
             issued: plan.resumed.keys().chain(&[0]).map(|&source| (source, OnceCell::new())).collect(),
-            share_one_id: plan.job.partitioner == Partitioner::Same,
+            placement: plan.placement,
         }
     }
 
     pub async fn get(&self, identity: Identity, source: i32, topic: &Topic) -> Result<Producer> {
         if identity == Identity::Derived {
-            return Ok(self.job.derived(source));
+            return Ok(self.job.derived(source, self.placement));
         }
-        let cell = &self.issued[if self.share_one_id { &0 } else { &source }];
+        // Where each partition has one stream, all can share an id, since sequences count by partition.
+        let cell = &self.issued[if self.placement.partitioner == Partitioner::Same { &0 } else { &source }];
         let issued = *cell.get_or_try_init(|| topic.new_producer()).await?;
         Ok(if identity == Identity::IssuedAndMarked { self.job.marked(issued) } else { issued })
     }

@@ -39,8 +39,6 @@ pub struct Recipe {
     pub fresh_timestamps: bool,
     /// The stored timestamp will differ from the source's.
     pub notes_timestamp: bool,
-    /// The destination compacts, so a record that is missing behind its stream's end was written and then replaced.
-    pub forgets: bool,
     pub most_records: usize,
     /// For a batch of several records. It shrinks when a broker finds one too large.
     pub most_bytes: AtomicUsize,
@@ -151,7 +149,7 @@ impl Walk<'_> {
         }
         self.spliced.due += 1;
         let destination = recipe.placement.place(record.key(), self.partition);
-        if recipe.forgets && resumed.is_past(destination, record.offset) {
+        if resumed.has_written_the_missing && resumed.is_past(destination, record.offset) {
             return passed_over.already_written += 1;
         }
 

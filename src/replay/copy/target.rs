@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Mutex;
 
 use super::outgoing::Outgoing;
 use crate::record::Producer;
 use crate::replay::ledger::{Author, BatchReader, StoredBatch, TargetState, opens_as_kreplay_does};
 use crate::replay::offset_set::{OffsetSet, Runs};
 use crate::replay::plan::Resumed;
+use crate::sync::Lock;
 use crate::{Error, Result, Topic};
 
 /// What every target of a run shares.
@@ -18,6 +20,8 @@ pub struct TargetReader<'a> {
     /// By source partition. Streams from any other are some other shard's.
     pub resumed: &'a BTreeMap<i32, Resumed>,
     pub allows_reorder: bool,
+    /// Where records are placed by key, the source partitions that have a marked batch in any destination partition.
+    pub marked_sources: Mutex<BTreeSet<i32>>,
 }
 
 pub struct Target {
@@ -158,7 +162,7 @@ impl Target {
         if batch.author == Author::Job || is_own {
             self.add_found(reader, batch, Some(batch.producer))?;
             self.state.note_sequence(&batch.offsets, batch.producer);
-        } else if self.is_from_an_unmarked_run(batch) {
+        } else if self.is_from_an_unmarked_run(reader, batch) {
             self.state.unmarked_producers.insert(batch.producer.id);
             self.add_found(reader, batch, None)?;
         }
@@ -167,12 +171,15 @@ impl Target {
     }
 
     /// The rules of the ledger, for a batch that arrives during the run.
-    fn is_from_an_unmarked_run(&self, batch: &StoredBatch) -> bool {
+    fn is_from_an_unmarked_run(&self, reader: &TargetReader<'_>, batch: &StoredBatch) -> bool {
         if self.state.unmarked_producers.contains(&batch.producer.id) {
             return batch.author == Author::Unproven;
         }
         let is_new = |source: i32, offset: i64| self.state.streams.get(&source).is_none_or(|end| end.highest < offset);
-        let follows_a_mark = self.state.has_producer_for(batch) && self.own_unmarked_ids.is_empty();
+        // An application that forwards a record under another key puts it where its stream may have no batch yet.
+        let is_marked_elsewhere = batch.parts.iter().any(|part| reader.marked_sources.locked().contains(&part.source));
+        let follows_a_mark =
+            (self.state.has_producer_for(batch) || is_marked_elsewhere) && self.own_unmarked_ids.is_empty();
         opens_as_kreplay_does(batch)
             && !follows_a_mark
             && batch.misplaced.is_none()

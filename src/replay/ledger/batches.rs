@@ -17,7 +17,7 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 /// Who wrote a batch, as far as the batch itself shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {
-    /// Its producer bears the job's mark.
+    /// Its producer bears the job's mark: a producer id or an epoch that is derived from the job id.
     Job,
     /// It has no mark, and every record in it names the job. Either kreplay wrote it without a mark, or an application
     /// forwarded kreplay's records. The rest of the log has to tell which.
@@ -118,7 +118,7 @@ impl BatchReader {
                 return Ok((batches, output_bytes));
             }
         }
-        // No batch is left, and this closes the account.
+        // No batch is left. One more call lets the chunk count the offsets after its last batch.
         chunk.scan_batch(codecs, |_| {})?;
         Ok((batches, output_bytes))
     }

@@ -1,6 +1,7 @@
 //! What the destination holds of a job. This is the job's only checkpoint.
 
 mod batches;
+mod sequences;
 mod state;
 mod unmarked;
 mod written;
@@ -16,11 +17,13 @@ pub use written::Written;
 
 use super::offset_set::{OffsetSet, length};
 use super::placement::{Placed, Placement};
+use super::producers::JobProducers;
 use super::provenance::{Claim, Provenance};
 use super::{Observer, Partitioner, Stage};
 use crate::client::{Position, for_partitions};
 use crate::sync::Lock;
 use crate::{Isolation, Record, Result, Topic};
+use sequences::Sequences;
 use unmarked::{Candidate, Candidates};
 
 /// So many offsets are read ahead of the broker's offset for a time, to check that they really are older.
@@ -46,6 +49,8 @@ pub struct Ledger {
     /// What other jobs have written from the same source, by job id.
     pub other_jobs: BTreeMap<Vec<u8>, Written>,
     candidates: Vec<Candidate>,
+    /// Over how many partitions an earlier run has spread keys, if its batches say so.
+    noted_partition_count: Option<i32>,
 }
 
 impl Ledger {
@@ -60,6 +65,7 @@ impl Ledger {
             others: BTreeMap::new(),
             other_jobs: BTreeMap::new(),
             candidates: Vec::new(),
+            noted_partition_count: None,
         }
     }
 
@@ -90,9 +96,15 @@ impl Ledger {
         loop {
             let mut ledger =
                 Self::read_as(&BatchReader::new(destination, provenance, placement), since, observer).await?;
-            if ledger.misplaced.is_empty() {
+            let noted = ledger.noted_partition_count.filter(|_| partitioner != Partitioner::Same);
+            if let Some(partition_count) = noted.filter(|&count| count < placement.partition_count) {
+                placement = Placement { partitioner, partition_count };
+                continue;
+            }
+            if ledger.misplaced.is_empty() || noted.is_some() {
                 return Ok(ledger);
             }
+            // Without a note, the count is worked out from where the records are.
             samples.append(&mut ledger.misplaced);
             match placement.before_growth(&samples) {
                 // The samples are few, so another reading has to show that it fits every record.
@@ -125,11 +137,12 @@ impl Ledger {
             state.unread_front = log.start..starts[&partition];
             ledger.locked().others.insert(partition, length(&state.unread_front));
             let mut candidates = Candidates::new(partition, earlier_highs[&partition]);
+            let mut sequences = Sequences::default();
             let mut scan = reader.read(partition, state.unread_front.end..log.end);
             while let Some(scanned) = scan.next().await? {
                 let mut ledger = ledger.locked();
                 for batch in &scanned.output {
-                    ledger.enter(partition, batch, &mut state, &mut candidates);
+                    ledger.enter(partition, batch, sequences.vanished_up_to(batch), &mut state, &mut candidates);
                 }
                 tracker.advance(length(&scanned.offsets), 0);
             }
@@ -145,16 +158,28 @@ impl Ledger {
         Ok(ledger)
     }
 
-    fn enter(&mut self, partition: i32, batch: &StoredBatch, state: &mut TargetState, candidates: &mut Candidates) {
+    fn enter(
+        &mut self,
+        partition: i32,
+        batch: &StoredBatch,
+        vanished: u64,
+        state: &mut TargetState,
+        candidates: &mut Candidates,
+    ) {
         if batch.author == Author::Job {
             for part in &batch.parts {
                 if self.written.add(part) {
                     state.extend(part.source, part.source_offsets.highest(), Some(batch.producer));
                 }
             }
+            if let Some(part) = batch.parts.first() {
+                self.written.add_vanished(part.source, vanished);
+            }
+            self.noted_partition_count =
+                self.noted_partition_count.or(JobProducers::partition_count_in(batch.producer));
             state.add_job_batches(batch.offsets.start, batch.bytes as u64);
             self.note_misplaced(&batch.misplaced);
-        } else if !candidates.take(batch, state) {
+        } else if !candidates.take(batch, vanished, state) {
             *self.others.entry(partition).or_default() += batch.records;
         }
         for (job_id, parts) in &batch.other_jobs {
@@ -182,11 +207,13 @@ impl Ledger {
         let mut openings = BTreeSet::new();
         for candidate in candidates {
             // Two unmarked runs that open a stream at once both store its first record, which is a real double.
-            let opening = (candidate.partition, candidate.first_origin);
-            let is_second_opening = candidate.producer_id >= 0 && openings.contains(&opening);
+            let opening = (candidate.partition, candidate.opening);
+            let is_second_opening =
+                candidate.producer_id >= 0 && candidate.offsets.len() == 1 && openings.contains(&opening);
             let is_astray = self.placement.partitioner == Partitioner::Same
                 && candidate.misplaced.as_ref().is_some_and(|record| marked_sources.contains(&record.source));
-            if is_astray || (self.written.includes(&candidate.written) && !is_second_opening) {
+            let is_copy = self.written.includes(&candidate.written) && !is_second_opening;
+            if candidate.is_stranger || is_astray || is_copy {
                 *self.others.entry(candidate.partition).or_default() += candidate.offsets.len();
                 continue;
             }

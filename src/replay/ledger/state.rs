@@ -80,6 +80,11 @@ impl TargetState {
         self.next_of(self.streams.get(&source)?.producer_id?)
     }
 
+    /// The source partitions whose streams have a producer of the job's own.
+    pub fn marked_sources(&self) -> impl Iterator<Item = i32> {
+        self.streams.iter().filter(|(_, end)| end.producer_id.is_some()).map(|(&source, _)| source)
+    }
+
     /// Whether the stream that `batch` names already has a producer of the job's own.
     pub fn has_producer_for(&self, batch: &StoredBatch) -> bool {
         batch.parts.iter().any(|part| self.producer_to_continue(part.source).is_some())

@@ -12,7 +12,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Written;
-use super::batches::{Author, StoredBatch};
+use super::batches::{Author, LastRecord, StoredBatch};
 use super::state::TargetState;
 use crate::replay::offset_set::{OffsetSet, length};
 use crate::replay::placement::Placed;
@@ -22,8 +22,10 @@ pub struct Candidate {
     pub partition: i32,
     pub producer_id: i64,
     pub first_offset: i64,
-    /// The source partition and offset of its first record.
-    pub first_origin: Option<(i32, i64)>,
+    /// The record of its first batch: source partition, offset, timestamp, and the hash of its content.
+    pub opening: Option<(i32, i64, i64, u64)>,
+    /// It went on to write something that kreplay does not.
+    pub is_stranger: bool,
     pub written: Written,
     /// Where its batches lie.
     pub offsets: OffsetSet,
@@ -48,7 +50,7 @@ impl Candidates {
     }
 
     /// Takes each batch without a mark, in order, and says whether its producer is a candidate.
-    pub fn take(&mut self, batch: &StoredBatch, state: &TargetState) -> bool {
+    pub fn take(&mut self, batch: &StoredBatch, vanished: u64, state: &TargetState) -> bool {
         if batch.misplaced.is_some() && batch.offsets.start >= self.earlier_end {
             return false;
         }
@@ -62,6 +64,7 @@ impl Candidates {
             // All producers without idempotence share the id -1, so one of them says nothing about the others.
             if id >= 0 {
                 self.strangers.insert(id);
+                self.by_id.entry(id).and_modify(|candidate| candidate.is_stranger = true);
             }
             return false;
         }
@@ -69,7 +72,11 @@ impl Candidates {
             partition: self.partition,
             producer_id: id,
             first_offset: batch.offsets.start,
-            first_origin: batch.parts.first().map(|part| (part.source, part.source_offsets.0[0].start)),
+            opening: batch.parts.first().map(|part| {
+                let LastRecord { origin, content_hash, .. } = part.last;
+                (origin.partition, origin.offset, origin.timestamp, content_hash)
+            }),
+            is_stranger: false,
             written: Written::default(),
             offsets: OffsetSet::default(),
             bytes: 0,
@@ -77,6 +84,9 @@ impl Candidates {
         });
         for part in &batch.parts {
             candidate.written.add(part);
+        }
+        if let Some(part) = batch.parts.first() {
+            candidate.written.add_vanished(part.source, vanished);
         }
         candidate.offsets.insert(&batch.offsets);
         candidate.bytes += batch.bytes as u64;

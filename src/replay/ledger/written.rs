@@ -10,6 +10,8 @@ pub struct Written {
     by_source: BTreeMap<i32, (OffsetSet, LastRecord)>,
     /// How many records were there more than once.
     pub doubled: u64,
+    /// By source partition, how many more records were written than the destination still holds.
+    pub vanished: BTreeMap<i32, u64>,
 }
 
 impl Written {
@@ -28,8 +30,15 @@ impl Written {
         is_new
     }
 
+    pub fn add_vanished(&mut self, source: i32, records: u64) {
+        if records > 0 {
+            *self.vanished.entry(source).or_default() += records;
+        }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.doubled += other.doubled;
+        other.vanished.iter().for_each(|(&source, &records)| self.add_vanished(source, records));
         for (&source, (other_offsets, other_last)) in &other.by_source {
             let (offsets, last) = self.by_source.entry(source).or_insert((OffsetSet::default(), *other_last));
             if other_last.origin.offset > last.origin.offset {

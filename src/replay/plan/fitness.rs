@@ -2,8 +2,10 @@
 
 use super::{Plan, Resumed};
 use crate::client::{Position, TopicSettings, for_partitions};
+use crate::replay::Partitioner;
 use crate::replay::copy::bytes_to_write;
-use crate::replay::slice::{Extent, total_len};
+use crate::replay::offset_set::length_of_all;
+use crate::replay::slice::{Bounds, Extent, total_len};
 use crate::replay::survey::{Choice, Sighting};
 use crate::{Error, Record, Result, Risk, time};
 
@@ -88,18 +90,40 @@ impl Plan {
         let largest_record = self.destination.max_batch_bytes().map_or(u64::MAX, |bytes| bytes as u64);
         let written = |partition| self.targets.get(&partition).map_or(0, |state| state.job_bytes);
         let most_written = self.targets.values().map(|state| state.job_bytes).max().unwrap_or(0);
-        if total_len(&self.extents).saturating_mul(largest_record).saturating_add(most_written) <= limit {
+        let shares = self.shares_of_each_partition();
+        if ((total_len(&self.extents) as f64 * shares) as u64)
+            .saturating_mul(largest_record)
+            .saturating_add(most_written)
+            <= limit
+        {
             return Ok(());
         }
-        let sizes =
-            bytes_to_write(self).await?.into_iter().map(|(partition, bytes)| (bytes + written(partition), partition));
+        let size = |(partition, bytes): (i32, u64)| {
+            ((bytes + written(partition)).max((bytes as f64 * shares) as u64), partition)
+        };
+        let sizes = bytes_to_write(self).await?.into_iter().map(size);
         let Some((bytes, partition)) = sizes.max().filter(|(bytes, _)| *bytes > limit) else { return Ok(()) };
         let message = format!(
-            "{} keeps {limit} bytes of each partition (retention.bytes), and the replay takes {bytes} in partition {partition}, so its first records would be deleted",
+            "{} keeps {limit} bytes of each partition (retention.bytes), and the replay takes about {bytes} in partition {partition}, so its first records would be deleted",
             self.job.destination
         );
         self.job.observer.pass_on(self.job.allowed.check(Risk::Expiry, message, "raise retention.bytes")?);
         Ok(())
+    }
+
+    /// Shards that place by key all write to every partition. This is how many times larger the whole job is, for a
+    /// shard that has yet to begin.
+    fn shares_of_each_partition(&self) -> f64 {
+        let has_begun = self.resumed.values().any(|resumed| !resumed.written.is_empty());
+        match (&self.job.slice.bounds, self.job.slice.shard) {
+            _ if has_begun || self.job.partitioner == Partitioner::Same => 1.0,
+            (_, None) => 1.0,
+            (Bounds::Ranges(all), _) => {
+                let whole: u64 = all.values().map(|ranges| length_of_all(ranges)).sum();
+                whole as f64 / total_len(&self.extents).max(1) as f64
+            }
+            (_, Some(shard)) => shard.count.min(self.source().partition_count()).into(),
+        }
     }
 
     /// Whether earlier runs are known to have written every chosen record.

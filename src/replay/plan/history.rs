@@ -42,8 +42,10 @@ impl Plan {
         Ok(ledger)
     }
 
-    /// A time that no copy of a record of the slice can be older than, where knowing that saves reading.
-    async fn oldest_possible_copy(&self, destination: &Topic) -> Result<Option<i64>> {
+    /// A time that no copy of a chosen record can be older than, where knowing that saves reading.
+    ///
+    /// An earlier run that chose older records is still noticed, by the broker's answer to the first batch.
+    async fn oldest_possible_copy(&mut self, destination: &Topic) -> Result<Option<i64>> {
         let marks = destination.watermarks().await?;
         let size: u64 = marks.values().map(|marks| length(&(marks.low..marks.high))).sum();
         let is_partly_deleted = self.extents.iter().any(|extent| extent.retained() != extent.ranges);
@@ -51,18 +53,23 @@ impl Plan {
             return Ok(None);
         }
         let mut oldest = match self.job.slice.window.from {
+            _ if self.job.selection.needs_survey() => self.oldest_chosen().await?,
             Some(from) => from,
             None if total_len(&self.extents) < size => self.oldest_in_slice().await?,
             None => return Ok(None),
         };
-        if self.job.slice.has_moving_start() {
-            oldest = oldest.min(self.oldest_in_source().await?);
-        }
         // Such copies bear the time of their run, which is after the record's own only if its producer's clock is right.
         if self.restamps() {
             oldest -= MAX_CLOCK_LEAD_MS;
         }
         Ok(Some(oldest.min(self.now_ms())).filter(|&oldest| oldest > 0))
+    }
+
+    /// The lowest timestamp among the chosen records, which is -1 if one has none. The survey is kept.
+    async fn oldest_chosen(&mut self) -> Result<i64> {
+        let survey = self.take_survey().await?;
+        let found = &self.survey.insert(survey).total;
+        Ok(if found.has_untimed { -1 } else { found.oldest.and_then(|oldest| oldest.timestamp).unwrap_or(i64::MAX) })
     }
 
     /// The lowest timestamp in the ranges, which is -1 if a record has none.
@@ -86,14 +93,6 @@ impl Plan {
         Ok(for_partitions(readings.collect()).await?.into_iter().min().unwrap_or(i64::MAX))
     }
 
-    /// The lowest timestamp among the first retained records of the slice's partitions.
-    async fn oldest_in_source(&self) -> Result<i64> {
-        let firsts = self.extents.iter().map(|extent| {
-            self.scanner.first_time(extent.partition, extent.marks.low..extent.marks.end(self.job.slice.isolation))
-        });
-        Ok(for_partitions(firsts.collect()).await?.into_iter().flatten().min().unwrap_or(i64::MAX))
-    }
-
     /// A job keeps the placement that it began with. With any other, a key would end up in two partitions.
     pub(super) fn adopt_placement(&mut self, ledger: &Ledger) -> Result<()> {
         let (job, name) = (&self.provenance.job_id, &self.job.destination);
@@ -103,7 +102,7 @@ impl Plan {
                 "job {job} has put a record in {name} partition {} that this run would put in partition {due}",
                 record.destination
             );
-            let way_out = match self.placement.other_partitioner_for(&ledger.misplaced) {
+            let way_out = match ledger.placement.other_partitioner_for(&ledger.misplaced) {
                 Some(partitioner) => format!("its earlier runs had --partitioner {partitioner}; give the same"),
                 None => "use the frozen command of its earlier run, which has the same --partitioner".into(),
             };

@@ -4,6 +4,7 @@ mod destination;
 mod destination_group;
 mod fitness;
 mod history;
+mod order;
 mod overlap;
 mod resume;
 
@@ -49,6 +50,7 @@ pub struct Plan {
 /// How far a job has come. One that is under way must be able to finish, whatever has happened to its consumer since.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
+    /// It has written nothing of this run's partitions.
     New,
     /// It has written, and this run may choose other records than the earlier ones did.
     Begun,
@@ -59,13 +61,13 @@ enum Progress {
 }
 
 impl Progress {
-    fn of(job: &Job, ledger: &Ledger) -> Self {
-        if ledger.written.is_empty() {
+    fn of(job: &Job, extents: &[Extent], ledger: &Ledger) -> Self {
+        if !job.slice.is_frozen && matches!(job.slice.bounds, Bounds::Ranges(_)) && !ledger.unmarked.is_empty() {
+            Self::UnmarkedAndFrozen
+        } else if extents.iter().all(|extent| ledger.written.offsets_of(extent.partition).is_none()) {
             Self::New
         } else if job.slice.is_frozen {
             Self::Frozen
-        } else if matches!(job.slice.bounds, Bounds::Ranges(_)) && !ledger.unmarked.is_empty() {
-            Self::UnmarkedAndFrozen
         } else {
             Self::Begun
         }
@@ -113,7 +115,7 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     let targets = plan.destination.targets(job.partitioner, &plan.extents);
     let other_records = targets.iter().filter_map(|partition| ledger.others.get(partition)).sum();
     let other_jobs = std::mem::take(&mut ledger.other_jobs);
-    let progress = Progress::of(job, &ledger);
+    let progress = Progress::of(job, &plan.extents, &ledger);
     plan.resume_from(ledger).await?;
     plan.choose(progress).await?;
     if progress != Progress::UnmarkedAndFrozen {
@@ -121,8 +123,8 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     }
     plan.destination_group = plan.plan_destination_group().await?;
     plan.check_written_are_chosen()?;
-    plan.check_fitness(other_records).await?;
     plan.check_order().await?;
+    plan.check_fitness(other_records).await?;
     plan.warn_of_audience();
     Ok(plan)
 }
@@ -147,11 +149,17 @@ impl Plan {
         if is_new_choice && self.job.selection.skip_ids.is_some() {
             self.job.slice.check_window_is_past(self.now_ms())?;
         }
-        if progress != Progress::New {
+        if !is_new_choice {
             self.job.selection.only_report_overtaken();
         }
-        if self.job.selection.needs_survey() || self.records_need_a_look().await? {
+        if self.survey.is_none() && (self.job.selection.needs_survey() || self.records_need_a_look().await?) {
             self.survey = Some(self.take_survey().await?);
+        }
+        if let Some(survey) = &mut self.survey {
+            // A partition that is under way has to be finished.
+            survey
+                .may_refuse_overtaken_in
+                .retain(|partition| is_new_choice && self.resumed[partition].written.is_empty());
         }
         self.check_window().await?;
 

@@ -1,4 +1,4 @@
-//! Taking up where earlier runs of the job left off, and refusing where that would double or reorder a record.
+//! Taking up where earlier runs of the job left off, and refusing where the source is not what they read.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,8 +10,7 @@ use crate::replay::ledger::{LastRecord, Ledger};
 use crate::replay::offset_set::{OffsetSet, length, length_of_all};
 use crate::replay::provenance::{KeptHeaders, content_hash};
 use crate::replay::slice::{Bounds, End, Extent, Start, list_partitions};
-use crate::replay::survey::Choice;
-use crate::replay::{Counts, Partitioner, Stage};
+use crate::replay::{Counts, Partitioner};
 use crate::{Error, Record, Result, Risk};
 
 /// What earlier runs did for one source partition.
@@ -22,8 +21,12 @@ pub struct Resumed {
     pub highest: Arc<BTreeMap<i32, i64>>,
     /// The ranges that still have to be read.
     pub unread: Vec<Range<i64>>,
-    /// The account of the rest.
+    /// What became of the other offsets.
     pub settled: Counts,
+    /// How many records earlier runs wrote that the destination no longer holds.
+    pub vanished: u64,
+    /// The chosen records that are missing behind a stream's end are those, and must not be written again.
+    pub has_written_the_missing: bool,
 }
 
 impl Resumed {
@@ -38,7 +41,7 @@ impl Plan {
     pub(super) async fn resume_from(&mut self, mut ledger: Ledger) -> Result<()> {
         let job_has_written = !ledger.written.is_empty();
         if job_has_written {
-            self.job.slice.check_fixed(&format!("job {}, which has already written,", self.provenance.job_id))?;
+            self.check_bounds_are_fixed()?;
         }
         if ledger.written.doubled > 0 {
             let message = format!(
@@ -75,13 +78,20 @@ impl Plan {
                 range.start = gap;
             }
             unread.retain(|range| !range.is_empty());
-            self.resumed.insert(
-                extent.partition,
-                Resumed { written: Arc::new(written), highest: Arc::new(highest), unread, settled },
-            );
+            let vanished = ledger.written.vanished.get(&extent.partition).copied().unwrap_or(0);
+            let (written, highest) = (Arc::new(written), Arc::new(highest));
+            let resumed = Resumed { written, highest, unread, settled, vanished, has_written_the_missing: false };
+            self.resumed.insert(extent.partition, resumed);
         }
         self.targets = ledger.targets;
         Ok(())
+    }
+
+    /// For a job that turns out to have written before.
+    pub(in crate::replay) fn check_bounds_are_fixed(&self) -> Result<()> {
+        let job = format!("job {}, which has already written,", self.provenance.job_id);
+        let way_out = "use the frozen command that its first run printed; if that is lost, replay into a new topic, with a fresh list";
+        self.job.slice.check_fixed(&job).map_err(|error| error.with_hint(way_out))
     }
 
     /// A start at `earliest` or at a time moves with retention, and would hide what was deleted before the job got there.
@@ -158,7 +168,7 @@ impl Plan {
         }
         let (job, place) = (&self.provenance.job_id, self.source().place(last.origin.partition));
         let message = format!(
-            "job {job} wrote offset {} of {place} into {}, and the source now has another record there or none: it is another topic of that name",
+            "job {job} wrote offset {} of {place} into {}, and the source now has another record there or none: it is another topic of that name, or an application has forwarded a changed copy",
             last.origin.offset, self.job.destination,
         );
         Err(Error::refused("other-source", message).with_hint("use a new job id for this source"))
@@ -180,56 +190,5 @@ impl Plan {
                 || (!copy.lost_its_time && record.timestamp != copy.origin.timestamp)
         };
         Ok(offset < marks.low || self.uncommitted.first_record(partition, offset..offset + 1, differs).await?.is_none())
-    }
-
-    /// A chosen record that is missing behind a stream's end means that the selection has changed.
-    pub(super) async fn check_order(&self) -> Result<()> {
-        // There the job's own records vanish, and writing them again would undo later values.
-        if self.destination.compacts() {
-            return Ok(());
-        }
-        let mut doubtful = Vec::new();
-        for (&partition, resumed) in &self.resumed {
-            let end = resumed.highest.values().copied().max().unwrap_or(0);
-            let behind =
-                resumed.unread.iter().map(|range| range.start..range.end.min(end)).filter(|range| !range.is_empty());
-            doubtful.extend(behind.map(|range| (partition, range)));
-        }
-        if doubtful.is_empty() {
-            return Ok(());
-        }
-        let tracker = &self.job.observer.begin(Stage::Survey, doubtful.iter().map(|(_, range)| length(range)).sum());
-        let searches = doubtful.into_iter().map(|(partition, range)| async move {
-            let (chooser, resumed) = (self.chooser(partition), self.resumed[&partition].clone());
-            let placement = self.placement;
-            let mut scan = self.scanner.scan(partition, range, move |chunk, codecs| {
-                let (mut missing, mut first) = (0u64, None);
-                chunk.scan(codecs, |record| {
-                    if !resumed.written.contains(record.offset)
-                        && chooser.choice(record) == Choice::Chosen
-                        && resumed.is_past(placement.place(record.key(), partition), record.offset)
-                    {
-                        (missing, first) = (missing + 1, first.or(Some((partition, record.offset))));
-                    }
-                })?;
-                Ok(((missing, first), 0))
-            });
-            let (mut missing, mut first) = (0, None);
-            while let Some(scanned) = scan.next().await? {
-                (missing, first) = (missing + scanned.output.0, first.or(scanned.output.1));
-                tracker.advance(length(&scanned.offsets), 0);
-            }
-            Ok((missing, first))
-        });
-        let found = for_partitions(searches.collect()).await?;
-        let Some((partition, offset)) = found.iter().find_map(|(_, first)| *first) else { return Ok(()) };
-        let message = format!(
-            "records that job {} would write behind later ones that it has written: {}, the first at partition {partition} offset {offset}",
-            self.provenance.job_id,
-            found.iter().map(|(missing, _)| missing).sum::<u64>(),
-        );
-        let way_out = "the range or the rules differ from the earlier run's, or the destination has expired its records: use the frozen command of that run";
-        self.job.observer.pass_on(self.job.allowed.check(Risk::Reorder, message, way_out)?);
-        Ok(())
     }
 }

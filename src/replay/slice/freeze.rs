@@ -36,6 +36,7 @@ impl Slice {
             }
             extent.ranges.retain(|range| !range.is_empty());
         }
+        window::pass_idle_partitions(self, topic, &mut extents, observer).await?;
         window::mark_searches(self, topic, &mut extents).await?;
         Ok(extents)
     }
@@ -142,6 +143,7 @@ async fn end_at_commits(topic: &Topic, group: &str, extents: &mut [Extent]) -> R
     for extent in extents {
         if let Some(&commit) = commits.get(&extent.partition) {
             extent.ranges = extent.within(0..commit);
+            extent.is_cut_short |= commit < extent.marks.low;
         }
     }
     Ok(())

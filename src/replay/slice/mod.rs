@@ -195,17 +195,12 @@ impl Slice {
         }
     }
 
-    /// Whether an earlier run of the same command may have begun at an earlier record, retention aside.
-    pub(crate) fn has_moving_start(&self) -> bool {
-        self.has_relative_time || matches!(self.bounds, Bounds::Between { start: Start::Group(_), .. })
-    }
-
     /// The refusal for bounds that would name other offsets a moment later, where `needer` cannot have that.
     pub(crate) fn check_fixed(&self, needer: &str) -> Result<()> {
         let moving = match &self.bounds {
             _ if self.has_relative_time => "a time that is given from now",
             Bounds::Between { start: Start::Group(_), .. } => "a group's offsets",
-            _ if self.consumer().is_some() && !self.is_frozen => "a group's offsets",
+            Bounds::Between { .. } if self.consumer().is_some() => "a group's offsets",
             _ => return Ok(()),
         };
         Err(Error::refused("moving-range", format!("{needer} needs fixed bounds, and {moving} can move"))
@@ -224,7 +219,7 @@ pub struct Extent {
     pub unread_behind: u64,
     /// The first offset past a time window's end. Only late records of the window can lie from here on.
     pub search_from: i64,
-    /// It starts at the oldest retained record, and the time window may reach into the deleted ones before it.
+    /// Deleted records may have been in the time window, or were yet to be read by the group that ends the slice.
     pub is_cut_short: bool,
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::{Extent, Lateness, Slice, list_partitions};
 use crate::client::{Position, Scanner, for_partitions};
+use crate::replay::Observer;
 use crate::replay::offset_set::length;
 use crate::{Error, Isolation, Record, Result, Risk, Topic, Warning, Watermarks, risk::Allowed, time};
 
@@ -69,6 +70,31 @@ pub(super) async fn starts(
     Ok(marks.iter().map(start).collect())
 }
 
+/// Retention empties a partition that has been idle for long. Where it cannot have reached the window, that is no loss.
+pub(super) async fn pass_idle_partitions(
+    slice: &Slice,
+    topic: &Topic,
+    extents: &mut [Extent],
+    observer: &Observer,
+) -> Result<()> {
+    let mut emptied: Vec<_> =
+        extents.iter_mut().filter(|extent| extent.is_cut_short && extent.marks.low == extent.marks.high).collect();
+    let Some(from) = slice.window.from.filter(|_| !emptied.is_empty()) else { return Ok(()) };
+    let by_time_alone = topic.settings().await?.filter(|settings| settings.retention_bytes().is_none());
+    let retention = by_time_alone.and_then(|settings| settings.retention_ms());
+    if retention.is_none_or(|retention| from <= topic.client().environment().now_ms().saturating_sub(retention)) {
+        return Ok(());
+    }
+    emptied.iter_mut().for_each(|extent| extent.is_cut_short = false);
+    let partitions = list_partitions(&emptied.iter().map(|extent| extent.partition).collect::<Vec<_>>());
+    let message = format!(
+        "all records of {} {partitions} were deleted; retention has not reached the window, so none was in it unless someone purged the topic",
+        slice.topic
+    );
+    observer.warn("window-before-start", message);
+    Ok(())
+}
+
 impl Slice {
     /// The refusal for a time window that may reach into deleted records, unless gaps were allowed.
     pub(crate) fn check_window_retained<'a>(
@@ -81,8 +107,13 @@ impl Slice {
         if partitions.is_empty() {
             return Ok(None);
         }
+        let subject = match (&self.end_group, self.window.from) {
+            (Some(group), Some(_)) => format!("the window starts, or group {group} stands,"),
+            (Some(group), None) => format!("group {group} stands"),
+            (None, _) => "the window starts".into(),
+        };
         let message = format!(
-            "the window starts before the oldest retained record of {} {}, and older ones were deleted",
+            "{subject} before the oldest retained record of {} {}, and older ones were deleted",
             self.topic,
             list_partitions(&partitions)
         );
@@ -90,7 +121,7 @@ impl Slice {
             return Ok(Some(Warning::new("window-before-start", message)));
         }
         Err(Error::refused("before-start", message).with_hint(
-            "any record of the window among them is lost; `kreplay offsets` shows the times that are retained, and \
+            "any missed record among them is lost; `kreplay offsets` shows the times that are retained, and \
              --allow gaps goes on with what is left",
         ))
     }

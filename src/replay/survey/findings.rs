@@ -50,6 +50,7 @@ pub struct Findings {
     pub last: Option<Sighting>,
     pub oldest: Option<Sighting>,
     pub newest: Option<Sighting>,
+    pub has_untimed: bool,
     pub null_keys: u64,
     pub first_null_key: Option<Sighting>,
 }
@@ -71,6 +72,7 @@ impl Findings {
     #[inline]
     fn note_extremes(&mut self, sighting: Sighting) {
         if sighting.timestamp.is_none() {
+            self.has_untimed = true;
             return;
         }
         if self.oldest.is_none_or(|oldest| sighting.timestamp < oldest.timestamp) {
@@ -101,6 +103,7 @@ impl Findings {
         self.first = self.first.or(later.first);
         self.last = later.last.or(self.last);
         [later.oldest, later.newest].into_iter().flatten().for_each(|sighting| self.note_extremes(sighting));
+        self.has_untimed |= later.has_untimed;
         self.null_keys += later.null_keys;
         self.first_null_key = self.first_null_key.or(later.first_null_key);
     }

@@ -55,6 +55,8 @@ pub struct Survey {
     pub overtaken_count: u64,
     /// The first of them.
     pub overtaken: Vec<Overtaken>,
+    /// The partitions that have any, and in which they are a reason to refuse.
+    pub may_refuse_overtaken_in: Vec<i32>,
     pub repeats: Repeats,
     /// The skip list matches nothing in the slice, and holds the records around it.
     all_were_missed: bool,
@@ -117,6 +119,7 @@ impl Surveyor<'_> {
             total: Findings::default(),
             overtaken_count: 0,
             overtaken: Vec::new(),
+            may_refuse_overtaken_in: Vec::new(),
             repeats: Repeats::default(),
             all_were_missed: false,
             judge: run.judge,
@@ -124,6 +127,7 @@ impl Surveyor<'_> {
         let (mut id_hashes, mut candidates) = (Vec::new(), BTreeMap::new());
         for (extent, reading) in self.extents.iter().zip(results) {
             survey.overtaken_count += reading.overtaken_count;
+            survey.may_refuse_overtaken_in.extend((reading.overtaken_count > 0).then_some(extent.partition));
             survey.overtaken.extend(reading.overtaken.into_iter().take(NAMED_OVERTAKEN - survey.overtaken.len()));
             survey.partitions.insert(extent.partition, reading.survey);
             candidates.insert(extent.partition, reading.candidates);

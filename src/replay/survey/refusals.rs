@@ -17,7 +17,7 @@ impl Survey {
         self.check_lists(allowed, is_shard, observer).map_err(|error| self.with_compaction_noted(error))?;
         self.check_overtaken(observer)?;
         let Some(message) = self.unexpected_count() else { return Ok(()) };
-        let error = Error::refused("expect", message).with_hint("look at them with `kreplay scan` and the same flags");
+        let error = Error::refused("expect", message).with_hint("look at them with `kreplay scan` and the same flags; if the count is right, correct --expect or leave it out");
         Err(self.with_compaction_noted(error))
     }
 
@@ -93,7 +93,7 @@ impl Survey {
         if self.overtaken_count > SHOWN_OVERTAKEN as u64 {
             message += &format!("\nand more; --json lists the first {NAMED_OVERTAKEN}");
         }
-        if policy == IfOvertaken::Refuse {
+        if policy == IfOvertaken::Refuse && !self.may_refuse_overtaken_in.is_empty() {
             return Err(Error::refused("overtaken", message).with_hint(
                 "replaying them would apply an old change after a newer one: leave them out with --overtaken skip, or \
                  replay them all the same with --overtaken warn",

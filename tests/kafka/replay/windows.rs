@@ -155,6 +155,19 @@ fn a_window_that_retention_has_cut_is_refused_unless_gaps_are_allowed() {
 }
 
 #[test]
+fn an_idle_partition_that_retention_has_emptied_refuses_only_a_window_that_retention_has_reached() {
+    let topics = Topics::with(2, &[("retention.ms", "86400000")], &[]);
+    topics.produce(&[Record::new("k", "idle since").on(0), Record::new("k", "recent").on(1)]);
+    topics.kafka.delete_records(&topics.source, 0, 1);
+
+    topics.refused("--start-timestamp -2d --end latest", "before-start");
+
+    let run = topics.replay("--start-timestamp -10m --end latest");
+    assert!(warning_codes(&run).contains(&"window-before-start".into()), "{run}");
+    topics.assert_copied(&run, &topics.originals());
+}
+
+#[test]
 fn an_empty_window_is_refused_unless_allowed() {
     let topics = Topics::empty(2);
     topics.produce(&[at_minutes(0, [0, 1, 9, 30]), at_minutes(1, [2])].concat());

@@ -64,3 +64,48 @@ fn a_republished_record_is_no_double_in_any_partition_at_any_time() {
         assert_eq!([counter(&proof, "found"), counter(&proof, "forwarded")], [800, 2]);
     }
 }
+
+#[test]
+fn a_producer_that_also_writes_records_of_its_own_is_not_kreplay() {
+    let topics = Topics::filled(1, 10);
+    let router = topics.kafka.producer(&[("enable.idempotence", "true")]);
+    router.send(&topics.destination, &copies_to_come(&topics, 0..1));
+    router.send(&topics.destination, &[Record::new("its", "own")]);
+    router.send(&topics.destination, &copies_to_come(&topics, 1..2));
+
+    assert_counts(&topics.replay(JOB), &[("written", 10)]);
+
+    assert_eq!(counter(&topics.verify(&format!("{JOB} --json")).run().exits(0), "forwarded"), 2);
+}
+
+#[test]
+fn a_forwarded_copy_does_not_vouch_for_earlier_records_in_a_compacted_destination() {
+    let topics = Topics::with(1, &[], &[("cleanup.policy", "compact")]);
+    topics.produce(&Record::series(0, 10));
+    let router = topics.kafka.producer(&[("enable.idempotence", "false")]);
+    router.send(&topics.destination, &copies_to_come(&topics, 8..9));
+
+    topics.refused(JOB, "reorder");
+}
+
+#[test]
+fn a_copy_under_another_key_does_not_stop_a_job_that_places_by_key() {
+    let topics = Topics::empty(1).afresh(2);
+    // murmur2 puts the first of these keys in partition 0 of two, and the second in partition 1.
+    let [first_key, second_key] = ["a", "d"];
+    topics.produce(&Vec::from_iter((0..400).map(|n| Record::new(if n < 300 { first_key } else { second_key }, "v"))));
+    let handler = topics.kafka.producer(&[("enable.idempotence", "true")]);
+    let job = format!("{JOB} --partitioner murmur2");
+    let mut running = topics.command(&format!("{job} --messages-per-second 200")).spawn();
+    running.await_that("it has written", || topics.kafka.offsets_written(&topics.destination) > 0);
+    running.signal("STOP");
+    let first = topics.copies().swap_remove(0);
+    assert_eq!(first.partition, 0);
+    handler.send(&topics.destination, &[Record { key: Some(second_key.into()), ..first.on(1) }]);
+    running.signal("CONT");
+
+    assert_counts(&running.wait().exits(0), &[("written", 400)]);
+
+    assert_eq!(topics.kafka.watermarks(&topics.destination), [(0, 300), (0, 101)]);
+    assert_eq!(counter(&topics.verify(&format!("{job} --json")).run().exits(0), "forwarded"), 1);
+}

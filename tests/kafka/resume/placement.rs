@@ -50,3 +50,20 @@ fn partitions_that_are_added_between_two_runs_split_no_key() {
     topics.verify(&format!("{JOB} --partitioner murmur2")).run().exits(0);
     topics.verify(&format!("{JOB} --partitioner crc32")).run().exits(5).says("altered");
 }
+
+#[test]
+fn growth_is_not_taken_for_another_partitioner_that_would_place_the_records_alike() {
+    for keys in [1, 40] {
+        let unplaced = Topics::empty(1).afresh(4);
+        unplaced.produce(&Vec::from_iter((0..200).map(|n| Record::new(format!("customer-{}", n % keys), "v"))));
+        let job = format!("{JOB} --partitioner murmur2");
+        unplaced.replay(&job);
+        let topics = Topics { source: unplaced.destination.clone(), ..unplaced.afresh(4) };
+        topics.replay(&job);
+
+        topics.kafka.add_partitions(&topics.destination, 8);
+
+        assert_counts(&topics.replay(&job), &[("already_written", 200)]);
+        topics.verify(&job).run().exits(0);
+    }
+}

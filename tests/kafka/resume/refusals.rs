@@ -111,3 +111,42 @@ fn with_a_partitioner_one_streams_progress_does_not_vouch_for_deleted_offsets() 
     let run = topics.replay(&format!("{flags} --allow gaps"));
     assert_counts(&run, &[("already_written", 10), ("lost", 10), ("written", 10)]);
 }
+
+#[test]
+fn a_compacted_destination_does_not_hide_a_range_that_grows_backwards() {
+    let topics = Topics::with(1, &[], &[("cleanup.policy", "compact")]);
+    topics.produce(&Record::series(0, 30));
+    topics.replay("--range 0:10-19 --job-id job");
+
+    topics.refused(JOB, "reorder").says("the range or the rules differ");
+}
+
+#[test]
+fn a_job_whose_first_records_were_deleted_goes_on_without_them_if_gaps_are_allowed() {
+    let topics = Topics::filled(1, 30);
+    topics.replay("--range 0:0-19 --job-id job");
+    topics.kafka.delete_records(&topics.destination, 0, 5);
+
+    topics.refused(JOB, "reorder").says("--allow gaps");
+
+    let run = topics.replay(&format!("{JOB} --allow gaps"));
+    assert_counts(&run, &[("already_written", 20), ("written", 10)]);
+    topics.assert_copied(&run, &topics.originals()[5..]);
+}
+
+#[test]
+fn a_partition_that_the_job_has_not_begun_is_still_checked_for_overtaken_records() {
+    let topics = Topics::empty(2);
+    let change = |partition, id: &str| Record::new("account", id).on(partition);
+    topics.produce(&[change(0, "a"), change(0, "b"), change(1, "old"), change(1, "new")]);
+    let list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&list, "a\nnew\n").unwrap();
+    let flags = format!("--job-id job --id value --skip-ids {}", list.path().display());
+    assert_counts(
+        &topics.replay(&format!("--range 0:0-1,1:0-1 --shard 0/2 {flags}")),
+        &[("written", 1), ("filtered", 1)],
+    );
+
+    topics.refused(&format!("--range 0:0-1,1:0-1 --shard 1/2 {flags}"), "overtaken");
+    topics.refused(&format!("--range 0:0-1,1:0-1 {flags}"), "overtaken");
+}

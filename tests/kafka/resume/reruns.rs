@@ -1,5 +1,9 @@
 //! Running a job again. Every run starts in a new, empty folder with no home, so it has only the destination to go by.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
 use harness::{CODECS, Record, now_ms};
 use kreplay::replay::{End, Event, Replay, Slice, Stage, Start};
 use kreplay::{Client, Config};
@@ -169,25 +173,47 @@ fn a_second_copy_of_a_running_job_doubles_nothing() {
     }
 }
 
-#[test]
-fn records_older_than_the_slice_are_not_read_to_resume() {
-    let topics = Topics::filled(1, 100);
-    let old = vec![Record::new("k", "v").at(now_ms() - 30 * DAY); 50_000];
-    topics.kafka.producer(&[("batch.num.messages", "500")]).send(&topics.destination, &old);
-    topics.replay("--range 0:0-49 --job-id job");
-    let read = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
-    let totals = read.clone();
-    let replay = Replay::new(Slice::new(&topics.source, Start::Earliest, End::Latest), &topics.destination);
+/// The records that `replay` writes, and how many offsets of the destination it reads to resume.
+fn written_and_read(topics: &Topics, replay: Replay) -> (u64, u64) {
+    let read = Arc::new(AtomicU64::new(0));
+    let most = read.clone();
     let replay = replay.job_id("job").on_event(move |event| match event {
-        Event::Progress(progress) if progress.stage == Stage::Resume => totals.lock().unwrap().push(progress.total),
+        Event::Progress(progress) if progress.stage == Stage::Resume => drop(most.fetch_max(progress.total, SeqCst)),
         _ => {}
     });
-
     let counts = tokio::runtime::Runtime::new().unwrap().block_on(async {
         let client = Client::connect(Config::new(topics.kafka.bootstrap()).unwrap()).await.unwrap();
         replay.run(&client, &client).await.unwrap()
     });
+    (counts.written, read.load(SeqCst))
+}
 
-    assert_eq!((counts.already_written, counts.written), (50, 50));
-    assert_eq!(read.lock().unwrap().iter().max(), Some(&50));
+fn fill_destination(topics: &Topics, timestamp: i64) {
+    let records = vec![Record::new("k", "v").at(timestamp); 50_000];
+    topics.kafka.producer(&[("batch.num.messages", "500")]).send(&topics.destination, &records);
+}
+
+#[test]
+fn records_older_than_any_that_was_chosen_are_not_read_to_resume() {
+    let topics = Topics::empty(1);
+    topics.produce(&[vec![Record::new("k", "left out").at(now_ms() - 5 * DAY)], Record::series(0, 100)].concat());
+    fill_destination(&topics, now_ms() - 3 * DAY);
+    topics.replay("--range 0:1-50 --job-id job");
+    let from = |start| Replay::new(Slice::new(&topics.source, start, End::Latest).partitions([0]), &topics.destination);
+
+    assert_eq!(written_and_read(&topics, from(Start::Offset(1))), (50, 50));
+    assert_eq!(written_and_read(&topics, from(Start::Time(now_ms() - DAY))), (0, 100));
+    assert_eq!(written_and_read(&topics, from(Start::Earliest).keep_if(|record| record.offset > 0)), (0, 100));
+}
+
+#[test]
+fn a_window_that_has_moved_past_the_jobs_records_is_refused_in_a_busy_destination_too() {
+    let topics = Topics::empty(1);
+    topics.produce(&[Record::new("k", "then").at(now_ms() - DAY / 4), Record::new("k", "now")]);
+    topics.replay("--range 0:0-0 --job-id job");
+    fill_destination(&topics, now_ms() - DAY / 8);
+
+    topics.command("--start-timestamp -1h --end latest --job-id job").run().refuses("moving-range");
+
+    assert_eq!(topics.kafka.offsets_written(&topics.destination), 50_001);
 }

@@ -1,6 +1,8 @@
 //! One job, split by partition among several processes.
 
-use crate::topics::{Topics, assert_counts};
+use harness::Record;
+
+use crate::topics::{Topics, assert_counts, noise};
 
 const JOB: &str = "--range 0:0-499,1:0-499,2:0-499,3:0-499,4:0-499 --job-id job";
 
@@ -69,4 +71,15 @@ fn a_shard_needs_a_job_id_fixed_bounds_and_an_index_below_the_count() {
     for flags in ["--shard 0/2", "--job-id job --shard 2/2", "--job-id job --shard 0/0", "--job-id job --shard 1"] {
         topics.for_humans(&format!("--range 0:0-4 {flags}")).run().exits(2);
     }
+}
+
+#[test]
+fn a_shard_that_places_by_key_weighs_the_whole_job_against_retention_bytes() {
+    let mut topics = Topics::empty(5);
+    topics.produce(&Vec::from_iter((0..2500).map(|n| Record::new("k", noise(n, 1000)).on(n as i32 % 5))));
+    topics.destination = topics.kafka.topic_with(1, &[("retention.bytes", "1500000")]);
+
+    topics.refused(&format!("{JOB} --partitioner murmur2 --shard 0/5"), "expiry");
+
+    topics.replay("--range 0:0-499 --job-id job --partitioner murmur2 --shard 0/5");
 }
