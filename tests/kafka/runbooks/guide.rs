@@ -1,0 +1,29 @@
+//! The commands of the recovery guide itself.
+
+use fastrand::Rng;
+
+use super::operator::Operator;
+use super::pages::Part;
+use super::story::Story;
+use super::system::System;
+
+#[test]
+fn the_guide_shows_what_is_retained_and_when_the_fault_began() {
+    let [variables, retention, histogram] = Part::Guide.blocks();
+    let mut system = System::new(Rng::with_seed(1));
+    let mut operator = Operator::called_to(&mut system, Story::default());
+
+    let names: Vec<_> = operator.variables.keys().copied().collect();
+    let uses: String = names.iter().map(|name| format!(" ${name}")).collect();
+    operator.step(&format!("unset {}\n{}\n:{uses}", names.join(" "), variables.script()));
+
+    operator.step(retention.script()).says("OLDEST").says("LAG");
+
+    let sent: usize = operator.system.log.iter().map(Vec::len).sum();
+    let missed = sent - operator.system.effects.len();
+    let bars = operator.step(histogram.script()).says(&format!("Chose {missed} of {sent} records")).stdout;
+    let first_bar = bars.lines().find(|line| line.ends_with('#')).unwrap().split(' ').next().unwrap();
+    operator.variables.insert("FAULT_BEGAN", first_bar.into());
+    let handed_over = operator.recover();
+    super::verdict::Verdict::default().judge(&operator, &handed_over);
+}
