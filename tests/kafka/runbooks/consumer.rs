@@ -44,7 +44,8 @@ impl Consumer {
         // Knowing the leaders beforehand spares it a pause.
         client.fetch_metadata(Some(topic), PATIENCE).unwrap();
         client.subscribe(&[topic]).unwrap();
-        let mut consumer = Self { client, topic: topic.into(), queues: Default::default(), fetched_to: [0; PARTITIONS] };
+        let mut consumer =
+            Self { client, topic: topic.into(), queues: Default::default(), fetched_to: [0; PARTITIONS] };
 
         let started = Instant::now();
         let mut at_end = BTreeSet::new();

@@ -5,6 +5,7 @@
 //!
 //! `KREPLAY_INCIDENTS=0..200 scripts/test runbooks::seeded` runs more seeds, and `KREPLAY_INCIDENTS=17` runs one.
 
+mod close_calls;
 mod consumer;
 mod guide;
 mod operator;

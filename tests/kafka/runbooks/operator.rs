@@ -174,6 +174,15 @@ impl<'a> Operator<'a> {
                 Remedy::EndBeforeExport => self.end_window_at(self.exported_at),
                 Remedy::UseFrozenCommand => script = self.frozen_command.clone().unwrap(),
                 Remedy::ExportAgain => self.export(LIST),
+                Remedy::CatchUpAndExport => {
+                    let was_running = self.system.consumer_is_running();
+                    self.system.start_consumer();
+                    self.system.unstick();
+                    if !was_running {
+                        self.system.stop_consumer();
+                    }
+                    self.export(LIST);
+                }
                 Remedy::StopAndExport => {
                     self.system.stop_consumer();
                     self.export(LIST);
@@ -188,11 +197,12 @@ impl<'a> Operator<'a> {
         let export_is_old = self.system.effects.len() > self.effects_at_export || self.list_is_cut_off;
         Some(match refusal(outcome)? {
             "before-start" if says("--allow gaps") && self.fault_may_be_deleted() => Remedy::Add("--allow gaps"),
-            "repeated-ids" if says("--repeated first") && self.story.resends => Remedy::Add("--repeated first"),
+            "repeated-ids" if says("--repeated first") && self.system.has_resends() => Remedy::Add("--repeated first"),
             "moving-range" if says("an end in the past") && self.story.window_end == WindowEnd::Future => {
                 Remedy::EndBeforeExport
             }
             "moving-range" if says("frozen command") && self.frozen_command.is_some() => Remedy::UseFrozenCommand,
+            "unread" if says("let the group read") && self.system.has_resends() => Remedy::CatchUpAndExport,
             "unmatched" if self.list_is_cut_off => Remedy::ExportAgain,
             "stale-list" if export_is_old && !followed.contains(&Remedy::ExportAgain) => Remedy::ExportAgain,
             "stale-list" if says("stop the consumer") && self.system.consumer_is_running() => Remedy::StopAndExport,
@@ -226,6 +236,7 @@ enum Remedy {
     EndBeforeExport,
     UseFrozenCommand,
     ExportAgain,
+    CatchUpAndExport,
     StopAndExport,
 }
 

@@ -25,7 +25,7 @@ fn seeds() -> Range<u64> {
 }
 
 /// Plays each story in turn on one system, and judges after each recovery.
-pub fn recover_from(stories: Vec<Story>, rng: Rng) {
+fn recover_from(stories: Vec<Story>, rng: Rng) {
     let mut system = System::new(rng);
     let mut verdict = Verdict::default();
     for story in stories {

@@ -61,7 +61,8 @@ fn a_group_that_has_processed_nothing_is_rewound_and_handles_nothing_twice() {
 fn a_holding_copy() {
     for by_offset in [false, true] {
         let mut system = system();
-        let mut operator = Operator::called_to(&mut system, Story { shapes: ONE_STUCK, ..Story::default() });
+        let story = Story { shapes: ONE_STUCK, repeats_steps: true, ..Story::default() };
+        let mut operator = Operator::called_to(&mut system, story);
         let [save, replay, validate] = Part::HoldingCopy.blocks();
         let [usual_replay, follow, usual_validation] = Part::ReplayMissed.blocks();
         usual_replay.replaced();

@@ -96,8 +96,8 @@ impl System {
         let mut has_missed = [false; PARTITIONS];
         for delivery in self.take() {
             let partition = delivery.partition;
-            let is_unlucky = story.shapes[partition] != Shape::Unaffected
-                && (!has_missed[partition] || one_in(2, &mut self.rng));
+            let is_unlucky =
+                story.shapes[partition] != Shape::Unaffected && (!has_missed[partition] || one_in(2, &mut self.rng));
             if delivery.timestamp > began && (story.misses_everything || is_unlucky) {
                 has_missed[partition] = true;
             } else {
@@ -165,19 +165,27 @@ impl System {
             for partition in partitions {
                 if round == 0 || !one_in(4, &mut self.rng) {
                     let is_resent = resends && round > 0 && one_in(4, &mut self.rng);
-                    records.push(self.next_record(partition, is_resent));
+                    let count = self.log[partition].len();
+                    let resend_of = is_resent.then(|| self.rng.usize(count.saturating_sub(3)..count));
+                    records.push(self.next_record(partition, resend_of));
                 }
             }
         }
         self.producer.send(&self.topic, &records);
     }
 
-    fn next_record(&mut self, partition: usize, is_resent: bool) -> Record {
+    /// One record arrives: a new event, or the one at the offset `resend_of` again.
+    pub fn send(&mut self, partition: usize, resend_of: Option<usize>) {
+        let record = self.next_record(partition, resend_of);
+        self.producer.send(&self.topic, &[record]);
+        self.work();
+    }
+
+    fn next_record(&mut self, partition: usize, resend_of: Option<usize>) -> Record {
         self.clock += TICK_MS;
         let log = &mut self.log[partition];
-        let (id, key) = if is_resent {
-            let earlier = &log[self.rng.usize(log.len().saturating_sub(3)..log.len())];
-            (earlier.id.clone(), earlier.key.clone())
+        let (id, key) = if let Some(offset) = resend_of {
+            (log[offset].id.clone(), log[offset].key.clone())
         } else {
             let customer = self.rng.u32(..KEYS_PER_PARTITION);
             (format!("order-{partition}-{}", log.len()), format!("customer-{partition}-{customer}"))
@@ -228,6 +236,11 @@ impl System {
 
     pub fn stop_replay_consumers(&mut self) {
         self.replay_consumers.clear();
+    }
+
+    pub fn has_resends(&self) -> bool {
+        let mut ids = BTreeSet::new();
+        !self.log.iter().flatten().all(|sent| ids.insert(&sent.id))
     }
 
     pub fn processed_ids(&self) -> BTreeSet<&str> {
