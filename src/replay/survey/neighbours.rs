@@ -6,7 +6,7 @@ use crate::client::for_partitions;
 use crate::replay::slice::Extent;
 
 impl Surveyor<'_> {
-    /// Whether the list holds most of the records that come right before the chosen ones, or right after them. A list
+    /// Whether the list holds most of the records that come right before the missed ones, or right after them. A list
     /// of other ids, or of another day, does not.
     pub(super) async fn list_holds_neighbours(&self, survey: &Survey) -> Result<bool> {
         let looks = self.extents.iter().map(|extent| self.neighbours_are_listed(extent, survey));
@@ -18,15 +18,15 @@ impl Surveyor<'_> {
         Ok(mostly(before) || mostly(after))
     }
 
-    /// For the record before a partition's first chosen one, and the record after its last, where they exist.
+    /// For the record before a partition's first missed one, and the record after its last, where they exist.
     async fn neighbours_are_listed(&self, extent: &Extent, survey: &Survey) -> Result<(Option<bool>, Option<bool>)> {
         let (partition, scanner) = (extent.partition, self.scanner);
-        let chosen = survey.partitions[&partition].chosen.span();
-        if chosen.is_empty() {
-            return Ok((None, None));
-        }
-        let before = scanner.last_record(partition, extent.marks.low..chosen.start).await?;
-        let after = scanner.first_record(partition, chosen.end..extent.marks.end(self.isolation), |_| true).await?;
+        // These include the records that were left out as overtaken or repeated, which were missed too.
+        let findings = &survey.partitions[&partition].findings;
+        let Some((first, last)) = findings.first.zip(findings.last) else { return Ok((None, None)) };
+        let missed = first.offset..last.offset + 1;
+        let before = scanner.last_record(partition, extent.marks.low..missed.start).await?;
+        let after = scanner.first_record(partition, missed.end..extent.marks.end(self.isolation), |_| true).await?;
         let is_listed = async |neighbour: Option<(i64, _)>| {
             let Some((offset, _)) = neighbour else { return Ok(None) };
             let listed = scanner.first_record(partition, offset..offset + 1, |record| self.selection.skips(record));
