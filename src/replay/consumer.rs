@@ -3,13 +3,16 @@
 //! A record that the list lacks was missed only if the consumer had passed it when the list was exported. Otherwise
 //! the consumer handles it by itself, and a replay would have it handled twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::slice::{Extent, Slice, list_partitions};
-use super::survey::{Selection, Sighting, Survey};
+use super::survey::{IfOvertaken, Selection, Sighting, Survey};
 use crate::client::{Position, Scanner, for_partitions};
 use crate::risk::Allowed;
 use crate::{Record, Result, Risk, Warning, time};
+
+/// A producer sends an event again soon after the first time. A resend is looked for within this many offsets.
+const RESEND_DISTANCE: i64 = 1000;
 
 /// A group that reads the source.
 struct Reader {
@@ -19,11 +22,11 @@ struct Reader {
     commits: BTreeMap<i32, i64>,
 }
 
-/// Chosen records at the end of what a group has read in a partition, which no listed record follows.
+/// A partition's last chosen records, which no listed record follows.
 struct Unconfirmed {
     last_chosen: Sighting,
-    /// The time of the record that the group read next, which the list lacks too.
-    next_time: Option<i64>,
+    /// The group has read records after them, which the list lacks too.
+    group_has_read_on: bool,
 }
 
 pub struct ConsumerChecks<'a> {
@@ -105,64 +108,98 @@ impl ConsumerChecks<'_> {
     }
 
     async fn stale_list(&self, readers: &[Reader]) -> Result<Option<String>> {
-        let live = readers.iter().find(|reader| reader.is_live);
-        let looks = self.extents.iter().map(|extent| self.unconfirmed_in(extent, readers, live.is_some()));
-        let unconfirmed: Vec<_> = for_partitions(looks.collect()).await?.into_iter().flatten().collect();
-
-        // The list should reach past these records in some other partition.
-        let mut suspect = unconfirmed.iter().max_by_key(|tail| tail.last_chosen.timestamp);
-        if let Some(newest) = suspect.and_then(|tail| tail.last_chosen.timestamp)
-            && self.lists_a_record_from(newest + 1).await?
-        {
-            // It does. But if it also reaches past a partition's next record, and lacks that, the partition was behind.
-            suspect = unconfirmed.iter().filter(|tail| tail.next_time.is_some()).min_by_key(|tail| tail.next_time);
-            if let Some(next_time) = suspect.and_then(|tail| tail.next_time)
-                && !self.lists_a_record_from(next_time).await?
-            {
-                suspect = None;
-            }
-        }
-        let Some(suspect) = suspect else { return Ok(None) };
-        let reason = match (live, self.selection.skip_ids_saved_ms) {
-            (Some(reader), _) => format!("group {} is running", reader.name),
-            (None, saved) => {
-                format!("records were consumed after its file was saved at {}", time::show(saved.unwrap_or(0)))
+        let reason = match readers.iter().find(|reader| reader.is_live) {
+            Some(reader) => format!("group {} is running", reader.name),
+            None => {
+                let Some(saved) = self.selection.skip_ids_saved_ms else { return Ok(None) };
+                let looks = self.extents.iter().map(|extent| self.has_read_since(saved, extent, readers));
+                if !for_partitions(looks.collect()).await?.contains(&true) {
+                    return Ok(None);
+                }
+                let reason = format!("records were consumed after its file was saved at {}", time::show(saved));
+                let keeps_order = self.selection.minds_overtaking() && self.selection.overtaken != IfOvertaken::Warn;
+                if keeps_order && !readers.is_empty() {
+                    return Ok(Some(format!(
+                        "the skip list is older than the consumer's progress: {reason}; those may have overtaken chosen ones"
+                    )));
+                }
+                reason
             }
         };
+        let Some(suspect) = self.chosen_beyond_list(readers).await? else { return Ok(None) };
         Ok(Some(format!(
-            "the skip list may be older than the consumer's progress: it holds no record that follows the chosen ones up to {}, and {reason}; those may have been processed since",
-            suspect.last_chosen
+            "the skip list may be older than the consumer's progress: it holds no record that follows the chosen ones up to {suspect}, and {reason}; those may have been processed since"
         )))
     }
 
-    /// `None` if a listed record follows the partition's chosen ones, or the consumer has not moved since the export.
-    async fn unconfirmed_in(&self, extent: &Extent, readers: &[Reader], is_live: bool) -> Result<Option<Unconfirmed>> {
+    /// The offset after the last record of the partition that a group has read, or that was chosen.
+    fn read_to(&self, extent: &Extent, readers: &[Reader]) -> i64 {
+        let chosen = self.survey.partitions[&extent.partition].chosen.span();
+        let commits = readers.iter().filter_map(|reader| reader.commits.get(&extent.partition).copied());
+        commits.fold(chosen.end, i64::max).min(extent.marks.end(self.slice.isolation))
+    }
+
+    async fn has_read_since(&self, since: i64, extent: &Extent, readers: &[Reader]) -> Result<bool> {
+        let read = extent.marks.low..self.read_to(extent, readers);
+        let last_read = self.scanner.last_time(extent.partition, read).await?;
+        // A time in the future comes from a wrong clock, and shows nothing.
+        let now = self.scanner.topic().client().environment().now_ms();
+        Ok(last_read.is_some_and(|time| since < time && time <= now))
+    }
+
+    /// A chosen record that the consumer may not have passed at the time of the export.
+    async fn chosen_beyond_list(&self, readers: &[Reader]) -> Result<Option<Sighting>> {
+        let looks = self.extents.iter().map(|extent| self.unconfirmed_in(extent, readers));
+        let unconfirmed: Vec<_> = for_partitions(looks.collect()).await?.into_iter().flatten().collect();
+
+        // The partition may have been behind. If it was not, a fresh export holds the records that were read next.
+        if let Some(tail) = unconfirmed.iter().find(|tail| tail.group_has_read_on) {
+            return Ok(Some(tail.last_chosen));
+        }
+        // No export can hold a later record of these partitions, so one of another partition has to do.
+        let newest = unconfirmed.iter().map(|tail| tail.last_chosen).max_by_key(|record| record.timestamp);
+        match newest.and_then(|record| record.timestamp) {
+            Some(time) if self.lists_a_record_from(time + 1).await? => Ok(None),
+            _ => Ok(newest),
+        }
+    }
+
+    /// `None` if a listed record follows the partition's chosen ones.
+    async fn unconfirmed_in(&self, extent: &Extent, readers: &[Reader]) -> Result<Option<Unconfirmed>> {
         let (partition, scanner) = (extent.partition, self.scanner);
         let chosen = self.survey.partitions[&partition].chosen.span();
-        if chosen.is_empty() {
-            return Ok(None);
-        }
-        let log_end = extent.marks.end(self.slice.isolation);
-        let furthest_commit = readers.iter().filter_map(|reader| reader.commits.get(&partition).copied()).max();
-        let read_to = furthest_commit.unwrap_or(chosen.end).clamp(chosen.end, log_end);
-        if !is_live {
-            let last_read = scanner.last_time(partition, chosen.end - 1..read_to).await?;
-            // A time in the future comes from a wrong clock, and shows nothing.
-            let now = scanner.topic().client().environment().now_ms();
-            let saved = self.selection.skip_ids_saved_ms.unwrap_or(now);
-            if last_read.is_none_or(|time| time <= saved || time > now) {
-                return Ok(None);
-            }
-        }
-        if scanner.first_record(partition, chosen.end..log_end, |record| self.selection.skips(record)).await?.is_some()
-        {
+        if chosen.is_empty() || self.lists_an_event_from(extent, chosen.end).await? {
             return Ok(None);
         }
         let timestamp = scanner.first_time(partition, chosen.end - 1..chosen.end).await?;
+        let read_next = scanner
+            .first_record(partition, chosen.end..self.read_to(extent, readers), |record| !self.selection.skips(record));
         Ok(Some(Unconfirmed {
             last_chosen: Sighting { partition, offset: chosen.end - 1, timestamp },
-            next_time: scanner.first_time(partition, chosen.end..read_to).await?,
+            group_has_read_on: read_next.await?.is_some(),
         }))
+    }
+
+    /// Whether the list holds a record of the partition at this offset or a later one. A resend does not count, since
+    /// its id may be listed for the first sending.
+    async fn lists_an_event_from(&self, extent: &Extent, from: i64) -> Result<bool> {
+        let offsets = (from - RESEND_DISTANCE).max(extent.marks.low)..extent.marks.end(self.slice.isolation);
+        let mut earlier_ids = HashSet::new();
+        let search = self.scanner.probe(extent.partition, offsets, |chunk, codecs| {
+            let mut is_found = false;
+            chunk.scan(codecs, |record| {
+                if !is_found && self.selection.skips(record) {
+                    let is_first_sending = earlier_ids.insert(self.id_of(record));
+                    is_found = is_first_sending && record.offset >= from;
+                }
+            })?;
+            Ok(is_found.then_some(()))
+        });
+        Ok(search.await?.is_some())
+    }
+
+    fn id_of(&self, record: &Record<'_>) -> Option<Vec<u8>> {
+        self.selection.id.as_ref()?.extract(record, &mut Vec::new()).ok().map(<[u8]>::to_vec)
     }
 
     /// Whether the list holds a record of any partition with this timestamp or a later one.
