@@ -3,7 +3,7 @@
 //! A record that the list lacks was missed only if the consumer had passed it when the list was exported. Otherwise
 //! the consumer handles it by itself, and a replay would have it handled twice.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::slice::{Extent, Slice, list_partitions};
 use super::survey::{IfOvertaken, Selection, Sighting, Survey};
@@ -57,6 +57,10 @@ impl ConsumerChecks<'_> {
                            missed records with --end-group, and the slice ends where it stands";
             warnings.push(allowed.check(Risk::Unread, message, way_out)?);
         }
+        if let Some(message) = self.unread_resend(&readers).await? {
+            let way_out = "let the group read that record, and export the list again";
+            warnings.push(allowed.check(Risk::Unread, message, way_out)?);
+        }
         if let Some(message) = self.stale_list(&readers).await? {
             let mut way_out = "export the list again once the consumer has passed the slice, or stop the consumer and \
                                export it then; or end the slice earlier"
@@ -105,6 +109,53 @@ impl ConsumerChecks<'_> {
         });
         let lines: Vec<_> = lines.collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// A missed event that was sent again, in a record that a group has yet to read.
+    async fn unread_resend(&self, readers: &[Reader]) -> Result<Option<String>> {
+        if !self.selection.minds_repeats() {
+            return Ok(None);
+        }
+        for reader in readers {
+            let looks = self.extents.iter().map(|extent| self.unread_resend_in(extent, reader));
+            if let Some((missed, resend)) = for_partitions(looks.collect()).await?.into_iter().flatten().next() {
+                return Ok(Some(format!(
+                    "the missed record at {missed} has the id of offset {resend}, which group {} has yet to read; the event would be handled twice",
+                    reader.name
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The missed record, and the offset of its resend.
+    async fn unread_resend_in(&self, extent: &Extent, reader: &Reader) -> Result<Option<(Sighting, i64)>> {
+        let partition = extent.partition;
+        let found = &self.survey.partitions[&partition];
+        let Some(&commit) = reader.commits.get(&partition) else { return Ok(None) };
+        let Some((first, last)) = found.findings.first.zip(found.findings.last) else { return Ok(None) };
+        let from = first.offset.max(commit - RESEND_DISTANCE);
+        let until = extent.marks.end(self.slice.isolation).min(commit + RESEND_DISTANCE);
+        if last.offset < from || until <= commit {
+            return Ok(None);
+        }
+        // An overtaken record is left to a person, who would also double it.
+        let overtaken = self.survey.overtaken.iter().filter(|record| record.partition == partition);
+        let overtaken: HashSet<_> = overtaken.map(|record| record.offset).collect();
+        let mut missed_by_id = HashMap::new();
+        let search = self.scanner.probe(partition, from..until, |chunk, codecs| {
+            let mut pair = None;
+            chunk.scan(codecs, |record| {
+                let Some(id) = self.id_of(record) else { return };
+                if record.offset >= commit {
+                    pair = pair.or(missed_by_id.get(&id).map(|&missed| (missed, record.offset)));
+                } else if found.chosen.contains(record.offset) || overtaken.contains(&record.offset) {
+                    missed_by_id.insert(id, Sighting::of(record));
+                }
+            })?;
+            Ok(pair)
+        });
+        search.await
     }
 
     async fn stale_list(&self, readers: &[Reader]) -> Result<Option<String>> {
