@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 
-use super::operator::{LIST, Operator};
-use super::story::{Runbook, Shape, Story};
+use super::operator::{LIST, Operator, refusal};
+use super::pages::Part;
+use super::story::{Kill, Runbook, Shape, Story};
 use super::system::System;
 use super::verdict::Verdict;
 
@@ -89,4 +90,21 @@ fn a_wholly_missed_window_begins_and_ends_with_overtaken_records() {
 fn partitions_are_rewound_twice() {
     let story = Story { runbook: Runbook::RewindPartitions, repeats_steps: true, ..Story::default() };
     assert_eq!(refusals_in(story, |_| ()), [""; 0]);
+}
+
+#[test]
+fn the_frozen_command_is_lost_with_the_terminal_of_a_killed_replay() {
+    refusals_in(one_stuck(), |operator| {
+        let [replay, follow, validate] = Part::ReplayMissed.blocks();
+        follow.replaced();
+        validate.replaced();
+        operator.run_until_killed(replay.script(), Kill::AfterFirstWrite);
+        operator.frozen_command = None;
+
+        let again = operator.run_once(replay.script());
+        if refusal(&again).is_some() {
+            again.says("a dry run prints");
+            operator.run_once(&format!("{} --dry-run", replay.script())).exits(0);
+        }
+    });
 }

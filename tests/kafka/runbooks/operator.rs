@@ -173,6 +173,7 @@ impl<'a> Operator<'a> {
                 Remedy::Add(flag) => drop(self.added_flags.insert(flag)),
                 Remedy::EndBeforeExport => self.end_window_at(self.exported_at),
                 Remedy::UseFrozenCommand => script = self.frozen_command.clone().unwrap(),
+                Remedy::DropDigest => script = without_digest(&script),
                 Remedy::ExportAgain => self.export(LIST),
                 Remedy::CatchUpAndExport => {
                     let was_running = self.system.consumer_is_running();
@@ -203,6 +204,7 @@ impl<'a> Operator<'a> {
             }
             "moving-range" if says("frozen command") && self.frozen_command.is_some() => Remedy::UseFrozenCommand,
             "unread" if says("let the group read") && self.system.has_resends() => Remedy::CatchUpAndExport,
+            "other-list" if says("drop --ids-digest") => Remedy::DropDigest,
             "unmatched" if self.list_is_cut_off => Remedy::ExportAgain,
             "stale-list" if export_is_old && !followed.contains(&Remedy::ExportAgain) => Remedy::ExportAgain,
             "stale-list" if says("stop the consumer") && self.system.consumer_is_running() => Remedy::StopAndExport,
@@ -235,9 +237,16 @@ enum Remedy {
     Add(&'static str),
     EndBeforeExport,
     UseFrozenCommand,
+    DropDigest,
     ExportAgain,
     CatchUpAndExport,
     StopAndExport,
+}
+
+pub fn without_digest(frozen_command: &str) -> String {
+    let (before, rest) = frozen_command.split_once("--ids-digest ").unwrap();
+    let (_digest, after) = rest.split_once(' ').unwrap();
+    format!("{before}{after}")
 }
 
 pub fn refusal(outcome: &Outcome) -> Option<&str> {

@@ -97,8 +97,7 @@ impl Operator<'_> {
 
     pub fn replay(&mut self, script: &str) {
         let Some(kill) = self.story.kill else { return drop(self.step(script)) };
-        let slow = format!("exec {script}{SLOWLY}");
-        self.follow_hints(&slow, |operator, script| operator.run_until_killed(script, kill));
+        self.follow_hints(script, |operator, script| operator.run_until_killed(script, kill));
         // Some take the frozen command, as the runbook says, and some the last line of their shell's history.
         match self.frozen_command.clone().filter(|_| self.system.rng.bool()) {
             Some(frozen) => self.step(&frozen),
@@ -106,11 +105,11 @@ impl Operator<'_> {
         };
     }
 
-    fn run_until_killed(&mut self, script: &str, kill: Kill) -> Outcome {
+    pub fn run_until_killed(&mut self, script: &str, kill: Kill) -> Outcome {
         let (kafka, destination) = (self.system.kafka, format!("{}-replay", self.system.topic));
         let written = || if kafka.topic_exists(&destination) { kafka.offsets_written(&destination) } else { 0 };
         let written_before = written();
-        let mut running = self.start(&format!("{script} > replay.out"));
+        let mut running = self.start(&format!("exec {script}{SLOWLY} > replay.out"));
         let printed = || std::fs::read_to_string(self.path("replay.out")).unwrap_or_default();
         harness::wait_until("the moment for the kill", || {
             !running.is_running()
@@ -134,22 +133,13 @@ impl Operator<'_> {
             Correction::SameJob => {}
             Correction::NewJob => self.variables.get_mut("JOB").unwrap().push_str("-corrected"),
         }
-        let mut outcome = self.follow_hints(replay.script(), Self::run_once);
-        if refusal(&outcome) == Some("other-list") {
-            outcome = self.follow_hints(&self.frozen_without_digest(), Self::run_once);
-        }
+        let outcome = self.follow_hints(replay.script(), Self::run_once);
         if matches!(refusal(&outcome), Some("duplicates" | "reorder")) {
             outcome.says("new topic");
             return false;
         }
         outcome.exits(0);
         true
-    }
-
-    pub fn frozen_without_digest(&self) -> String {
-        let (before, rest) = self.frozen_command.as_ref().unwrap().split_once("--ids-digest ").unwrap();
-        let (_digest, after) = rest.split_once(' ').unwrap();
-        format!("{before}{after}")
     }
 
     pub fn leave_wrong_replay(&mut self) {

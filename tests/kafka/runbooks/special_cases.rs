@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::operator::{LIST, LIST_AFTER, Operator, refusal};
+use super::operator::{LIST, LIST_AFTER, Operator, refusal, without_digest};
 use super::pages::Part;
 use super::story::{Runbook, Shape, Story};
 use super::system::System;
@@ -145,7 +145,7 @@ fn getting_out_of_a_wrong_replay() {
     operator.step(replay.script());
 
     operator.export(LIST);
-    let frozen = operator.frozen_without_digest();
+    let frozen = without_digest(operator.frozen_command.as_ref().unwrap());
     operator.run_once(&frozen).exits(3).says("that this run leaves out");
     operator.run_once(&frozen.replace("kreplay replay", "kreplay verify")).exits(5).says("unexpected");
     operator.leave_wrong_replay();
