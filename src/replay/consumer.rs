@@ -203,8 +203,10 @@ impl ConsumerChecks<'_> {
         let looks = self.extents.iter().map(|extent| self.unconfirmed_in(extent, readers));
         let unconfirmed: Vec<_> = for_partitions(looks.collect()).await?.into_iter().flatten().collect();
 
-        // The partition may have been behind. If it was not, a fresh export holds the records that were read next.
-        if let Some(tail) = unconfirmed.iter().find(|tail| tail.group_has_read_on) {
+        // The partition may have been behind. If it was not, a fresh export shows that: it is newer than all that a
+        // stopped group has read, and it holds the records that a running group has read next.
+        let is_live = readers.iter().any(|reader| reader.is_live);
+        if let Some(tail) = unconfirmed.iter().find(|tail| !is_live || tail.group_has_read_on) {
             return Ok(Some(tail.last_chosen));
         }
         // No export can hold a later record of these partitions, so one of another partition has to do.

@@ -39,7 +39,9 @@ fn a_partition_catches_up_after_an_export_at_the_end_of_the_window() {
 
 #[test]
 fn a_partition_catches_up_after_the_export_and_the_group_stops_after_a_record_of_another() {
-    let refusals = refusals_in(one_stuck(), |operator| {
+    let refusals = refusals_in(Story { is_quiet_after_fault: true, ..one_stuck() }, |operator| {
+        operator.system.send(0, None);
+        operator.export(LIST);
         operator.system.unstick();
         operator.system.send(0, None);
         operator.system.stop_consumer();
