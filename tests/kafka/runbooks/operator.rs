@@ -10,6 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use harness::{Outcome, Running};
 use tempfile::TempDir;
 
+use super::consumer::Delivery;
 use super::story::{Story, Unstuck, WindowEnd};
 use super::system::System;
 
@@ -206,6 +207,9 @@ impl<'a> Operator<'a> {
             "unread" if says("let the group read") && self.system.has_resends() => Remedy::CatchUpAndExport,
             "other-list" if says("drop --ids-digest") => Remedy::DropDigest,
             "unmatched" if self.list_is_cut_off => Remedy::ExportAgain,
+            "unmatched" if says("--allow unmatched") && self.all_listed_are_deleted() => {
+                Remedy::Add("--allow unmatched")
+            }
             "stale-list" if export_is_old && !followed.contains(&Remedy::ExportAgain) => Remedy::ExportAgain,
             "stale-list" if says("stop the consumer") && self.system.consumer_is_running() => Remedy::StopAndExport,
             _ => return None,
@@ -216,6 +220,13 @@ impl<'a> Operator<'a> {
     fn fault_may_be_deleted(&self) -> bool {
         let mut partitions = self.system.log.iter().zip(self.system.log_starts);
         partitions.any(|(log, start)| start > 0 && log.get(start).is_none_or(|sent| sent.timestamp > self.fault_began))
+    }
+
+    /// Then nothing is left to show that the list is from this topic.
+    fn all_listed_are_deleted(&self) -> bool {
+        let listed = &self.system.effects[..self.effects_at_export];
+        let is_deleted = |effect: &Delivery| effect.original_offset < self.system.log_starts[effect.partition] as i64;
+        self.fault_may_be_deleted() && listed.iter().all(is_deleted)
     }
 
     pub fn was_refused(&self, code: &str) -> bool {
