@@ -6,32 +6,27 @@ use crate::client::for_partitions;
 use crate::replay::slice::Extent;
 
 impl Surveyor<'_> {
-    /// Whether the list holds most of the records that come right before the missed ones, or right after them. A list
-    /// of other ids, or of another day, does not.
+    /// Whether the list holds the record right before a partition's missed ones, or the one right after them. A list of
+    /// other ids, or of another day, does not. One partition is enough, since the others may be stuck.
     pub(super) async fn list_holds_neighbours(&self, survey: &Survey) -> Result<bool> {
-        let looks = self.extents.iter().map(|extent| self.neighbours_are_listed(extent, survey));
-        let (before, after): (Vec<_>, Vec<_>) = for_partitions(looks.collect()).await?.into_iter().unzip();
-        let mostly = |side: Vec<Option<bool>>| {
-            let listed = side.iter().filter(|is_listed| **is_listed == Some(true)).count();
-            2 * listed > side.iter().flatten().count()
-        };
-        Ok(mostly(before) || mostly(after))
+        let looks = self.extents.iter().map(|extent| self.a_neighbour_is_listed(extent, survey));
+        Ok(for_partitions(looks.collect()).await?.contains(&true))
     }
 
-    /// For the record before a partition's first missed one, and the record after its last, where they exist.
-    async fn neighbours_are_listed(&self, extent: &Extent, survey: &Survey) -> Result<(Option<bool>, Option<bool>)> {
+    async fn a_neighbour_is_listed(&self, extent: &Extent, survey: &Survey) -> Result<bool> {
         let (partition, scanner) = (extent.partition, self.scanner);
         // These include the records that were left out as overtaken or repeated, which were missed too.
         let findings = &survey.partitions[&partition].findings;
-        let Some((first, last)) = findings.first.zip(findings.last) else { return Ok((None, None)) };
+        let Some((first, last)) = findings.first.zip(findings.last) else { return Ok(false) };
         let missed = first.offset..last.offset + 1;
         let before = scanner.last_record(partition, extent.marks.low..missed.start).await?;
         let after = scanner.first_record(partition, missed.end..extent.marks.end(self.isolation), |_| true).await?;
-        let is_listed = async |neighbour: Option<(i64, _)>| {
-            let Some((offset, _)) = neighbour else { return Ok(None) };
+        for (offset, _) in before.into_iter().chain(after) {
             let listed = scanner.first_record(partition, offset..offset + 1, |record| self.selection.skips(record));
-            listed.await.map(|listed| Some(listed.is_some()))
-        };
-        Ok((is_listed(before).await?, is_listed(after).await?))
+            if listed.await?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

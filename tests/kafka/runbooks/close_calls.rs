@@ -89,6 +89,13 @@ fn a_wholly_missed_window_begins_and_ends_with_overtaken_records() {
 }
 
 #[test]
+fn a_window_is_wholly_missed_while_most_partitions_are_stuck() {
+    let shapes = [Shape::Busy, Shape::StuckBeforeFault, Shape::StuckBeforeFault];
+    let story = Story { runbook: Runbook::RewindPartitions, shapes, misses_everything: true, ..Story::default() };
+    assert_eq!(refusals_in(story, |_| ()), [""; 0]);
+}
+
+#[test]
 fn partitions_are_rewound_twice() {
     let story = Story { runbook: Runbook::RewindPartitions, repeats_steps: true, ..Story::default() };
     assert_eq!(refusals_in(story, |_| ()), [""; 0]);
