@@ -1,10 +1,12 @@
 //! Incidents that few seeds draw, in which one record decides between a recovery and a loss or a double.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 
-use super::operator::{LIST, Operator, refusal};
+use super::operator::{LIST, Operator};
 use super::pages::Part;
-use super::story::{Kill, Runbook, Shape, Story};
+use super::story::{Kill, Runbook, Shape, Story, WindowEnd};
 use super::system::System;
 use super::verdict::Verdict;
 
@@ -102,18 +104,38 @@ fn partitions_are_rewound_twice() {
 }
 
 #[test]
-fn the_frozen_command_is_lost_with_the_terminal_of_a_killed_replay() {
-    refusals_in(one_stuck(), |operator| {
-        let [replay, follow, validate] = Part::ReplayMissed.blocks();
-        follow.replaced();
-        validate.replaced();
-        operator.run_until_killed(replay.script(), Kill::AfterFirstWrite);
-        operator.frozen_command = None;
+fn a_rewind_is_validated_up_to_a_time_in_the_future() {
+    let story = Story {
+        runbook: Runbook::RewindGroup,
+        window_end: WindowEnd::Future,
+        has_live_traffic: true,
+        ..Story::default()
+    };
+    assert_eq!(refusals_in(story, |_| ()), [""; 0]);
+}
 
-        let again = operator.run_once(replay.script());
-        if refusal(&again).is_some() {
-            again.says("a dry run prints");
-            operator.run_once(&format!("{} --dry-run", replay.script())).exits(0);
-        }
+#[test]
+fn a_stuck_partition_loses_an_unread_record_from_before_the_window() {
+    let shapes = [Shape::Busy, Shape::StuckBeforeFault, Shape::Busy];
+    let refusals = refusals_in(Story { shapes, stops_consumer: true, ..Story::default() }, |operator| {
+        let commit = operator.system.effects.iter().filter(|effect| effect.partition == STUCK).count();
+        operator.system.delete_before(operator.system.log[STUCK][commit].timestamp + 1);
     });
+    assert_eq!(refusals, ["before-start"]);
+}
+
+#[test]
+fn the_frozen_command_is_lost_with_the_terminal_of_a_killed_replay() {
+    let mut system = System::new(Rng::with_seed(1));
+    let mut operator = Operator::called_to(&mut system, one_stuck());
+    let [replay, follow, validate] = Part::ReplayMissed.blocks();
+    operator.run_until_killed(replay.script(), Kill::AfterFirstWrite);
+
+    operator.run_once(replay.script()).exits(3).says("moving-range").says("new topic");
+    operator.leave_wrong_replay();
+    operator.verify_and_consume(&follow, "-replay-2");
+    operator.validate(&validate);
+
+    operator.resume();
+    Verdict::default().judge(&operator, &BTreeSet::new());
 }

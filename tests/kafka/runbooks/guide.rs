@@ -6,6 +6,7 @@ use super::operator::Operator;
 use super::pages::Part;
 use super::story::Story;
 use super::system::System;
+use super::verdict::Verdict;
 
 #[test]
 fn the_guide_shows_what_is_retained_and_when_the_fault_began() {
@@ -25,5 +26,5 @@ fn the_guide_shows_what_is_retained_and_when_the_fault_began() {
     let first_bar = bars.lines().find(|line| line.ends_with('#')).unwrap().split(' ').next().unwrap();
     operator.variables.insert("FAULT_BEGAN", first_bar.into());
     let handed_over = operator.recover();
-    super::verdict::Verdict::default().judge(&operator, &handed_over);
+    Verdict::default().judge(&operator, &handed_over);
 }

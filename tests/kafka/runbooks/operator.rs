@@ -197,8 +197,15 @@ impl<'a> Operator<'a> {
     fn remedy_for(&self, outcome: &Outcome, followed: &BTreeSet<Remedy>) -> Option<Remedy> {
         let says = |words: &str| outcome.stderr.contains(words);
         let export_is_old = self.system.effects.len() > self.effects_at_export || self.list_is_cut_off;
+        if outcome.code == Some(5) && says("warning[stale-list]") && self.story.window_end == WindowEnd::Future {
+            return Some(Remedy::EndBeforeExport);
+        }
         Some(match refusal(outcome)? {
-            "before-start" if says("--allow gaps") && self.fault_may_be_deleted() => Remedy::Add("--allow gaps"),
+            "before-start"
+                if says("--allow gaps") && (self.fault_may_be_deleted() || self.system.has_lost_unread()) =>
+            {
+                Remedy::Add("--allow gaps")
+            }
             "repeated-ids" if says("--repeated first") && self.system.has_resends() => Remedy::Add("--repeated first"),
             "moving-range" if says("an end in the past") && self.story.window_end == WindowEnd::Future => {
                 Remedy::EndBeforeExport

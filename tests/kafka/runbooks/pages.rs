@@ -21,8 +21,7 @@ pub enum Part {
 
 const SPECIAL_CASES: &str = "runbooks/special-cases.md";
 
-/// Each part's page and heading. The lint for a variant that is never used does not see through this table, so
-/// `every_block_is_in_a_part_that_a_test_takes` checks that.
+/// Each part's page and heading.
 const PARTS: [(Part, &str, Option<&str>); 10] = [
     (Part::Guide, "recovery.md", None),
     (Part::ReplayMissed, "runbooks/replay-missed.md", None),

@@ -238,6 +238,12 @@ impl System {
         self.replay_consumers.clear();
     }
 
+    /// Whether records were deleted that the group had yet to read.
+    pub fn has_lost_unread(&self) -> bool {
+        let mut partitions = self.kafka.committed(&self.group, &self.topic).into_iter().zip(self.log_starts);
+        partitions.any(|(commit, start)| commit.is_some_and(|commit| commit < start as i64))
+    }
+
     pub fn has_resends(&self) -> bool {
         let mut ids = BTreeSet::new();
         !self.log.iter().flatten().all(|sent| ids.insert(&sent.id))
