@@ -1,8 +1,8 @@
-//! The commands of the recovery guide itself.
+//! The commands of the recovery guide itself, and what its runbooks have in common.
 
 use fastrand::Rng;
 
-use super::operator::Operator;
+use super::operator::{LIST_AFTER, Operator};
 use super::pages::Part;
 use super::story::Story;
 use super::system::System;
@@ -27,4 +27,16 @@ fn the_guide_shows_what_is_retained_and_when_the_fault_began() {
     operator.variables.insert("FAULT_BEGAN", first_bar.into());
     let handed_over = operator.recover();
     Verdict::default().judge(&operator, &handed_over);
+}
+
+#[test]
+fn no_validation_passes_before_the_recovery() {
+    let mut system = System::new(Rng::with_seed(1));
+    let mut operator = Operator::called_to(&mut system, Story::default());
+    operator.export(LIST_AFTER);
+
+    for runbook in [Part::ReplayMissed, Part::Ordered, Part::RewindGroup, Part::RewindPartitions] {
+        let validation = runbook.scripts().into_iter().find(|script| script.contains("--expect 0")).unwrap();
+        operator.run_once(&validation).exits(5);
+    }
 }

@@ -70,7 +70,7 @@ impl Part {
         scripts.map(|script| Block { script, must_run: Cell::new(true) })
     }
 
-    fn scripts(self) -> Vec<String> {
+    pub fn scripts(self) -> Vec<String> {
         let (_, page, heading) = PARTS.into_iter().find(|(part, ..)| *part == self).unwrap();
         let text = std::fs::read_to_string(in_repository("docs").join(page)).unwrap();
         match heading {
