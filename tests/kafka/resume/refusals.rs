@@ -137,11 +137,11 @@ fn a_job_whose_first_records_were_deleted_goes_on_without_them_if_gaps_are_allow
 #[test]
 fn a_partition_that_the_job_has_not_begun_is_still_checked_for_overtaken_records() {
     let topics = Topics::empty(2);
-    let change = |partition, id: &str| Record::new("account", id).on(partition);
+    let change = |partition, id: &str| Record::new("account", "v").with_header("id", id).on(partition);
     topics.produce(&[change(0, "a"), change(0, "b"), change(1, "old"), change(1, "new")]);
     let list = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&list, "a\nnew\n").unwrap();
-    let flags = format!("--job-id job --id value --skip-ids {}", list.path().display());
+    let flags = format!("--job-id job --id header:id --skip-ids {}", list.path().display());
     assert_counts(
         &topics.replay(&format!("--range 0:0-1,1:0-1 --shard 0/2 {flags}")),
         &[("written", 1), ("filtered", 1)],

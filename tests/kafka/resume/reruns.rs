@@ -203,7 +203,7 @@ fn records_older_than_any_that_was_chosen_are_not_read_to_resume() {
 
     assert_eq!(written_and_read(&topics, from(Start::Offset(1))), (50, 50));
     assert_eq!(written_and_read(&topics, from(Start::Time(now_ms() - DAY))), (0, 100));
-    assert_eq!(written_and_read(&topics, from(Start::Earliest).keep_if(|record| record.offset > 0)), (0, 100));
+    assert_eq!(written_and_read(&topics, from(Start::Earliest).filter(|record| record.offset() > 0)), (0, 100));
 }
 
 #[test]
