@@ -127,7 +127,8 @@ fn serial_numbers_that_were_all_rounded_are_found_though_each_matches_a_record()
 /// The list has two thirds of all ids, and the slice is one partition of three.
 #[test]
 fn a_sound_list_may_cover_more_than_the_slice() {
-    let kinds: [(&str, &dyn Fn(u64, u64) -> String); 11] = [
+    type MakeId<'a> = &'a dyn Fn(u64, u64) -> String;
+    let kinds: [(&str, MakeId<'_>); 11] = [
         ("serial", &|n, _| (LONG + n).to_string()),
         ("serial, 16 digits", &|n, _| (4_111_111_111_110_000 + n).to_string()),
         ("gaps of 100", &|n, random| (LONG + n * 100 + random % 100).to_string()),
