@@ -3,15 +3,16 @@
 //! A record that the list lacks was missed only if the consumer had passed it when the list was exported. Otherwise
 //! the consumer handles it by itself, and a replay would have it handled twice.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
+use super::provenance::is_marked_replayed;
 use super::slice::{Extent, Slice, list_partitions};
 use super::survey::{IfOvertaken, Selection, Sighting, Survey};
 use crate::client::{Position, Scanner, for_partitions};
 use crate::risk::Allowed;
 use crate::{Record, Result, Risk, Warning, time};
 
-/// A producer sends an event again soon after the first time. A resend is looked for within this many offsets.
+/// A producer sends an event again soon after the first time, so the first sending is looked for this far back.
 const RESEND_DISTANCE: i64 = 1000;
 
 /// A group that reads the source.
@@ -56,8 +57,7 @@ impl ConsumerChecks<'_> {
             let way_out = "the group will handle them by itself, so a replay would double them; name the group that \
                            missed records with --end-group, and the slice ends where it stands";
             warnings.push(allowed.check(Risk::Unread, message, way_out)?);
-        }
-        if let Some(message) = self.unread_resend(&readers).await? {
+        } else if let Some(message) = self.unread_resend(&readers).await? {
             let way_out = "let the group read that record, and export the list again";
             warnings.push(allowed.check(Risk::Unread, message, way_out)?);
         }
@@ -111,16 +111,31 @@ impl ConsumerChecks<'_> {
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
-    /// A missed event that was sent again, in a record that a group has yet to read.
+    /// A missed event that was sent again, in a record of any partition that a group has yet to read.
     async fn unread_resend(&self, readers: &[Reader]) -> Result<Option<String>> {
-        if !self.selection.minds_repeats() {
+        if !self.selection.minds_repeats() || readers.is_empty() {
             return Ok(None);
         }
+        let marks = &self.scanner.topic().watermarks().await?;
+        // A replay's copies are left to the checks for duplicates.
+        let is_resend = |record: &Record<'_>| {
+            self.id_of(record).is_some_and(|id| self.survey.repeats.was_missed(&id)) && !is_marked_replayed(record)
+        };
         for reader in readers {
-            let looks = self.extents.iter().map(|extent| self.unread_resend_in(extent, reader));
-            if let Some((missed, resend)) = for_partitions(looks.collect()).await?.into_iter().flatten().next() {
+            let unread = reader.commits.iter().filter_map(|(&partition, &commit)| {
+                let marks = marks.get(&partition)?;
+                Some((partition, commit.max(marks.low)..marks.end(self.slice.isolation)))
+            });
+            let looks = unread.map(|(partition, offsets)| async move {
+                Ok(self
+                    .scanner
+                    .first_record(partition, offsets, is_resend)
+                    .await?
+                    .map(|(offset, _)| (partition, offset)))
+            });
+            if let Some((partition, offset)) = for_partitions(looks.collect()).await?.into_iter().flatten().next() {
                 return Ok(Some(format!(
-                    "the missed record at {missed} has the id of offset {resend}, which group {} has yet to read; the event would be handled twice",
+                    "partition {partition} offset {offset}, which group {} has yet to read, has the id of a missed record; the event would be handled twice",
                     reader.name
                 )));
             }
@@ -128,59 +143,38 @@ impl ConsumerChecks<'_> {
         Ok(None)
     }
 
-    /// The missed record, and the offset of its resend.
-    async fn unread_resend_in(&self, extent: &Extent, reader: &Reader) -> Result<Option<(Sighting, i64)>> {
-        let partition = extent.partition;
-        let found = &self.survey.partitions[&partition];
-        let Some(&commit) = reader.commits.get(&partition) else { return Ok(None) };
-        let Some((first, last)) = found.findings.first.zip(found.findings.last) else { return Ok(None) };
-        let from = first.offset.max(commit - RESEND_DISTANCE);
-        let until = extent.marks.end(self.slice.isolation).min(commit + RESEND_DISTANCE);
-        if last.offset < from || until <= commit {
-            return Ok(None);
-        }
-        // An overtaken record is left to a person, who would also double it.
-        let overtaken = self.survey.overtaken.iter().filter(|record| record.partition == partition);
-        let overtaken: HashSet<_> = overtaken.map(|record| record.offset).collect();
-        let mut missed_by_id = HashMap::new();
-        let search = self.scanner.probe(partition, from..until, |chunk, codecs| {
-            let mut pair = None;
-            chunk.scan(codecs, |record| {
-                let Some(id) = self.id_of(record) else { return };
-                if record.offset >= commit {
-                    pair = pair.or(missed_by_id.get(&id).map(|&missed| (missed, record.offset)));
-                } else if found.chosen.contains(record.offset) || overtaken.contains(&record.offset) {
-                    missed_by_id.insert(id, Sighting::of(record));
-                }
-            })?;
-            Ok(pair)
-        });
-        search.await
-    }
-
     async fn stale_list(&self, readers: &[Reader]) -> Result<Option<String>> {
-        let reason = match readers.iter().find(|reader| reader.is_live) {
-            Some(reader) => format!("group {} is running", reader.name),
-            None => {
-                let Some(saved) = self.selection.skip_ids_saved_ms else { return Ok(None) };
-                let looks = self.extents.iter().map(|extent| self.has_read_since(saved, extent, readers));
-                if !for_partitions(looks.collect()).await?.contains(&true) {
-                    return Ok(None);
-                }
-                let reason = format!("records were consumed after its file was saved at {}", time::show(saved));
-                let keeps_order = self.selection.minds_overtaking() && self.selection.overtaken != IfOvertaken::Warn;
-                if keeps_order && !readers.is_empty() {
-                    return Ok(Some(format!(
-                        "the skip list is older than the consumer's progress: {reason}; those may have overtaken chosen ones"
-                    )));
-                }
-                reason
+        let live = readers.iter().find(|reader| reader.is_live);
+        // Beside a running group any list is a little old, which is refused only where the user has asked for order.
+        let keeps_order = match self.selection.overtaken {
+            IfOvertaken::Skip => true,
+            IfOvertaken::Refuse => live.is_none(),
+            _ => false,
+        };
+        let keeps_order = keeps_order && self.selection.minds_overtaking() && !readers.is_empty();
+        let consumed = if keeps_order || live.is_none() { self.consumed_since_export(readers).await? } else { None };
+        let reason = match (consumed, live) {
+            (Some(reason), _) if keeps_order => {
+                return Ok(Some(format!(
+                    "the skip list is older than the consumer's progress: {reason}; those may have overtaken chosen ones"
+                )));
             }
+            (_, Some(reader)) => format!("group {} is running", reader.name),
+            (Some(reason), None) => reason,
+            (None, None) => return Ok(None),
         };
         let Some(suspect) = self.chosen_beyond_list(readers).await? else { return Ok(None) };
         Ok(Some(format!(
             "the skip list may be older than the consumer's progress: it holds no record that follows the chosen ones up to {suspect}, and {reason}; those may have been processed since"
         )))
+    }
+
+    /// Says so if a group has read a record that is newer than the list's file.
+    async fn consumed_since_export(&self, readers: &[Reader]) -> Result<Option<String>> {
+        let Some(saved) = self.selection.skip_ids_saved_ms else { return Ok(None) };
+        let looks = self.extents.iter().map(|extent| self.has_read_since(saved, extent, readers));
+        let has_read = for_partitions(looks.collect()).await?.contains(&true);
+        Ok(has_read.then(|| format!("records were consumed after its file was saved at {}", time::show(saved))))
     }
 
     /// The offset after the last record of the partition that a group has read, or that was chosen.

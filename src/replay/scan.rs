@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::consumer::ConsumerChecks;
-use super::slice::Extent;
+use super::slice::{Extent, list_partitions};
 use super::survey::{Chooser, Collector, Selection, Survey, Surveyor};
 use super::{Observer, Slice};
-use crate::client::Scanner;
+use crate::client::{Scanner, for_partitions};
 use crate::risk::Allowed;
 use crate::{Client, Error, Result, Risk};
 
@@ -77,6 +77,28 @@ impl ScanPlan {
         let only_warnings = Allowed([Risk::Unread, Risk::StaleList].into());
         self.observer
             .pass_on_all(ConsumerChecks { scanner, slice, extents, selection, survey }.run(&only_warnings).await?);
+        if is_proof {
+            self.warn_of_unread().await?;
+        }
         unexpected.map_or(Ok(()), |message| Err(Error::difference("expect", message)))
+    }
+
+    /// A count that ends at a group's commits proves nothing about the records of the slice that lie after them.
+    async fn warn_of_unread(&self) -> Result<()> {
+        let Some(group) = self.slice.consumer() else { return Ok(()) };
+        let looks = self.extents.iter().map(|extent| async move {
+            let is_in_window = |record: &crate::Record<'_>| self.slice.window.admits(record);
+            let first = self.scanner.first_record(extent.partition, extent.left_to_group.clone(), is_in_window).await?;
+            Ok(first.map(|_| extent.partition))
+        });
+        let behind: Vec<_> = for_partitions(looks.collect()).await?.into_iter().flatten().collect();
+        if !behind.is_empty() {
+            let partitions = list_partitions(&behind);
+            let message = format!(
+                "group {group} has yet to read records of the slice in {partitions}, and they are not counted; scan again once it has caught up"
+            );
+            self.observer.warn("unread", message);
+        }
+        Ok(())
     }
 }

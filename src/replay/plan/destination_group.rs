@@ -45,6 +45,13 @@ impl Plan {
                 }
             }
         }
+        let has_written = |partition| self.targets.get(partition).is_some_and(|state| state.first_job_offset.is_some());
+        if first_commits.keys().any(has_written) {
+            let message = format!(
+                "group {name} has no commit in {topic}, and gets one before the records that the job has already written; if it has read them and its commits were deleted or have expired, do not start it"
+            );
+            self.job.observer.warn("no-commit", message);
+        }
         Ok(Some(DestinationGroup { group, commits, first_commits }))
     }
 }

@@ -142,6 +142,8 @@ async fn end_at_commits(topic: &Topic, group: &str, extents: &mut [Extent]) -> R
         committed(topic, group, &with_records.map(|extent| (extent.partition, extent.marks)).collect()).await?;
     for extent in extents {
         if let Some(&commit) = commits.get(&extent.partition) {
+            extent.left_to_group =
+                extent.span().map_or(0..0, |span| span.start.max(commit).max(extent.marks.low)..span.end);
             extent.ranges = extent.within(0..commit);
             extent.is_cut_short |= commit < extent.marks.low;
         }

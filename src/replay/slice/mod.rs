@@ -221,11 +221,21 @@ pub struct Extent {
     pub search_from: i64,
     /// Deleted records may have been in the time window, or were yet to be read by the group that ends the slice.
     pub is_cut_short: bool,
+    /// The offsets that were left out because the group that ends the slice has yet to read them.
+    pub left_to_group: Range<i64>,
 }
 
 impl Extent {
     pub fn new(partition: i32, ranges: Vec<Range<i64>>, marks: Watermarks) -> Self {
-        Self { partition, ranges, marks, unread_behind: 0, search_from: i64::MAX, is_cut_short: false }
+        Self {
+            partition,
+            ranges,
+            marks,
+            unread_behind: 0,
+            search_from: i64::MAX,
+            is_cut_short: false,
+            left_to_group: 0..0,
+        }
     }
 
     /// How many offsets are read only to find late records.

@@ -128,7 +128,8 @@ impl Survey {
             allowed.check(Risk::Unmatched, message, way_out).map(|warning| observer.pass_on(warning))
         };
         if list.ids.is_empty() {
-            return refuse(format!("the {name} list is empty"), CHECK_THE_ID);
+            let way_out = "export it again; if the consumer has processed nothing at all, rewind its group instead";
+            return refuse(format!("the {name} list is empty"), way_out);
         }
         if let Some(file) = list.ids.empty_file() {
             refuse(format!("{file} holds no ids"), "export it again, or leave it out")?;

@@ -23,6 +23,15 @@ pub struct Repeats {
     pub ids: u64,
     /// One such id, with its first two records.
     pub example: Option<(Vec<u8>, Sighting, Sighting)>,
+    /// Of the ids of all missed records, overtaken ones too. Sorted.
+    hashes: Vec<u64>,
+}
+
+impl Repeats {
+    /// Whether a missed record has this id. It goes by the hash, whose rare collision can only cause a refusal.
+    pub fn was_missed(&self, id: &[u8]) -> bool {
+        self.hashes.binary_search(&hash(id)).is_ok()
+    }
 }
 
 impl Surveyor<'_> {
@@ -30,10 +39,13 @@ impl Surveyor<'_> {
     pub(super) async fn settle_repeats(
         &self,
         survey: &mut Survey,
-        hashes: Vec<u64>,
+        mut hashes: Vec<u64>,
         candidates: BTreeMap<i32, OffsetSet>,
     ) -> Result<()> {
-        let shared_hashes = equal_pairs(hashes);
+        hashes.sort_unstable();
+        let shared_hashes: HashSet<_> =
+            hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        survey.repeats.hashes = hashes;
         if shared_hashes.is_empty() {
             return Ok(());
         }
@@ -96,11 +108,6 @@ impl Surveyor<'_> {
         for_partitions(readings.collect()).await?;
         Ok(std::mem::take(&mut *shared.locked()))
     }
-}
-
-fn equal_pairs(mut hashes: Vec<u64>) -> HashSet<u64> {
-    hashes.sort_unstable();
-    hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
 }
 
 /// Within a partition the offset says which record is earlier. Between partitions only the timestamp can.

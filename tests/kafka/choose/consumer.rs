@@ -183,3 +183,15 @@ fn a_replay_with_a_cut_off_list_cannot_be_corrected_in_the_same_topic() {
     stage.job("verify", &flags).run().exits(5).says("3 records that these rules leave out");
     assert_eq!(stage.kafka.offsets_written(destination), 5);
 }
+
+#[test]
+fn a_resend_that_the_group_has_yet_to_read_is_found_in_any_partition_at_any_distance() {
+    let incident = Incident::new([20, 20]);
+    incident.export(|partition, minute| partition == 1 || minute != 7);
+    let stage = &incident.stage;
+    let with_id = |id: String| Record::new(unique("key"), "v").with_header("id", id).on(1);
+    let ids = (0..3000).map(|number| format!("later-{number}")).chain(["0-7".into()]);
+    stage.kafka.produce(&stage.source, &Vec::from_iter(ids.map(with_id)));
+
+    stage.job("replay", &incident.up_to_group(5, 10)).run().refuses("unread").says("partition 1 offset 3020");
+}

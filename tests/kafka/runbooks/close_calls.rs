@@ -75,6 +75,15 @@ fn the_group_has_yet_to_read_a_resend_of_a_missed_event() {
 }
 
 #[test]
+fn the_order_is_to_be_kept_and_the_group_still_runs() {
+    let mut system = System::new(Rng::with_seed(1));
+    let mut operator = Operator::called_to(&mut system, Story { runbook: Runbook::Ordered, ..Story::default() });
+    operator.system.traffic(8);
+
+    operator.run_once(&Part::Ordered.scripts()[0]).exits(3).says("stale-list").says("stop the consumer");
+}
+
+#[test]
 fn keys_move_on_between_the_export_and_the_stop() {
     let story = Story { runbook: Runbook::Ordered, ..Story::default() };
     assert_eq!(refusals_in(story, |operator| operator.system.traffic(8)), ["stale-list"]);

@@ -92,12 +92,35 @@ fn a_holding_copy() {
 }
 
 #[test]
+fn a_holding_copy_that_lacks_the_end_of_the_fault_fails_the_validation() {
+    let mut system = system();
+    let mut operator = Operator::called_to(&mut system, Story::default());
+    let [save, replay, validate] = Part::HoldingCopy.blocks();
+    let [usual_replay, follow, usual_validation] = Part::ReplayMissed.blocks();
+    let processed = operator.system.processed_ids();
+    let last_missed = operator.system.log[0].iter().rposition(|sent| !processed.contains(&sent.id[..])).unwrap();
+    let cut_short = format!("--range 0:0-{}", last_missed - 1);
+
+    operator.step(&save.script().replace(r#"--start earliest --end-group "$GROUP""#, &cut_short));
+    operator.step(replay.script());
+    operator.verify_and_consume(&follow, "-replay");
+    operator.export(LIST_AFTER);
+    operator.run_once(validate.script()).exits(5);
+
+    operator.variables.get_mut("JOB").unwrap().push_str("-rest");
+    operator.export(LIST);
+    operator.step(usual_replay.script());
+    operator.verify_and_consume(&follow, "-replay");
+    operator.validate(&usual_validation);
+    assert_each_once(operator);
+}
+
+#[test]
 fn offsets_as_ids() {
     let mut system = system();
     let mut operator = Operator::called_to(&mut system, Story { shapes: ONE_STUCK, ..Story::default() });
-    let [validate] = Part::OffsetsAsIds.blocks();
+    let [validate, add_replayed] = Part::OffsetsAsIds.blocks();
     let [replay, follow, usual_validation] = Part::ReplayMissed.blocks();
-    usual_validation.replaced();
     operator.variables.insert("ID", "offset".into());
     export_offsets(&mut operator, LIST, false);
 
@@ -109,6 +132,11 @@ fn offsets_as_ids() {
     operator.system.effects.push(last);
     export_offsets(&mut operator, "processed-replay.txt", true);
     operator.step(validate.script());
+
+    export_offsets(&mut operator, LIST_AFTER, false);
+    operator.run_once(usual_validation.script()).exits(5);
+    operator.step(add_replayed.script());
+    operator.step(usual_validation.script()).says("warning[unread]");
 
     assert_each_once(operator);
 }
