@@ -35,6 +35,7 @@ pub use groups::{Commit, Commits, Group, GroupOnTopic, Member, Membership, Rejec
 pub use io_threads::Division;
 pub use offsets::{Position, Watermarks};
 pub use produce::{NewRecord, Produced};
+pub(crate) use quota::FIRST_WINDOW_BYTES;
 pub use read::{Account, Chunk, Scan, Scanner, for_partitions};
 pub use retry::Retry;
 pub use settings::TopicSettings;

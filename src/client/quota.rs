@@ -13,7 +13,7 @@ use crate::sync::Lock;
 /// This leaves a margin over those 22 seconds.
 const MAX_GAP_WHILE_SLOWED: Duration = Duration::from_secs(30);
 
-const FIRST_WINDOW_BYTES: usize = 32 << 10;
+pub const FIRST_WINDOW_BYTES: usize = 32 << 10;
 const MIN_WINDOW_BYTES: usize = 4 << 10;
 /// What all the connections to one broker carry at once.
 const FULL_WINDOW_BYTES: usize = 8 << 20;
@@ -24,7 +24,7 @@ const TOLERATED_THROTTLE: Duration = Duration::from_secs(1);
 ///
 /// A broker ignores a client that is over its quota until the excess is paid off: 8 MB under a quota of 10 kB/s cost
 /// 13 minutes. It lets 10 seconds' worth through before the first throttle. So the window starts small and grows by
-/// half of what got through, which keeps the first throttle short.
+/// what got through, which keeps the first throttle to about as long again.
 #[derive(Clone, Copy)]
 pub struct SendWindow(usize);
 
@@ -42,7 +42,7 @@ impl SendWindow {
     /// Takes note of the answer to a request of `bytes`.
     pub fn adjust(&mut self, bytes: usize, throttle: Duration) {
         if throttle.is_zero() {
-            self.0 = self.0.saturating_add(bytes / 2);
+            self.0 = self.0.saturating_add(bytes);
         } else if throttle > TOLERATED_THROTTLE {
             let share = TOLERATED_THROTTLE.div_duration_f64(throttle);
             let smaller = self.0.min(FULL_WINDOW_BYTES) as f64 * share;
@@ -77,9 +77,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_window_grows_by_half_of_what_got_through_and_shrinks_with_the_throttle() {
+    fn the_window_grows_by_what_got_through_and_shrinks_with_the_throttle() {
         let mut window = SendWindow::default();
-        window.adjust(64 << 10, Duration::ZERO);
+        window.adjust(32 << 10, Duration::ZERO);
         assert_eq!(window.bytes(), 64 << 10);
         window.adjust(64 << 10, Duration::from_millis(300));
         assert_eq!(window.bytes(), 64 << 10);

@@ -130,9 +130,7 @@ impl Topic {
     pub(crate) fn batch_allowance(&self, partition: i32) -> usize {
         let lane =
             self.leader(partition).ok().and_then(|leader| self.0.producing.0.locked().get(&leader.broker).cloned());
-        let Some(lane) = lane else { return SendWindow::default().bytes() };
-        let state = lane.state.locked();
-        state.window_of(&state.thread_for(self, partition))
+        lane.map_or_else(SendWindow::default, |lane| lane.state.locked().window).bytes()
     }
 }
 

@@ -55,6 +55,7 @@ impl<'a> Run<'a> {
             notes_timestamp: plan.restamps(),
             most_records: records.quantum(),
             most_bytes: AtomicUsize::new(most_bytes),
+            allowance: AtomicUsize::new(if job.dry_run || stage != Stage::Copy { usize::MAX } else { 0 }),
             ratio: Mutex::new(1.0),
             has_met_untimed_records: AtomicBool::new(false),
         });
@@ -142,7 +143,12 @@ impl<'a> Run<'a> {
         let resumed = &self.plan.resumed[&partition];
         let chooser = self.plan.chooser(partition);
         let due = chooser.chosen.as_ref().map(|chosen| chosen.without(&resumed.written));
-        let splicer = Arc::new(Splicer { recipe: self.recipe.clone(), chooser, resumed: resumed.clone() });
+        let splicer = Arc::new(Splicer {
+            recipe: self.recipe.clone(),
+            chooser,
+            resumed: resumed.clone(),
+            sealed_bytes: 0.into(),
+        });
         for (index, unread) in resumed.unread.iter().enumerate() {
             let range = unread.start.max(offsets.start)..unread.end.min(offsets.end);
             if range.is_empty() {

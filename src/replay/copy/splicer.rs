@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::outgoing::Outgoing;
-use crate::client::{Chunk, Environment, with_codecs};
+use crate::client::{Chunk, Environment, FIRST_WINDOW_BYTES, with_codecs};
 use crate::record::{BatchBuilder, Codecs};
 use crate::replay::Counts;
 use crate::replay::offset_set::Runs;
@@ -42,6 +42,8 @@ pub struct Recipe {
     pub most_records: usize,
     /// For a batch of several records. It shrinks when a broker finds one too large.
     pub most_bytes: AtomicUsize,
+    /// The largest batch that a broker has so far been ready for. It starts small, in case a quota applies.
+    pub allowance: AtomicUsize,
     /// Unpacked over packed size, as last seen.
     pub ratio: Mutex<f64>,
     /// The source has records without a timestamp, and the job would write them without one.
@@ -53,6 +55,8 @@ pub struct Splicer {
     pub recipe: Arc<Recipe>,
     pub chooser: Chooser,
     pub resumed: Resumed,
+    /// The size of the batches that it has made.
+    pub sealed_bytes: AtomicUsize,
 }
 
 pub struct Spliced {
@@ -105,7 +109,7 @@ impl Splicer {
                 now_ms: recipe.fresh_timestamps.then(|| recipe.environment.now_ms()),
                 straight: Open { builder: BatchBuilder::in_buffer(spare), ..Open::default() },
                 crossing: BTreeMap::new(),
-                room: recipe.room(),
+                room: self.room(),
                 held_bytes: 0,
                 spliced: Spliced { batches: Vec::new(), passed_over: Counts::default(), due: 0 },
                 failure: None,
@@ -121,13 +125,15 @@ impl Splicer {
             }
         })
     }
-}
 
-impl Recipe {
     fn room(&self) -> [usize; 2] {
-        let most_bytes = self.most_bytes.load(Ordering::Relaxed);
+        let recipe = &self.recipe;
+        // The allowance grows by what is written, so batches that grow alike need not be unpacked and cut later.
+        let allowance_by_then = FIRST_WINDOW_BYTES + self.sealed_bytes.load(Ordering::Relaxed);
+        let allowance = allowance_by_then.max(recipe.allowance.load(Ordering::Relaxed));
+        let most_bytes = recipe.most_bytes.load(Ordering::Relaxed).min(allowance);
         // The margin makes it rare that a batch compresses worse than the last and has to be split.
-        [most_bytes, ((most_bytes as f64 * *self.ratio.locked() * 0.97) as usize).min(MOST_UNPACKED_BYTES)]
+        [most_bytes, ((most_bytes as f64 * *recipe.ratio.locked() * 0.97) as usize).min(MOST_UNPACKED_BYTES)]
     }
 }
 
@@ -193,8 +199,9 @@ impl Walk<'_> {
             // A short batch compresses worse than a full one would, and says little about it.
             if compression != Compression::None && unpacked > self.room[1].min(FULL_BATCH_BYTES) / 4 {
                 *recipe.ratio.locked() = unpacked as f64 / batch.size() as f64;
-                self.room = recipe.room();
             }
+            self.splicer.sealed_bytes.fetch_add(batch.size(), Ordering::Relaxed);
+            self.room = self.splicer.room();
             let outgoing =
                 Outgoing { source: self.partition, destination, batch, offsets: std::mem::take(&mut open.offsets) };
             if let Err(error) = self.emit(outgoing) {

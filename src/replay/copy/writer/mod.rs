@@ -95,6 +95,7 @@ impl<'a> Writer<'a> {
     /// The front of `outgoing` that can be sent without running up a quota's debt, and the rest if there is any.
     pub async fn cut_to_allowance(&self, outgoing: Outgoing) -> Result<(Outgoing, Option<Outgoing>)> {
         let allowance = self.reader.topic.batch_allowance(outgoing.destination);
+        self.recipe.allowance.fetch_max(allowance, Ordering::Relaxed);
         if outgoing.batch.count == 1 || outgoing.batch.size() <= allowance {
             return Ok((outgoing, None));
         }
