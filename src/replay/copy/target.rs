@@ -172,10 +172,15 @@ impl Target {
 
     /// The rules of the ledger, for a batch that arrives during the run.
     fn is_from_an_unmarked_run(&self, reader: &TargetReader<'_>, batch: &StoredBatch) -> bool {
-        if self.state.unmarked_producers.contains(&batch.producer.id) {
+        // All producers without idempotence share the id -1, so one of their batches says nothing about the next.
+        if batch.producer.id >= 0 && self.state.unmarked_producers.contains(&batch.producer.id) {
             return batch.author == Author::Unproven;
         }
-        let is_new = |source: i32, offset: i64| self.state.streams.get(&source).is_none_or(|end| end.highest < offset);
+        // The streams of other shards are not followed, so every copy from them would look new.
+        let is_new = |source: i32, offset: i64| {
+            reader.resumed.contains_key(&source)
+                && self.state.streams.get(&source).is_none_or(|end| end.highest < offset)
+        };
         // An application that forwards a record under another key puts it where its stream may have no batch yet.
         let is_marked_elsewhere = batch.parts.iter().any(|part| reader.marked_sources.locked().contains(&part.source));
         let follows_a_mark =

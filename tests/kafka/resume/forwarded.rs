@@ -109,3 +109,25 @@ fn a_copy_under_another_key_does_not_stop_a_job_that_places_by_key() {
     assert_eq!(topics.kafka.watermarks(&topics.destination), [(0, 300), (0, 101)]);
     assert_eq!(counter(&topics.verify(&format!("{job} --json")).run().exits(0), "forwarded"), 1);
 }
+
+#[test]
+fn a_copy_of_another_shards_record_does_not_make_its_forwarder_pass_for_kreplay() {
+    for idempotence in ["true", "false"] {
+        let topics = Topics::filled(2, 200).afresh(1);
+        let job = "--range 0:0-199,1:0-199 --job-id job --partitioner murmur2";
+        let handler = topics.kafka.producer(&[("enable.idempotence", idempotence)]);
+        let mut running = topics.under_way(&format!("{job} --shard 1/2 --messages-per-second 200"));
+        running.signal("STOP");
+        topics.replay(&format!("{job} --shard 0/2"));
+        let copies = topics.copies();
+        for source in [0, 1] {
+            let first = copies.iter().find(|copy| copy.origin().0 == source).unwrap();
+            handler.send(&topics.destination, std::slice::from_ref(first));
+        }
+        running.signal("CONT");
+
+        assert_counts(&running.wait().exits(0), &[("written", 200)]);
+
+        assert_eq!(counter(&topics.verify(&format!("{job} --json")).run().exits(0), "forwarded"), 2);
+    }
+}
