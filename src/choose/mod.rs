@@ -16,7 +16,7 @@ pub use causes::{added_text, likely_cause};
 pub use filter::Filter;
 pub use id_set::IdSet;
 pub use id_source::IdSource;
-pub use list::{ListFormat, list_line};
+pub use list::{ListFormat, MAX_ID_BYTES, list_line};
 pub use lookalikes::{Forms, Lookalikes};
 pub use partitioner::Partitioner;
 pub use undecided::Undecided;

@@ -20,6 +20,7 @@ pub(super) use self::doubts::{Damage, SPREADSHEET_DIGITS, is_scientific};
 pub use self::format::ListFormat;
 use self::lines::Lines;
 pub use self::plain::list_line;
+pub use self::sink::MAX_ID_BYTES;
 use self::sink::Sink;
 use super::shown;
 use crate::text_file::SAVE_AS_UTF_8;

@@ -9,7 +9,8 @@ use crate::choose::shown;
 use crate::text_file::is_garbled;
 use crate::{Result, Warning};
 
-const MAX_ID_BYTES: usize = 64 << 10;
+/// The longest id that a list may hold.
+pub const MAX_ID_BYTES: usize = 64 << 10;
 
 struct Sighting {
     line: u64,

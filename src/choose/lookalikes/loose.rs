@@ -4,8 +4,10 @@ use std::borrow::Cow;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Twice the longest id that a list may hold.
-const MAX_ID_BYTES: usize = 128 << 10;
+use crate::choose::MAX_ID_BYTES;
+
+/// A longer id of a record is no spelling of a listed one.
+const MAX_SPELLING_BYTES: usize = 2 * MAX_ID_BYTES;
 /// A number in exponent notation is written out up to this length.
 const MAX_DIGITS: usize = 38;
 /// `123-456` is taken for `123456`. Shorter ids such as `12-3` and `123` meet too easily by chance.
@@ -63,7 +65,7 @@ pub fn bare(id: &[u8]) -> Option<Cow<'_, str>> {
 
 fn text(id: &[u8]) -> Option<Cow<'_, str>> {
     let is_binary = id.iter().fold(false, |any, byte| any | (*byte < b' ' && !byte.is_ascii_whitespace()));
-    if is_binary || id.len() > MAX_ID_BYTES {
+    if is_binary || id.len() > MAX_SPELLING_BYTES {
         return None;
     }
     let mut text = Cow::Borrowed(str::from_utf8(id).ok()?);
@@ -135,8 +137,7 @@ fn push_lowercase(form: &mut String, text: &str) {
         form.push_str(text);
         form[start..].make_ascii_lowercase();
     } else {
-        // By way of upper case, so that `ß` meets `SS`.
-        form.extend(text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase));
+        form.extend(lowercase(text));
     }
 }
 
@@ -205,6 +206,7 @@ fn digit_count(bare: &str) -> usize {
     bare.bytes().filter(u8::is_ascii_digit).count()
 }
 
+/// By way of upper case, so that `ß` meets `SS`.
 fn lowercase(text: &str) -> impl Iterator<Item = char> {
     text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
 }

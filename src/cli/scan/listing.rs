@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use crate::choose::{IdSource, list_line};
+use crate::choose::{IdSource, MAX_ID_BYTES, list_line};
 use crate::cli::report::{RecordPrinter, counted};
 use crate::cli::text::{bytes_json, inert_json};
 use crate::cli::ui::Ui;
@@ -16,8 +16,6 @@ use crate::{Error, Record, Result, Warning};
 const LARGE_RECORD_BYTES: usize = 128 << 10;
 /// What a header counts for beside its name and value, since even an empty one takes a line.
 const HEADER_BYTES: usize = 8;
-/// The longest id that a list may hold.
-const MAX_ID_BYTES: usize = 64 << 10;
 
 pub struct Records {
     pub ui: Arc<Ui>,

@@ -141,6 +141,9 @@ impl<'a> Run<'a> {
     async fn copy_part(&self, summary: &mut PartitionSummary, offsets: Range<i64>) {
         let partition = summary.extent.partition;
         let resumed = &self.plan.resumed[&partition];
+        if summary.extent.within(offsets.clone()).is_empty() {
+            return;
+        }
         let chooser = self.plan.chooser(partition);
         let due = chooser.chosen.as_ref().map(|chosen| chosen.without(&resumed.written));
         let splicer = Arc::new(Splicer {

@@ -114,9 +114,8 @@ impl Plan {
     /// Shards that place by key all write to every partition. This is how many times larger the whole job is, for a
     /// shard that has yet to begin.
     fn shares_of_each_partition(&self) -> f64 {
-        let has_begun = self.resumed.values().any(|resumed| !resumed.written.is_empty());
         match (&self.job.slice.bounds, self.job.slice.shard) {
-            _ if has_begun || self.job.partitioner == Partitioner::Same => 1.0,
+            _ if self.has_begun() || self.job.partitioner == Partitioner::Same => 1.0,
             (_, None) => 1.0,
             (Bounds::Ranges(all), _) => {
                 let whole: u64 = all.values().map(|ranges| length_of_all(ranges)).sum();
@@ -133,7 +132,7 @@ impl Plan {
             let chosen = self.survey.as_ref().map(|survey| &survey.partitions[&extent.partition].chosen);
             unread.is_empty() || chosen.is_some_and(|chosen| chosen.without(written).is_empty())
         };
-        self.resumed.values().any(|resumed| !resumed.written.is_empty()) && self.extents.iter().all(is_done)
+        self.has_begun() && self.extents.iter().all(is_done)
     }
 
     fn check_rejections(&self) -> Result<()> {

@@ -134,6 +134,11 @@ impl Plan {
         self.scanner.topic()
     }
 
+    /// Whether earlier runs have written any record of this run's partitions.
+    fn has_begun(&self) -> bool {
+        self.resumed.values().any(|resumed| !resumed.written.is_empty())
+    }
+
     /// Whether the stored timestamps will differ from the source's.
     pub(super) fn restamps(&self) -> bool {
         self.job.fresh_timestamps || self.destination.overwrites_timestamps()
@@ -185,7 +190,7 @@ impl Plan {
 
     async fn check_window(&self) -> Result<()> {
         let (slice, window) = (&self.job.slice, self.job.slice.window);
-        if !window.is_bounded() || self.resumed.values().any(|resumed| !resumed.written.is_empty()) {
+        if !window.is_bounded() || self.has_begun() {
             return Ok(());
         }
         match &self.survey {

@@ -55,7 +55,7 @@ impl Plan {
         let unchosen_in = |extent: &Extent| {
             let unchosen =
                 self.resumed[&extent.partition].written.without(&survey.partitions[&extent.partition].chosen);
-            extent.retained().iter().map(|range| unchosen.count_in(range)).sum::<u64>()
+            extent.count_retained(&unchosen)
         };
         let unchosen: u64 = self.extents.iter().map(unchosen_in).sum();
         if unchosen == 0 {

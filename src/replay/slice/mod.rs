@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use window::Window;
 
-use super::offset_set::length_of_all;
+use super::offset_set::{OffsetSet, length_of_all};
 use crate::time::PROBABLY_SECONDS;
 use crate::{Error, Isolation, Result, Watermarks};
 
@@ -270,6 +270,11 @@ impl Extent {
     /// The ranges without what retention had removed before the run.
     pub fn retained(&self) -> Vec<Range<i64>> {
         self.within(self.marks.low..i64::MAX)
+    }
+
+    /// How many of `offsets` lie in the retained ranges.
+    pub(super) fn count_retained(&self, offsets: &OffsetSet) -> u64 {
+        self.retained().iter().map(|range| offsets.count_in(range)).sum()
     }
 
     /// The refusal for an extent that starts below the low watermark, if it does.

@@ -1,8 +1,6 @@
 //! The likely cause of each kind of difference.
 
 use super::{Damage, Verification, Verifier};
-use crate::replay::offset_set::OffsetSet;
-use crate::replay::slice::Extent;
 use crate::{Result, Topic};
 
 async fn compacts(topic: &Topic) -> Result<bool> {
@@ -41,7 +39,7 @@ impl Verifier {
         {
             let extent = self.extents.iter().find(|extent| extent.partition == *partition);
             let below_log = extent.map_or(0, |extent| offsets.count_in(&(0..extent.marks.low)));
-            let inside = extent.map_or(0, |extent| count_within(offsets, extent));
+            let inside = extent.map_or(0, |extent| extent.count_retained(offsets));
             deleted += below_log;
             in_ranges += inside;
             elsewhere += offsets.len() - below_log - inside;
@@ -74,10 +72,6 @@ impl Verifier {
         }
         Ok(causes)
     }
-}
-
-fn count_within(offsets: &OffsetSet, extent: &Extent) -> u64 {
-    extent.retained().iter().map(|range| offsets.count_in(range)).sum()
 }
 
 pub(super) fn causes_of_disorder(verification: &Verification) -> Vec<String> {

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 
 use csv::StringRecord;
 
-use super::rows::{Row, Rows};
+use super::rows::{Row, Rows, is_quoted_in};
 use crate::choose::list::doubts::is_like;
 use crate::choose::list::lines::{Lines, MAX_LINE_BYTES, trim};
 use crate::choose::list::open_quote;
@@ -41,7 +41,7 @@ pub fn read(lines: &mut Lines<impl BufRead>, separator: char, rows: &mut Rows<'_
 
 /// Whether a row that spans lines is several rows that a stray quote has joined.
 fn has_open_quote(text: &str, cells: &StringRecord, separator: char, id_column: usize) -> bool {
-    let is_closed = |cell: &str| text.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    let is_closed = |cell: &str| is_quoted_in(text, cell);
     let id = trim(cells.get(id_column).unwrap_or_default());
     if id.contains('\n') || !cells.iter().filter(|cell| cell.contains('\n')).take(100).all(is_closed) {
         return true;

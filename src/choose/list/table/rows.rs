@@ -124,7 +124,7 @@ impl<'a, 'sink> Rows<'a, 'sink> {
         if !quotes_matter {
             return self.sink.exact(row.number, id);
         }
-        if !id.is_empty() && row.text.contains(&format!("\"{}\"", cell.replace('"', "\"\""))) {
+        if !id.is_empty() && is_quoted_in(row.text, cell) {
             return self.sink.exact(row.number, cell);
         }
         if is_null(id) {
@@ -213,6 +213,11 @@ impl<'a, 'sink> Rows<'a, 'sink> {
         }
         Ok(())
     }
+}
+
+/// Whether `cell` stands in quotes in the text of its row.
+pub fn is_quoted_in(row: &str, cell: &str) -> bool {
+    row.contains(&format!("\"{}\"", cell.replace('"', "\"\"")))
 }
 
 fn is_total(cell: &str) -> bool {
