@@ -3,16 +3,15 @@
 //! A fresh megabyte from the allocator costs a page fault for every 4 KB, which is dearer than filling it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
-
-use crate::sync::Lock;
+use parking_lot::Mutex;
 
 /// Below this the allocator is as good as a pool.
-const SMALLEST_POOLED_BYTES: usize = 64 << 10;
-const MOST_IDLE_BYTES: usize = 5 << 20;
-const MOST_IDLE_BYTES_WHEN_DEEP: usize = 16 << 20;
+const MIN_POOLED_BYTES: usize = 64 << 10;
+const MAX_IDLE_BYTES: usize = 5 << 20;
+const MAX_IDLE_BYTES_WHEN_DEEP: usize = 16 << 20;
 
 #[derive(Clone, Default)]
 pub struct BufferPool(Arc<Mutex<Shelf>>);
@@ -27,29 +26,29 @@ impl BufferPool {
     /// Keeps more from now on. It suits large buffers of few sizes whose use comes in waves: freeing those does not
     /// lower the peak, and the next wave faults them in again. With many sizes it would only add to the peak.
     pub fn deepen(&self) {
-        self.0.locked().is_deep = true;
+        self.0.lock().is_deep = true;
     }
 
     /// An empty buffer with room for `bytes` and not much more, since a batch that fills under half of one is copied.
     pub fn take(&self, bytes: usize) -> Vec<u8> {
-        if bytes < SMALLEST_POOLED_BYTES {
+        if bytes < MIN_POOLED_BYTES {
             return Vec::with_capacity(bytes);
         }
         // Rounding up lets buffers of nearly equal size stand in for each other.
         let rounded = bytes.next_multiple_of(bytes.next_power_of_two() / 8);
-        let idle = &mut self.0.locked().idle;
+        let idle = &mut self.0.lock().idle;
         // The newest is the likeliest to be in the CPU's cache.
         let fitting = idle.iter().rposition(|buffer| (bytes..=rounded + rounded / 4).contains(&buffer.capacity()));
         fitting.and_then(|index| idle.remove(index)).unwrap_or_else(|| Vec::with_capacity(rounded))
     }
 
     pub fn give_back(&self, mut buffer: Vec<u8>) {
-        if !(SMALLEST_POOLED_BYTES..=MOST_IDLE_BYTES).contains(&buffer.capacity()) {
+        if !(MIN_POOLED_BYTES..=MAX_IDLE_BYTES).contains(&buffer.capacity()) {
             return;
         }
         buffer.clear();
-        let mut shelf = self.0.locked();
-        let most_bytes = if shelf.is_deep { MOST_IDLE_BYTES_WHEN_DEEP } else { MOST_IDLE_BYTES };
+        let mut shelf = self.0.lock();
+        let most_bytes = if shelf.is_deep { MAX_IDLE_BYTES_WHEN_DEEP } else { MAX_IDLE_BYTES };
         shelf.idle.push_back(buffer);
         while shelf.idle.iter().map(Vec::capacity).sum::<usize>() > most_bytes {
             shelf.idle.pop_front();
@@ -58,7 +57,7 @@ impl BufferPool {
 
     /// Shares `buffer`, which returns to the pool when its last reader is done.
     pub fn share(&self, buffer: Vec<u8>) -> Bytes {
-        if buffer.capacity() < SMALLEST_POOLED_BYTES {
+        if buffer.capacity() < MIN_POOLED_BYTES {
             return buffer.into();
         }
         Bytes::from_owner(Lent { buffer, pool: self.clone() })
@@ -101,7 +100,7 @@ mod tests {
     }
 
     fn idle_bytes(pool: &BufferPool) -> usize {
-        pool.0.locked().idle.iter().map(Vec::capacity).sum()
+        pool.0.lock().idle.iter().map(Vec::capacity).sum()
     }
 
     #[test]
@@ -114,11 +113,11 @@ mod tests {
 
     #[test]
     fn what_is_kept_is_bounded() {
-        assert_eq!(idle_bytes(&pool_of(1, MOST_IDLE_BYTES + 1)), 0);
+        assert_eq!(idle_bytes(&pool_of(1, MAX_IDLE_BYTES + 1)), 0);
         let pool = pool_of(100, MIB);
-        assert_eq!(idle_bytes(&pool), MOST_IDLE_BYTES);
+        assert_eq!(idle_bytes(&pool), MAX_IDLE_BYTES);
         pool.deepen();
         (0..100).for_each(|_| pool.give_back(Vec::with_capacity(MIB)));
-        assert_eq!(idle_bytes(&pool), MOST_IDLE_BYTES_WHEN_DEEP);
+        assert_eq!(idle_bytes(&pool), MAX_IDLE_BYTES_WHEN_DEEP);
     }
 }

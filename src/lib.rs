@@ -28,31 +28,38 @@
 #![cfg_attr(not(feature = "unstable"), warn(missing_docs))]
 
 mod buffer;
-mod choose;
-/// For the binary alone, and outside the compatibility promise.
 #[doc(hidden)]
-pub mod cli;
-mod client;
-mod config;
+pub mod choose;
+#[doc(hidden)]
+pub mod client;
+#[doc(hidden)]
+pub mod config;
 mod connection;
-mod error;
-mod group;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod group;
+mod mapping;
+mod offset_set;
+mod partition_names;
+mod payload;
+#[doc(hidden)]
+pub mod read;
 mod record;
 pub mod replay;
-mod risk;
 mod spelling;
-mod sync;
-mod text_file;
-mod time;
+#[doc(hidden)]
+pub mod text_file;
+#[doc(hidden)]
+pub mod time;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
 pub mod unstable;
-mod warning;
 
 pub use client::{Client, Isolation, NewRecord, Topic, Watermarks};
 pub use config::Config;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Code, Error, ErrorKind, Remedy, Result, Risk, Text, Warning};
 pub use group::{OffsetChange, Reset, ResetPlan, ResetTo};
+#[doc(hidden)]
+pub use partition_names::partition_names;
 pub use record::{Compression, Record};
-pub use risk::Risk;
-pub use warning::Warning;

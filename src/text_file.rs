@@ -9,9 +9,7 @@ use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{Error, Result};
-
-const CODE: &str = "file";
+use crate::{Code, Error, Result};
 
 /// The way out for an id or a setting that [`is_garbled`].
 pub const SAVE_AS_UTF_8: &str =
@@ -37,7 +35,7 @@ pub fn read(path: &Path, limit_bytes: u64) -> Result<String> {
         let mut bytes = Vec::new();
         open(path)?.take(limit_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
         if bytes.len() as u64 > limit_bytes {
-            return Err(Error::invalid(CODE, format!("it is over the limit of {limit_bytes} bytes")));
+            return Err(Error::invalid(Code::File, format!("it is over the limit of {limit_bytes} bytes")));
         }
         io::read_to_string(decoded(&bytes[..])).map_err(unreadable)
     };
@@ -55,14 +53,14 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
         return Ok(Box::new(File::open(path).map_err(unreadable)?));
     }
     if io::stdin().is_terminal() {
-        return Err(Error::invalid(CODE, "it is a terminal").with_hint("pipe the text in, or name a file"));
+        return Err(Error::invalid(Code::File, "it is a terminal").with_hint("pipe the text in, or name a file"));
     }
     Ok(Box::new(io::stdin()))
 }
 
 /// An error from reading a file.
 pub fn unreadable(cause: io::Error) -> Error {
-    Error::invalid(CODE, format!("cannot be read: {cause}"))
+    Error::invalid(Code::File, format!("cannot be read: {cause}"))
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ pub const PROBABLY_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000
 /// A time from here on, past the year 5000, is in microseconds or nanoseconds.
 pub const MAX_EPOCH_MS: i64 = 100_000_000_000_000;
 /// Longer than any retention, and short enough that no sum with a timestamp overflows.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
+const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 /// RFC 3339 in UTC, or the bare number if it is beyond year 9999.
 pub fn show(epoch_ms: i64) -> String {
@@ -20,18 +20,9 @@ pub fn show(epoch_ms: i64) -> String {
     }
 }
 
-/// The two largest units, such as `7d` or `1h 30m`.
+/// A span of milliseconds, such as `7days` or `1h 30m`.
 pub fn show_span(ms: i64) -> String {
-    let mut rest = ms.max(0);
-    let units = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
-    let counts = units.map(|(unit, size)| {
-        let count = rest / size;
-        rest %= size;
-        (count, unit)
-    });
-    let leading = counts.iter().skip_while(|(count, _)| *count == 0).take(2).filter(|(count, _)| *count > 0);
-    let parts: Vec<_> = leading.map(|(count, unit)| format!("{count}{unit}")).collect();
-    if parts.is_empty() { "0s".into() } else { parts.join(" ") }
+    humantime::format_duration(Duration::from_millis(ms.max(0) as u64)).to_string()
 }
 
 /// To epoch milliseconds. A time without a zone is UTC.
@@ -75,7 +66,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         humantime::parse_duration(text).ok()
     };
     match duration {
-        Some(duration) if duration <= LONGEST => Ok(duration),
+        Some(duration) if duration <= MAX_DURATION => Ok(duration),
         Some(_) => Err("that is longer than 100 years".into()),
         None => Err("write a duration as 90s, 15m, 2h, 7d or PT15M".into()),
     }

@@ -2,8 +2,9 @@
 
 pub use crate::buffer::BufferPool;
 pub use crate::choose::{Filter, IdSet, IdSource, ListFormat, Undecided};
-pub use crate::client::{Chunk, Environment};
+pub use crate::client::Environment;
 pub use crate::connection::{Api, Connector, Socket, decode_response};
+pub use crate::read::Chunk;
 pub use crate::record::*;
 use crate::{Client, Config, Result};
 
@@ -17,10 +18,10 @@ pub mod replay {
 
     pub use tokio_util::sync::CancellationToken;
 
+    pub use crate::mapping::provenance::Provenance;
     pub use crate::replay::copy::{Summary, copy};
     pub use crate::replay::job::Job;
     pub use crate::replay::plan::{Plan, plan};
-    pub use crate::replay::provenance::Provenance;
     pub use crate::replay::slice::Shard;
     pub use crate::replay::survey::{IfOvertaken, IfUndecided, Selection};
     use crate::replay::{Replay, Slice};

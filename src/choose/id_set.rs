@@ -10,7 +10,7 @@ use twox_hash::XxHash3_128;
 
 use super::list::{self, Damage, ListFormat};
 use crate::text_file;
-use crate::{Error, Result, Warning};
+use crate::{Code, Error, Result, Warning};
 
 const MAX_IDS: usize = 100_000_000;
 /// A large set grows only while this much memory is left for the rest of the run, which cannot survive running out.
@@ -68,7 +68,7 @@ impl IdSet {
         }
         let end =
             u32::try_from(self.bytes.len() + id.len()).ok().filter(|_| self.len() < MAX_IDS).ok_or_else(|| {
-                Error::invalid("too-many-ids", "the ids are over the limit of 100 million, or of 4 GiB in all")
+                Error::invalid(Code::TooManyIds, "the ids are over the limit of 100 million, or of 4 GiB in all")
                     .with_hint(SHORTER_SLICE)
             })?;
         let is_full = self.len() == self.indexes.capacity()
@@ -81,7 +81,7 @@ impl IdSet {
             *self = Self::default();
             let message =
                 format!("the ids do not fit in memory, which ran out after {ids} of them, {mebibytes} MiB in all");
-            return Err(Error::invalid("too-many-ids", message)
+            return Err(Error::invalid(Code::TooManyIds, message)
                 .with_hint(format!("give the process more memory, or {SHORTER_SLICE}")));
         }
         let index = self.len() as u32;

@@ -4,8 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::{Undecided, json};
+use super::Undecided;
 use crate::Record;
+use crate::payload::json;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum IdSource {

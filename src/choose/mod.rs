@@ -1,4 +1,4 @@
-//! What decides about one record: its id, the lists of ids, the filter, and the partition that it goes to.
+//! What decides about one record: its id, the lists of ids, and the filter.
 //!
 //! Everything here is pure, but for reading the lists from their files.
 
@@ -6,10 +6,8 @@ mod causes;
 mod filter;
 mod id_set;
 mod id_source;
-mod json;
 mod list;
 mod lookalikes;
-mod partitioner;
 mod undecided;
 
 pub use causes::{added_text, likely_cause};
@@ -18,7 +16,6 @@ pub use id_set::IdSet;
 pub use id_source::IdSource;
 pub use list::{ListFormat, MAX_ID_BYTES, list_line};
 pub use lookalikes::{Forms, Lookalikes};
-pub use partitioner::Partitioner;
 pub use undecided::Undecided;
 
 /// An id, or another piece of a user's text, in quotes and short enough for a message.

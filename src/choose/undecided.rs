@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::filter::COMPARISON;
-use super::json::{self, Fault};
 use super::shown;
 use crate::Record;
+use crate::payload::json::{self, Fault};
 
 const SHOWN_HEADERS: usize = 10;
 

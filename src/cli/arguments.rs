@@ -106,7 +106,7 @@ fn misplaced_flag(command: &Command, matches: &ArgMatches) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Risk;
+    use kreplay::Risk;
 
     fn parsed(line: &str) -> Result<(Cli, ArgMatches), String> {
         let words: Vec<_> = ["kreplay"].into_iter().chain(line.split(' ')).map(OsString::from).collect();

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::CommandFactory;
+use kreplay::{Code, Error, Result};
 
 use super::{Cli, Context, Exit};
-use crate::{Error, Result};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -28,7 +28,7 @@ pub fn run(context: &Context, flags: Flags) -> Result<Exit> {
 
 pub fn write_man_pages(ManFlags { directory }: ManFlags) -> Result<Exit> {
     std::fs::create_dir_all(&directory).and_then(|()| clap_mangen::generate_to(Cli::command(), &directory)).map_err(
-        |cause| Error::invalid("file", format!("cannot write the man pages into {}: {cause}", directory.display())),
+        |cause| Error::invalid(Code::File, format!("cannot write the man pages into {}: {cause}", directory.display())),
     )?;
     Ok(Exit::Done)
 }

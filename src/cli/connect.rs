@@ -6,9 +6,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use kreplay::config::{Properties, is_secret, known_key, nearest_key};
+use kreplay::{Code, Config, Error, Result};
+
 use super::times::parse_timeout;
-use crate::config::{Properties, is_secret, known_key, nearest_key};
-use crate::{Config, Error, Result};
 
 const HEADING: &str = "Connecting";
 const BROKERS: &str = "bootstrap.servers";
@@ -126,7 +127,7 @@ impl DestinationFlags {
         }
         let config = source.finish(properties, self.destination_brokers.as_deref())?;
         if config.brokers.is_empty() {
-            return Err(Error::invalid("brokers", "the file of --destination-config has no bootstrap.servers")
+            return Err(Error::invalid(Code::Brokers, "the file of --destination-config has no bootstrap.servers")
                 .with_hint("add --destination-brokers"));
         }
         Ok(Some(config))
@@ -156,7 +157,7 @@ fn set_from_flag(properties: &mut Properties, text: &str) -> Result<()> {
     let is_name =
         |name: &str| name.trim().chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
     let Some((name, value)) = text.split_once('=').filter(|(name, _)| is_name(name)) else {
-        return Err(Error::invalid("config", "a value of -X is not KEY=VALUE"));
+        return Err(Error::invalid(Code::Config, "a value of -X is not KEY=VALUE"));
     };
     match (known_key(name.trim()), nearest_key(name.trim())) {
         (Some(key), _) if is_secret(key, value) => tracing::warn!(
@@ -164,7 +165,7 @@ fn set_from_flag(properties: &mut Properties, text: &str) -> Result<()> {
         ),
         (Some(_), _) => {}
         (None, Some(meant)) => {
-            return Err(Error::invalid("config", format!("-X {name} is not a property"))
+            return Err(Error::invalid(Code::Config, format!("-X {name} is not a property"))
                 .with_hint(format!("did you mean {meant}?")));
         }
         (None, None) => tracing::warn!("-X {name} is ignored: it is not a connection setting that kreplay has"),
@@ -187,7 +188,7 @@ fn protocol_of_variables() -> Result<&'static str> {
         None => has_login(),
         Some("true" | "1" | "yes" | "on") => true,
         Some("false" | "0" | "no" | "off") => false,
-        Some(_) => return Err(Error::invalid("config", "KAFKA_SSL is neither true nor false")),
+        Some(_) => return Err(Error::invalid(Code::Config, "KAFKA_SSL is neither true nor false")),
     };
     Ok(match (has_login(), tls) {
         (false, false) => "PLAINTEXT",

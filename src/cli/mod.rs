@@ -9,6 +9,7 @@ mod flags;
 mod flags_page;
 mod group;
 mod offsets;
+mod remedies;
 mod replay;
 mod report;
 mod scan;
@@ -26,13 +27,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{ArgMatches, Parser, Subcommand};
+use kreplay::error::Allowed;
+use kreplay::{Client, Code, Config, Error, ErrorKind, Result, Risk};
 use tokio::runtime::{Builder, Runtime};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::risk::Allowed;
-use crate::{Client, Config, Error, ErrorKind, Result, Risk};
 use connect::ConnectFlags;
 use flags::JobFlags;
 use signals::Signals;
@@ -60,7 +61,7 @@ struct Cli {
     connect: ConnectFlags,
 
     /// Go past these refusals, by their codes
-    #[arg(value_parser = flags::one_of(Risk::ALL.map(|risk| (risk.code(), risk))))]
+    #[arg(value_parser = flags::one_of(Risk::ALL.map(|risk| (risk.code().as_str(), risk))))]
     #[arg(long, value_name = "RISK", value_delimiter = ',', global = true, help_heading = "Safety")]
     allow: Vec<Risk>,
 
@@ -171,15 +172,12 @@ impl Context {
             Exit::EndedAfterWriting(_) => 4,
             Exit::Ended(ErrorKind::Refused) => 3,
             Exit::Ended(ErrorKind::Invalid) => 2,
-            Exit::Ended(ErrorKind::Failed) => 1,
+            Exit::Ended(_) => 1,
         }
     }
 }
 
 /// The whole of the `kreplay` binary.
-// Inlined, so that every async function it reaches is compiled with the executable, which the static build optimises
-// for size. The work on each record is in ordinary functions, which stay in the library and are optimised for speed.
-#[inline]
 pub fn main() -> ExitCode {
     let (cli, typed) = match arguments::parse(&Vec::from_iter(std::env::args_os())) {
         Ok(parsed) => parsed,
@@ -200,7 +198,7 @@ pub fn main() -> ExitCode {
             code.into()
         }
         Err(cause) => {
-            ui.error(&Error::failed("internal", format!("cannot start: {cause}")));
+            ui.error(&Error::failed(Code::Internal, format!("cannot start: {cause}")));
             ExitCode::FAILURE
         }
     }

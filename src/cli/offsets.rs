@@ -1,12 +1,12 @@
 //! `kreplay offsets`.
 
+use kreplay::client::Scanner;
+use kreplay::read::for_partitions;
+use kreplay::{Code, Error, Isolation, Result, Topic, Warning, Watermarks, partition_names, time};
 use serde_json::json;
 
 use super::times::{Moment, parse_moment};
 use super::{Context, Exit};
-use crate::client::{Scanner, for_partitions};
-use crate::group::places;
-use crate::{Error, Isolation, Result, Topic, Warning, Watermarks, time};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -70,11 +70,11 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
 fn check_all_shown(topic: &Topic, rows: &[Row]) -> Result<()> {
     let is_shown = |partition: &i32| rows.binary_search_by_key(partition, |row| row.partition).is_ok();
     let missing = topic.all_partitions().into_iter().filter(|partition| !is_shown(partition));
-    let named = places::name(missing.map(|partition| (topic.name(), partition)));
+    let named = partition_names(missing.map(|partition| (topic.name(), partition)));
     if named.is_empty() {
         return Ok(());
     }
-    Err(Error::failed("unavailable", format!("not shown, since there is no leader: {named}"))
+    Err(Error::failed(Code::Unavailable, format!("not shown, since there is no leader: {named}"))
         .with_hint("bring back a broker that has a replica"))
 }
 
@@ -89,7 +89,7 @@ async fn look_up(context: &Context, topic: &Topic, flags: &Flags) -> Result<Vec<
     if !may_read {
         context
             .ui
-            .warning(&Warning::new("check-skipped", "times are not shown: this principal may not read the topic"));
+            .warning(&Warning::new(Code::CheckSkipped, "times are not shown: this principal may not read the topic"));
     }
     let rows = watermarks.into_iter().map(|(partition, marks)| {
         let offset_at = offsets_at.get(&partition).copied().flatten();
@@ -103,7 +103,7 @@ async fn look_up(context: &Context, topic: &Topic, flags: &Flags) -> Result<Vec<
             };
             let (oldest, newest) = match times.await {
                 // The watermarks are still worth showing.
-                Err(error) if error.code() == "old-format" => (None, None),
+                Err(error) if error.is(Code::OldFormat) => (None, None),
                 times => times?,
             };
             Ok(Row { partition, marks, oldest, newest, offset_at })

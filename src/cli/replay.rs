@@ -2,6 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use kreplay::replay::Counts;
+use kreplay::replay::copy::{Preview, Summary, copy};
+use kreplay::replay::plan::{Plan, plan};
+use kreplay::{Code, Result, Warning};
 use serde_json::{Value, json};
 
 use super::flags::{Frozen, JobFlags};
@@ -9,13 +13,9 @@ use super::report::{self, RecordPrinter, Reporter, counted};
 use super::text::{command, count};
 use super::ui::{JSON_VERSION, Ui};
 use super::{Context, Exit};
-use crate::replay::Counts;
-use crate::replay::copy::{Preview, Summary, copy};
-use crate::replay::plan::{Plan, plan};
-use crate::{Result, Warning};
 
 /// A longer command is printed once, with the plan.
-const LONGEST_REPEATED_COMMAND: usize = 800;
+const MAX_REPEATED_COMMAND: usize = 800;
 
 pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     let (ui, began) = (&context.ui, Instant::now());
@@ -89,9 +89,9 @@ fn show_plan(ui: &Ui, plan: &Plan, frozen: &Frozen) {
             0 => "keeps its commits".into(),
             lacking => format!("starts at the replay's first record in {}", counted(lacking, "partition")),
         };
-        lines.push(format!("Consumer     group {} {change}", super::text::inert(group.name())));
+        lines.push(format!("Consumer     group {} {change}", super::text::escaped(group.name())));
     }
-    lines.push(format!("Job          {}", super::text::inert(&plan.provenance.job_id)));
+    lines.push(format!("Job          {}", super::text::escaped(&plan.provenance.job_id)));
     lines.extend([String::new(), report::plan_table(&plan.extents), String::new()]);
     if let Some(survey) = plan.survey.as_ref().filter(|_| job.selection.has_rules()) {
         lines.extend(report::choice_lines(survey).into_iter().chain([String::new()]));
@@ -157,13 +157,13 @@ fn show_summary(ui: &Ui, plan: &Plan, summary: &Summary, took: Duration) {
 fn show_next_step(ui: &Ui, plan: &Plan, summary: &Summary, frozen: &Frozen) {
     let (purpose, name) = match &summary.stopped_by {
         _ if plan.job.dry_run || ui.json => return,
-        Some(error) if error.kind() == crate::ErrorKind::Difference => ("to list the damage", "verify"),
-        Some(error) if error.kind() == crate::ErrorKind::Refused && !summary.has_sent => return,
+        Some(error) if error.kind() == kreplay::ErrorKind::Difference => ("to list the damage", "verify"),
+        Some(error) if error.kind() == kreplay::ErrorKind::Refused && !summary.has_sent => return,
         Some(_) => ("to finish with no record written twice", "replay"),
         None => ("to prove the result", "verify"),
     };
     let line = command(&frozen.words(name));
-    if line.len() <= LONGEST_REPEATED_COMMAND {
+    if line.len() <= MAX_REPEATED_COMMAND {
         ui.hint(format!("{purpose}:\n{line}"));
     } else {
         ui.hint(format!("{purpose}, run the frozen command above as `kreplay {name} ...`"));
@@ -172,7 +172,7 @@ fn show_next_step(ui: &Ui, plan: &Plan, summary: &Summary, frozen: &Frozen) {
 
 fn warn_of_no_commit(ui: &Ui, plan: &Plan, summary: &Summary) {
     let (counts, destination) = (summary.counts(), &plan.job.destination);
-    let is_unread = plan.audience.as_ref().is_some_and(|groups| groups.iter().all(|group| !group.has_commit));
+    let is_unread = plan.reading_groups.as_ref().is_some_and(|groups| groups.iter().all(|group| !group.has_commit));
     if !is_unread
         || plan.destination_group.is_some()
         || plan.job.dry_run
@@ -185,5 +185,5 @@ fn warn_of_no_commit(ui: &Ui, plan: &Plan, summary: &Summary) {
         "no group has a commit on {destination}, so a consumer on Kafka's default auto.offset.reset=latest would \
          skip the whole replay. Before it starts, run the frozen command again with --destination-group and its group"
     );
-    ui.warning(&Warning::new("no-commit", message));
+    ui.warning(&Warning::new(Code::NoCommit, message));
 }

@@ -5,9 +5,8 @@ use std::sync::LazyLock;
 
 use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
+use kreplay::config::{is_secret, known_key, nearest_key};
 use regex::Regex;
-
-use crate::config::{is_secret, known_key, nearest_key};
 
 /// A word that may hold a secret, or be followed by one. A topic that is merely named `tokens` is none.
 static SECRET_WORD: LazyLock<Regex> = LazyLock::new(|| {

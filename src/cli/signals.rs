@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use kreplay::{Error, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::ui::Ui;
-use crate::{Error, Result};
 
 const AFTER_SIGINT: u8 = 130;
 

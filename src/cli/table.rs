@@ -2,7 +2,7 @@
 
 use console::{Alignment, Term, measure_text_width, pad_str};
 
-use super::text::inert;
+use super::text::escaped;
 
 const GAP: &str = "  ";
 
@@ -13,9 +13,9 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 }
 
 fn fitted(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, most_width: usize) -> String {
-    let made_inert = |row: Vec<String>| row.iter().map(|cell| inert(cell).into_owned()).collect();
+    let escaped_cells = |row: Vec<String>| row.iter().map(|cell| escaped(cell).into_owned()).collect();
     let header: Vec<_> = header.iter().map(ToString::to_string).collect();
-    let lines: Vec<Vec<String>> = [header.clone()].into_iter().chain(rows.into_iter().map(made_inert)).collect();
+    let lines: Vec<Vec<String>> = [header.clone()].into_iter().chain(rows.into_iter().map(escaped_cells)).collect();
     let cell = |line: &'_ Vec<String>, column: usize| line.get(column).cloned().unwrap_or_default();
     let widest = |column| lines.iter().map(|line| measure_text_width(&cell(line, column))).max().unwrap_or(0);
     let widths: Vec<_> = (0..header.len()).map(widest).collect();

@@ -13,7 +13,7 @@ fn is_active(letter: char) -> bool {
 }
 
 /// `text` on one line, with nothing in it that a terminal would act on.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escaped(text: &str) -> Cow<'_, str> {
     if !text.contains(is_active) {
         return text.into();
     }
@@ -29,7 +29,7 @@ pub fn quoted(bytes: Option<&[u8]>) -> String {
     let Some(bytes) = bytes else { return "null".into() };
     let mut out = String::from('"');
     for chunk in bytes.utf8_chunks() {
-        out.push_str(&inert(&chunk.valid().replace('\\', "\\\\").replace('"', "\\\"")));
+        out.push_str(&escaped(&chunk.valid().replace('\\', "\\\\").replace('"', "\\\"")));
         out.extend(chunk.invalid().escape_ascii().map(char::from));
     }
     out + "\""
@@ -45,7 +45,7 @@ pub fn bytes_json(bytes: Option<&[u8]>) -> Value {
 /// JSON escapes only the first 32 control characters, and it is often read in a terminal.
 ///
 /// U+FFFD is escaped too, so that whoever reads this back can tell it from damage to the file.
-pub fn inert_json(value: &Value) -> String {
+pub fn escaped_json(value: &Value) -> String {
     let needs_escape = |letter| is_active(letter) || letter == char::REPLACEMENT_CHARACTER;
     let text = value.to_string();
     if !text.contains(needs_escape) {
@@ -88,13 +88,16 @@ mod tests {
 
     #[test]
     fn nothing_active_is_shown() {
-        for shown in
-            [inert(HOSTILE).into(), quoted(Some(HOSTILE.as_bytes())), inert_json(&json!(HOSTILE)), command(&[HOSTILE])]
-        {
+        for shown in [
+            escaped(HOSTILE).into(),
+            quoted(Some(HOSTILE.as_bytes())),
+            escaped_json(&json!(HOSTILE)),
+            command(&[HOSTILE]),
+        ] {
             assert!(!shown.contains(is_active), "{shown:?}");
         }
         assert_eq!(quoted(Some(b"\xff\"")), r#""\xff\"""#);
-        assert_eq!(serde_json::from_str::<Value>(&inert_json(&json!(HOSTILE))).unwrap(), HOSTILE);
+        assert_eq!(serde_json::from_str::<Value>(&escaped_json(&json!(HOSTILE))).unwrap(), HOSTILE);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::time::{MAX_EPOCH_MS, PROBABLY_SECONDS, parse_date_time, parse_duration, show};
+use kreplay::time::{MAX_EPOCH_MS, PROBABLY_SECONDS, parse_date_time, parse_duration, show};
 
 const FORMS: &str = "write a time as 2026-04-28T14:03:00Z, 2026-04-28, epoch seconds or milliseconds, now, or -90m";
 /// Digits that make a date in another year are something else, such as a date with the day first.

@@ -1,24 +1,23 @@
 //! All output: results on stdout as text or JSON Lines, everything else on stderr.
 //!
-//! Text is made inert here, on its way out. Neither stream's failure is an error for the caller, since a replay must
+//! Text is escaped here, on its way out. Neither stream's failure is an error for the caller, since a replay must
 //! not stop halfway because its reader has gone.
 
 use std::io::{self, Stdout, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use console::{Style, Term};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use kreplay::{Code, Error, ErrorKind, Result, Risk, Warning};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::remedies::spelled;
 use super::table::table;
-use super::text::{inert, inert_json};
-use crate::sync::Lock;
-use crate::{Error, ErrorKind, Result, Risk, Warning};
+use super::text::{escaped, escaped_json};
 
 /// The `version` of `plan` and `summary` events.
 pub const JSON_VERSION: u32 = 1;
-/// The code of the error for a stdout that takes no more.
-pub const OUTPUT_FAILED: &str = "output";
 
 pub struct Ui {
     pub json: bool,
@@ -36,14 +35,14 @@ impl Ui {
     /// A line of JSON, with `--json`.
     pub fn event(&self, event: Value) {
         if self.json {
-            self.raw(format!("{}\n", inert_json(&event)).as_bytes());
+            self.raw(format!("{}\n", escaped_json(&event)).as_bytes());
         }
     }
 
     /// Lines of the result, without `--json`.
     pub fn result(&self, lines: impl AsRef<str>) {
         if !self.json {
-            self.raw(inert_lines(lines.as_ref()).as_bytes());
+            self.raw(escaped_lines(lines.as_ref()).as_bytes());
         }
     }
 
@@ -69,16 +68,15 @@ impl Ui {
     }
 
     pub fn check_stdout(&self) -> Result<()> {
-        let failure = |cause| {
-            Error::failed(OUTPUT_FAILED, format!("cannot write to stdout, so the output is cut short: {cause}"))
-        };
+        let failure =
+            |cause| Error::failed(Code::Output, format!("cannot write to stdout, so the output is cut short: {cause}"));
         self.stdout_failure().map(failure).map_or(Ok(()), Err)
     }
 
     /// What is going on. Dropped by `-q`.
     pub fn status(&self, lines: impl AsRef<str>) {
         if !self.quiet {
-            self.stderr(&inert_lines(lines.as_ref()));
+            self.stderr(&escaped_lines(lines.as_ref()));
         }
     }
 
@@ -95,18 +93,21 @@ impl Ui {
     }
 
     pub fn warning(&self, warning: &Warning) {
-        self.event(json!({ "type": "warning", "code": warning.code, "message": warning.message }));
-        self.labelled(&format!("warning[{}]", warning.code), Style::new().yellow(), &warning.message);
+        let message = spelled(warning.message_text());
+        self.event(json!({ "type": "warning", "code": warning.code, "message": message }));
+        self.labelled(&format!("warning[{}]", warning.code), Style::new().yellow(), &message);
     }
 
     pub fn error(&self, error: &Error) {
-        let allowance = Risk::ALL.iter().find(|risk| risk.code() == error.code() && error.kind() != ErrorKind::Invalid);
-        let allowance = allowance.map(|risk| format!("to go on all the same, add --allow {}", risk.code()));
-        let hints: Vec<&str> = error.hint().into_iter().chain(allowance.as_deref()).collect();
+        let message = spelled(error.message_text());
+        let mut hints = Vec::from_iter(error.hint_text().map(spelled));
+        if error.kind() != ErrorKind::Invalid && Risk::ALL.iter().any(|risk| error.is(risk.code())) {
+            hints.push(format!("to go on all the same, add --allow {}", error.code()));
+        }
         let hint = (!hints.is_empty()).then(|| hints.join("; "));
-        self.event(json!({ "type": "error", "code": error.code(), "message": error.to_string(), "hint": hint }));
+        self.event(json!({ "type": "error", "code": error.code(), "message": message, "hint": hint }));
         let label = if error.kind() == ErrorKind::Refused { "refused" } else { "error" };
-        self.labelled(&format!("{label}[{}]", error.code()), Style::new().red(), &error.to_string());
+        self.labelled(&format!("{label}[{}]", error.code()), Style::new().red(), &message);
         hints.iter().for_each(|hint| self.way_out(hint));
     }
 
@@ -114,13 +115,13 @@ impl Ui {
     pub fn usage_error(&self, text: &str) {
         let message = text.trim_start_matches("error: ").split("\n\n").next();
         self.event(json!({ "type": "error", "code": "usage", "message": message, "hint": null }));
-        self.stderr(&inert_lines(text.trim_end()));
+        self.stderr(&escaped_lines(text.trim_end()));
     }
 
     /// Lines after the first are indented, so that none can pass for a message of its own.
     fn labelled(&self, label: &str, style: Style, lines: &str) {
         let label = style.bold().for_stderr().apply_to(label);
-        self.stderr(&format!("{label}: {}", inert_lines(&lines.replace('\n', "\n  "))));
+        self.stderr(&format!("{label}: {}", escaped_lines(&lines.replace('\n', "\n  "))));
     }
 
     fn stderr(&self, text: &str) {
@@ -128,7 +129,7 @@ impl Ui {
     }
 
     fn above_bar<T>(&self, write: impl FnOnce() -> T) -> T {
-        match &*self.bar.locked() {
+        match &*self.bar.lock() {
             Some(bar) => bar.suspend(write),
             None => write(),
         }
@@ -149,13 +150,13 @@ impl Ui {
         let target = if self.can_draw() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         let bar = ProgressBar::with_draw_target(Some(total), target)
             .with_style(style.with_key("outlook", outlook).progress_chars("=> "))
-            .with_prefix(inert(label).into_owned());
+            .with_prefix(escaped(label).into_owned());
         self.clear_bar();
-        self.bar.locked().insert(bar).clone()
+        self.bar.lock().insert(bar).clone()
     }
 
     pub fn clear_bar(&self) {
-        if let Some(bar) = self.bar.locked().take() {
+        if let Some(bar) = self.bar.lock().take() {
             bar.finish_and_clear();
         }
     }
@@ -175,6 +176,6 @@ fn a_bar_that_stands_still_promises_no_end() {
     assert_eq!(outlook(1500.0, std::time::Duration::from_secs(20)), "1,500/s, 20s left");
 }
 
-fn inert_lines(lines: &str) -> String {
-    lines.split('\n').flat_map(|line| [inert(line), "\n".into()]).collect()
+fn escaped_lines(lines: &str) -> String {
+    lines.split('\n').flat_map(|line| [escaped(line), "\n".into()]).collect()
 }

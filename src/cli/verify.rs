@@ -2,22 +2,22 @@
 
 use std::ops::Range;
 
+use kreplay::replay::Verification;
+use kreplay::replay::job::Job;
+use kreplay::replay::verify::{Damage, Verifier, prepare};
+use kreplay::{Client, Code, Error, Result};
 use serde_json::{Value, json};
 
 use super::flags::JobFlags;
 use super::report::{self, Reporter, counted};
-use super::text::{count, inert};
+use super::text::{count, escaped};
 use super::ui::{JSON_VERSION, Ui};
 use super::{Context, Exit};
-use crate::replay::Verification;
-use crate::replay::job::Job;
-use crate::replay::verify::{Damage, Verifier, prepare};
-use crate::{Client, Error, Result};
 
 pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     let ui = &context.ui;
     let Some(job_id) = &flags.job_id else {
-        return Err(Error::invalid("usage", "verify needs the --job-id of the replay that it checks")
+        return Err(Error::invalid(Code::Usage, "verify needs the --job-id of the replay that it checks")
             .with_hint("it is in the replay's frozen command, and in the header x-replay-job-id of its records"));
     };
     let reporter = Reporter::new(ui, None);
@@ -55,7 +55,7 @@ fn show_plan(ui: &Ui, job: &Job, job_id: &str, verifier: &Verifier, source: &Cli
     ui.event(event);
     let mut lines = report::plan_lines(&job.slice, &verifier.extents, source);
     lines.push(format!("Destination  {} in cluster {cluster_id}", job.destination));
-    lines.push(format!("Job          {}\n", inert(job_id)));
+    lines.push(format!("Job          {}\n", escaped(job_id)));
     ui.result(lines.join("\n"));
 }
 
@@ -122,7 +122,7 @@ fn show_differences(ui: &Ui, verification: &Verification) {
 }
 
 fn show_proof(ui: &Ui, verification: &Verification, summary: &mut Value) {
-    let fields = |proof: crate::replay::verify::PartitionProof, object: &mut Value| {
+    let fields = |proof: kreplay::replay::verify::PartitionProof, object: &mut Value| {
         (object["expected"], object["found"]) = (json!(proof.source.count), json!(proof.destination.count));
         object["source_digest"] = json!(format!("{:032x}", proof.source.digest));
         object["destination_digest"] = json!(format!("{:032x}", proof.destination.digest));
@@ -161,6 +161,7 @@ fn show_proof(ui: &Ui, verification: &Verification, summary: &mut Value) {
 fn difference(verification: &Verification) -> Error {
     let found = damage_counts(verification).into_iter().filter(|(_, number)| *number > 0);
     let found: Vec<_> = found.map(|(name, number)| format!("{} {name}", count(number))).collect();
-    let error = Error::difference("differs", format!("the destination differs from the source: {}", found.join(", ")));
+    let error =
+        Error::difference(Code::Differs, format!("the destination differs from the source: {}", found.join(", ")));
     if verification.causes.is_empty() { error } else { error.with_hint(verification.causes.join("\n")) }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use kafka_protocol::ResponseError::{self, *};
 
+use crate::Code;
 use crate::Error;
 
 /// What a request does, in the terms of Kafka's ACLs, so that a denial can name the missing one.
@@ -21,8 +22,11 @@ impl<'a> Access<'a> {
 
     pub fn denied(self) -> Error {
         let Self { operation, resource, name } = self;
-        Error::failed("not-authorized", format!("this principal lacks the {operation} permission on {resource} {name}"))
-            .with_hint("ask for that ACL, or connect as a principal that has it")
+        Error::failed(
+            Code::NotAuthorized,
+            format!("this principal lacks the {operation} permission on {resource} {name}"),
+        )
+        .with_hint("ask for that ACL, or connect as a principal that has it")
     }
 }
 
@@ -61,8 +65,8 @@ pub fn broker_error(code: i16, access: Access<'_>) -> Error {
         | OffsetNotAvailable
         | ConcurrentTransactions
         | UnstableOffsetCommit
-        | ThrottlingQuotaExceeded => Error::transient("unavailable", message),
-        _ => Error::failed("broker-error", message),
+        | ThrottlingQuotaExceeded => Error::transient(Code::Unavailable, message),
+        _ => Error::failed(Code::BrokerError, message),
     }
 }
 

@@ -2,21 +2,21 @@
 //!
 //! Timers are not here: they are all `tokio::time`, which a test can pause.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::io_threads::SecondThread;
-use super::workers::Workers;
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::connection::{Connector, TcpConnector};
+use crate::read::Workers;
 use crate::record::Codecs;
-use crate::sync::Lock;
 
 /// More threads than this outrun any one network link, and each holds megabytes of codec state.
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
 #[derive(Clone)]
 pub struct Environment(Arc<Parts>);
@@ -34,7 +34,7 @@ struct Parts {
 impl Environment {
     pub fn system() -> Self {
         let clock = || SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         Self::new(Arc::new(TcpConnector), clock, fastrand::u64(..), threads)
     }
 
@@ -64,7 +64,7 @@ impl Environment {
     }
 
     pub fn random(&self) -> u64 {
-        self.0.random.locked().u64(..)
+        self.0.random.lock().u64(..)
     }
 
     pub fn threads(&self) -> usize {

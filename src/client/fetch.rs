@@ -15,7 +15,7 @@ use super::lane::{Job, Served};
 use super::leaders::Leader;
 use super::{Access, Topic, broker_error, topic_name};
 use crate::connection::Connection;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// From this version a request names its topic by id, so it cannot read a namesake by mistake.
 const FIRST_VERSION_WITH_IDS: i16 = 13;
@@ -150,7 +150,7 @@ async fn fetch(connection: &Connection, jobs: &[Fetching]) -> Result<Vec<Result<
             Some(Fetched::Bytes { batches, .. }) if is_throttled && batches.is_empty() => Ok(Fetched::Throttled),
             Some(fetched) => Ok(fetched),
             None if is_throttled => Ok(Fetched::Throttled),
-            None => Err(Error::transient("protocol", format!("the broker left {access} out of a fetch"))),
+            None => Err(Error::transient(Code::Protocol, format!("the broker left {access} out of a fetch"))),
         }
     });
     Ok(answers.collect())

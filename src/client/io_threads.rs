@@ -11,8 +11,8 @@ use std::sync::Arc;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-use super::read::PARTITIONS_AT_ONCE;
 use super::{Environment, Topic};
+use crate::read::PARTITIONS_AT_ONCE;
 
 /// It ends when this is dropped.
 pub struct SecondThread {

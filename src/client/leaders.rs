@@ -1,22 +1,21 @@
 //! Which broker leads each partition of a topic, and asking all leaders at once.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Access, Retry, Topic, broker_error};
 use crate::connection::Api;
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// A broker that has just started may not know a topic yet, so one such answer does not prove a deletion.
-const LONGEST_DOUBT: Duration = Duration::from_secs(10);
+const MAX_DOUBT: Duration = Duration::from_secs(10);
 /// Nor do two that are far apart: lookups come only after failures, and a broker may lag at each of them.
-const FEWEST_DOUBTS: u32 = 4;
+const MIN_DOUBTS: u32 = 4;
 /// A partition that has a replica in sync gets its next leader sooner than this.
 const ELECTION_TIME: Duration = Duration::from_secs(1);
 
@@ -75,9 +74,9 @@ fn merge(leaders: &mut [Leader], metadata: &MetadataResponseTopic) -> bool {
 impl Topic {
     pub(super) fn leader(&self, partition: i32) -> Result<Leader> {
         self.check_partition(partition)?;
-        match self.0.leaders.current.locked()[partition as usize] {
+        match self.0.leaders.current.lock()[partition as usize] {
             Leader { broker: ..0, .. } => {
-                Err(Error::transient("unavailable", format!("{} has no leader", self.place(partition))))
+                Err(Error::transient(Code::Unavailable, format!("{} has no leader", self.partition_name(partition))))
             }
             leader => Ok(leader),
         }
@@ -96,17 +95,17 @@ impl Topic {
     }
 
     pub(super) fn end_epoch(&self, partition: i32) -> i32 {
-        self.0.leaders.end_epochs.locked().get(partition as usize).copied().unwrap_or(-1)
+        self.0.leaders.end_epochs.lock().get(partition as usize).copied().unwrap_or(-1)
     }
 
     pub(super) fn note_end_epochs(&self, led: &[(i32, Leader)]) {
-        let mut epochs = self.0.leaders.end_epochs.locked();
+        let mut epochs = self.0.leaders.end_epochs.lock();
         led.iter().for_each(|(partition, leader)| epochs[*partition as usize] = leader.epoch);
     }
 
     /// A write takes the end beyond the one that was looked up, and its answer does not say under which epoch.
     pub(super) fn forget_end_epoch(&self, partition: i32) {
-        self.0.leaders.end_epochs.locked()[partition as usize] = -1;
+        self.0.leaders.end_epochs.lock()[partition as usize] = -1;
     }
 
     /// Backs off after `error` and looks up the leaders again, or returns the error if it is final.
@@ -138,7 +137,7 @@ impl Topic {
 
     async fn refresh(&self, doubts: &mut Option<Doubts>) -> Result<()> {
         let changed = |how: &str| {
-            Error::failed("topic-recreated", format!("topic {} was {how} during the run", self.name()))
+            Error::failed(Code::TopicRecreated, format!("topic {} was {how} during the run", self.name()))
                 .with_hint("its offsets no longer name the same records: look at the topic, and plan the work anew")
         };
         let doubt = match self.client().topic_metadata(self.name()).await? {
@@ -147,7 +146,7 @@ impl Topic {
                 return Err(changed("deleted and created again"));
             }
             Some(metadata) => {
-                if !merge(&mut self.0.leaders.current.locked(), &metadata) {
+                if !merge(&mut self.0.leaders.current.lock(), &metadata) {
                     *doubts = None;
                     return Ok(());
                 }
@@ -162,12 +161,10 @@ impl Topic {
         self.client().doubt_broker();
         let doubts = doubts.get_or_insert_with(|| Doubts { since: Instant::now(), count: 0 });
         doubts.count += 1;
-        if doubts.count >= FEWEST_DOUBTS
-            && doubts.since.elapsed() >= LONGEST_DOUBT.min(self.client().config().timeout / 2)
-        {
+        if doubts.count >= MIN_DOUBTS && doubts.since.elapsed() >= MAX_DOUBT.min(self.client().config().timeout / 2) {
             return Err(changed(doubt));
         }
-        Err(Error::transient("unavailable", format!("topic {} seems to have been {doubt}", self.name())))
+        Err(Error::transient(Code::Unavailable, format!("topic {} seems to have been {doubt}", self.name())))
     }
 
     /// Sends each leader one `request` about all its `partitions`, until every partition has an answer.
@@ -206,7 +203,10 @@ impl Topic {
                 return Ok(found);
             };
             let gravest = failures.into_iter().min_by_key(Error::is_transient).unwrap_or_else(|| {
-                Error::transient("protocol", format!("the broker left {} out of {}", self.place(*unanswered), R::NAME))
+                Error::transient(
+                    Code::Protocol,
+                    format!("the broker left {} out of {}", self.partition_name(*unanswered), R::NAME),
+                )
             });
             self.recover(&mut retry, gravest).await?;
         }

@@ -15,10 +15,9 @@ mod read;
 mod retry;
 mod settings;
 mod topic;
-mod workers;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -26,6 +25,7 @@ use futures_util::stream::FuturesUnordered;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 pub use codes::{Access, broker_error};
@@ -36,16 +36,14 @@ pub use io_threads::Division;
 pub use offsets::{Position, Watermarks};
 pub use produce::{NewRecord, Produced};
 pub(crate) use quota::FIRST_WINDOW_BYTES;
-pub use read::{Account, Chunk, Scan, Scanner, for_partitions};
+pub use read::{Scan, Scanner};
 pub use retry::Retry;
 pub use settings::TopicSettings;
 pub use topic::{Topic, check_topic_name};
-pub use workers::with_codecs;
 
 use crate::config::{Address, Config};
-use crate::connection::{Api, Connection, Dialer, LOGIN_FAILED};
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::connection::{Api, Connection, Dialer};
+use crate::{Code, Error, Result};
 use reach::Reach;
 
 /// An address that answers with a refusal is not worth the whole timeout: it is probably mistyped.
@@ -106,11 +104,13 @@ impl Client {
         &self.cluster_id
     }
 
-    pub(crate) fn config(&self) -> &Config {
+    #[doc(hidden)]
+    pub fn config(&self) -> &Config {
         &self.brokers.dialer.config
     }
 
-    pub(crate) fn environment(&self) -> &Environment {
+    #[doc(hidden)]
+    pub fn environment(&self) -> &Environment {
         &self.brokers.environment
     }
 
@@ -127,7 +127,7 @@ impl Client {
         let metadata = self.brokers.metadata(topics).await?;
         match metadata.cluster_id.as_deref() {
             Some(id) if !self.cluster_id.is_empty() && id != &*self.cluster_id => Err(Error::failed(
-                "other-cluster",
+                Code::OtherCluster,
                 format!("the brokers now answer as cluster {id}, and no longer as {}", self.cluster_id),
             )),
             _ => Ok(metadata),
@@ -135,12 +135,12 @@ impl Client {
     }
 
     pub(crate) fn broker_ids(&self) -> Vec<i32> {
-        self.brokers.advertised.locked().keys().copied().collect()
+        self.brokers.advertised.lock().keys().copied().collect()
     }
 
     pub(crate) fn broker_address(&self, id: i32) -> Result<Address> {
-        let address = self.brokers.advertised.locked().get(&id).cloned();
-        address.ok_or_else(|| Error::transient("unavailable", format!("broker {id} is not in the cluster")))
+        let address = self.brokers.advertised.lock().get(&id).cloned();
+        address.ok_or_else(|| Error::transient(Code::Unavailable, format!("broker {id} is not in the cluster")))
     }
 
     /// The shared connection to a broker, opened if need be.
@@ -166,7 +166,7 @@ impl Client {
 
     /// Makes the next [`Self::ask_any`] choose a broker afresh, in case this one is cut off from the rest.
     fn doubt_broker(&self) {
-        self.brokers.last_used.locked().take();
+        self.brokers.last_used.lock().take();
     }
 }
 
@@ -175,7 +175,7 @@ impl Brokers {
     async fn first_metadata(&self) -> Result<MetadataResponse> {
         let address = self.any_connection().await?.address.clone();
         match self.metadata(Some(&[])).await {
-            Err(error) if error.code() == "disconnected" => {
+            Err(error) if error.is(Code::Disconnected) => {
                 Err(self.dialer.missing_login(&address).await.unwrap_or(error))
             }
             outcome => outcome,
@@ -193,23 +193,23 @@ impl Brokers {
             let addresses = metadata.brokers.iter().filter_map(|broker| {
                 Some((broker.node_id.0, Address { host: broker.host.to_string(), port: broker.port.try_into().ok()? }))
             });
-            *self.advertised.locked() = addresses.collect();
+            *self.advertised.lock() = addresses.collect();
         }
         Ok(metadata)
     }
 
     async fn dial(&self, address: &Address) -> Result<Connection> {
         let connection = self.dialer.dial(address).await?;
-        self.reach.locked().reached.insert(address.clone());
+        self.reach.lock().reached.insert(address.clone());
         Ok(connection)
     }
 
     async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
-        let shared = self.connections.locked().entry(address.clone()).or_default().clone();
+        let shared = self.connections.lock().entry(address.clone()).or_default().clone();
         // Held while dialling, so that callers wait for one connection and do not each open their own.
         let limit = self.dialer.config.timeout;
         let Ok(mut slot) = tokio::time::timeout(limit, shared.lock()).await else {
-            return Err(Error::transient("unreachable", format!("broker {address} did not answer in {limit:?}")));
+            return Err(Error::transient(Code::Unreachable, format!("broker {address} did not answer in {limit:?}")));
         };
         match &*slot {
             Some(connection) if connection.is_usable() => Ok(connection.clone()),
@@ -218,10 +218,10 @@ impl Brokers {
     }
 
     async fn any_connection(&self) -> Result<Arc<Connection>> {
-        if let Some(connection) = self.last_used.locked().clone().filter(|connection| connection.is_usable()) {
+        if let Some(connection) = self.last_used.lock().clone().filter(|connection| connection.is_usable()) {
             return Ok(connection);
         }
-        let mut addresses: Vec<_> = self.advertised.locked().values().cloned().collect();
+        let mut addresses: Vec<_> = self.advertised.lock().values().cloned().collect();
         let first = self.environment.random() as usize % addresses.len().max(1);
         addresses.rotate_left(first);
         for seed in &self.dialer.config.brokers {
@@ -239,16 +239,15 @@ impl Brokers {
         let mut failures = Vec::new();
         while let Some(attempt) = attempts.next().await {
             match attempt {
-                Ok(connection) => return Ok(self.last_used.locked().insert(connection).clone()),
+                Ok(connection) => return Ok(self.last_used.lock().insert(connection).clone()),
                 // The other brokers would say the same, and a directory may lock the account for it.
-                Err(error) if error.code() == LOGIN_FAILED => return Err(error),
+                Err(error) if error.is(Code::Authentication) => return Err(error),
                 Err(error) => failures.push(error),
             }
         }
-        let most_telling =
-            failures.into_iter().min_by_key(|error| (error.is_transient(), error.code() == "unreachable"));
+        let most_telling = failures.into_iter().min_by_key(|error| (error.is_transient(), error.is(Code::Unreachable)));
         Err(most_telling
-            .unwrap_or_else(|| Error::invalid("brokers", "no broker is given").with_hint("set bootstrap.servers")))
+            .unwrap_or_else(|| Error::invalid(Code::Brokers, "no broker is given").with_hint("set bootstrap.servers")))
     }
 }
 

@@ -10,7 +10,7 @@ use kafka_protocol::messages::{
 
 use super::leaders::Leader;
 use super::{Isolation, Topic, topic_name};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// With any other id, the broker takes us for a replica and shows records that are not yet safe to read.
 const CONSUMER: BrokerId = BrokerId(-1);
@@ -67,7 +67,8 @@ impl Topic {
     }
 
     /// The same, but it leaves out partitions that have no leader, and does not wait for one.
-    pub(crate) async fn watermarks_where_led(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
+    #[doc(hidden)]
+    pub async fn watermarks_where_led(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
         let mut asked = partitions.to_vec();
         loop {
             tokio::select! {
@@ -80,14 +81,11 @@ impl Topic {
     }
 
     /// [`Self::list_offsets`] for the two positions that always exist.
-    pub(crate) async fn bounds(
-        &self,
-        partitions: &[i32],
-        at: Position,
-        isolation: Isolation,
-    ) -> Result<BTreeMap<i32, i64>> {
-        let missing =
-            |partition| Error::failed("protocol", format!("the broker has no bounds for {}", self.place(partition)));
+    #[doc(hidden)]
+    pub async fn bounds(&self, partitions: &[i32], at: Position, isolation: Isolation) -> Result<BTreeMap<i32, i64>> {
+        let missing = |partition| {
+            Error::failed(Code::Protocol, format!("the broker has no bounds for {}", self.partition_name(partition)))
+        };
         let offsets = self.list_offsets(partitions, at, isolation).await?.into_iter();
         offsets.map(|(partition, offset)| Ok((partition, offset.ok_or_else(|| missing(partition))?))).collect()
     }
@@ -160,7 +158,7 @@ impl Topic {
         };
         match self.ask_leaders(partitions, request, answers).await {
             // Some services that speak Kafka's protocol have no epochs.
-            Err(error) if error.code() == "unsupported" => {
+            Err(error) if error.is(Code::Unsupported) => {
                 Ok(partitions.iter().map(|&partition| (partition, None)).collect())
             }
             outcome => outcome,
@@ -178,9 +176,10 @@ impl Topic {
             let Some(behind) = partitions.iter().find(|partition| Some(high[*partition]) < ends[*partition]) else {
                 return Ok(high);
             };
-            let message = format!("{} holds records that its replicas have not confirmed", self.place(*behind));
+            let message =
+                format!("{} holds records that its replicas have not confirmed", self.partition_name(*behind));
             let hint = "check for under-replicated partitions, and run it again when the brokers are in sync";
-            retry.pause(Error::transient("unsettled", message).with_hint(hint)).await?;
+            retry.pause(Error::transient(Code::Unsettled, message).with_hint(hint)).await?;
             // A new leader may have dropped that tail. A later end is not chased: a busy topic never stands still.
             for (partition, end) in self.log_ends(partitions).await? {
                 ends.entry(partition).and_modify(|first| *first = end.min(*first));

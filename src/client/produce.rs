@@ -12,8 +12,7 @@ use super::lane::Job;
 use super::{Access, Retry, Topic, broker_error};
 use crate::connection::Connection;
 use crate::record::{BatchBuilder, Compression, Producer, SealedBatch};
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// Brokers forget a producer by the timestamp of its last batch, after a day by default. Half of that is trusted.
 const REMEMBERED_FOR_MS: i64 = 12 * 3_600_000;
@@ -76,7 +75,7 @@ impl Topic {
     pub async fn produce(&self, partition: i32, records: &[NewRecord], compression: Compression) -> Result<i64> {
         self.check_partition(partition)?;
         if records.is_empty() {
-            return Err(Error::invalid("empty", "a batch needs at least one record"));
+            return Err(Error::invalid(Code::Empty, "a batch needs at least one record"));
         }
         let environment = self.client().environment();
         let mut builder = BatchBuilder::default();
@@ -90,13 +89,13 @@ impl Topic {
         let batch = environment.compute(move |codecs| Ok(builder.seal(compression, codecs, &pool))).await?;
 
         // Taken out for the call, so that neither a failure nor a call beside this one reuses a sequence number.
-        let known = self.0.producers.locked().remove(&partition);
+        let known = self.0.producers.lock().remove(&partition);
         let producer = match known {
             Some(producer) => producer,
             None => self.new_producer().await?,
         };
         let base_offset = self.send_until_stored(partition, &batch, producer).await?;
-        self.0.producers.locked().insert(partition, producer.after(batch.count));
+        self.0.producers.lock().insert(partition, producer.after(batch.count));
         Ok(base_offset)
     }
 
@@ -107,7 +106,7 @@ impl Topic {
             let error = match self.send(partition, batch, producer, &mut retry, &CancellationToken::new()).await {
                 Produced::Stored { base_offset, .. } => return Ok(base_offset),
                 Produced::TooLarge => {
-                    Error::failed("too-large", format!("{} bytes are too many for one batch", batch.size()))
+                    Error::failed(Code::TooLarge, format!("{} bytes are too many for one batch", batch.size()))
                 }
                 Produced::NotSent(error) | Produced::NotStored(error) | Produced::OutOfSequence { error, .. } => error,
                 Produced::Unknown(error) => {
@@ -123,7 +122,7 @@ impl Topic {
             }
         };
         Err(if in_doubt {
-            Error::failed("unknown-outcome", format!("the records may have been stored: {error}"))
+            Error::failed(Code::UnknownOutcome, format!("the records may have been stored: {error}"))
         } else {
             error
         })
@@ -150,7 +149,7 @@ impl Topic {
         };
         self.client().retry().run(attempt).await.map_err(|error| match error.code() {
             "not-authorized" | "unsupported" | "broker-error" => Error::failed(
-                "no-idempotence",
+                Code::NoIdempotence,
                 format!("the cluster refuses an idempotent producer: {error}"),
             )
             .with_hint(
@@ -184,7 +183,7 @@ impl Topic {
                 self.forget_end_epoch(partition);
                 served.answer
             }
-            Err(error) if error.code() == "internal" => Produced::Unknown(error),
+            Err(error) if error.is(Code::Internal) => Produced::Unknown(error),
             Err(error) => Produced::NotSent(error),
         }
     }
@@ -248,7 +247,7 @@ fn encode(jobs: &[Producing]) -> Vec<Bytes> {
 fn judge(verdict: Option<&PartitionProduceResponse>, topic: &str) -> Produced {
     let Some(verdict) = verdict else {
         return Produced::Unknown(Error::transient(
-            "protocol",
+            Code::Protocol,
             format!("the broker gave no verdict on a batch for {topic}"),
         ));
     };
@@ -266,7 +265,7 @@ fn judge(verdict: Option<&PartitionProduceResponse>, topic: &str) -> Produced {
         OutOfOrderSequenceNumber | UnknownProducerId => {
             Produced::OutOfSequence { producer_unknown: cause == UnknownProducerId, error }
         }
-        DuplicateSequenceNumber => Produced::Unknown(Error::transient("unavailable", error.to_string())),
+        DuplicateSequenceNumber => Produced::Unknown(Error::transient(Code::Unavailable, error.to_string())),
         // These are given before the append and at no other time.
         TopicAuthorizationFailed
         | ClusterAuthorizationFailed

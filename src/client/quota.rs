@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Client;
+use crate::Code;
 use crate::Error;
-use crate::sync::Lock;
 
 /// A broker averages a client's traffic over 11 seconds by default. A client that has used up that allowance gets
 /// nothing until the window has passed, and the throttle that it is serving then can last as long again.
@@ -54,13 +54,13 @@ impl SendWindow {
 impl Client {
     /// Records were fetched or written just now.
     pub(super) fn note_progress(&self) {
-        *self.brokers.last_progress.locked() = Some(Instant::now());
+        *self.brokers.last_progress.lock() = Some(Instant::now());
     }
 
     /// The error for a request that has waited `since` then behind a throttle, once nothing of this client has moved
     /// for the timeout. A timeout that is shorter than the quota's own rhythm does not end a run that is only slowed.
     pub(super) fn starved(&self, broker: i32, since: Instant, muted_until: Instant) -> Option<Error> {
-        let last_progress = *self.brokers.last_progress.locked();
+        let last_progress = *self.brokers.last_progress.lock();
         let stalled_at = last_progress.map_or(since, |last| last.max(since));
         let is_only_slowed = last_progress.is_some() && muted_until <= stalled_at + MAX_GAP_WHILE_SLOWED;
         if is_only_slowed || stalled_at.elapsed() < self.config().timeout {
@@ -68,7 +68,7 @@ impl Client {
         }
         let message =
             format!("a quota on broker {broker} lets nothing of client {:?} through", self.config().client_id);
-        Some(Error::failed("quota", message).given_up(stalled_at.elapsed()))
+        Some(Error::failed(Code::Quota, message).given_up(stalled_at.elapsed()))
     }
 }
 

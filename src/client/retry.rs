@@ -8,7 +8,7 @@ use super::Environment;
 use crate::{Error, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 /// The attempts at one piece of work.
 pub struct Retry {
@@ -44,7 +44,7 @@ impl Retry {
         tracing::debug!(%error, "retrying");
         let jitter = 0.75 + (self.environment.random() % 500) as f64 / 1000.0;
         tokio::time::sleep(self.pause.mul_f64(jitter).min(left)).await;
-        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        self.pause = (self.pause * 2).min(MAX_PAUSE);
         Ok(())
     }
 

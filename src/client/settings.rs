@@ -9,7 +9,7 @@ use kafka_protocol::messages::{CreateTopicsRequest, DescribeConfigsRequest};
 use kafka_protocol::protocol::StrBytes;
 
 use super::{Access, Client, Isolation, Position, Topic, broker_error, topic_name};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const TOPIC_RESOURCE: i8 = 2;
 
@@ -72,7 +72,7 @@ impl Topic {
         };
         match self.client().retry().run(attempt).await {
             Ok(entries) => Ok(Some(TopicSettings(entries))),
-            Err(error) if matches!(error.code(), "not-authorized" | "unsupported") => Ok(None),
+            Err(error) if error.is(Code::NotAuthorized) || error.is(Code::Unsupported) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -94,7 +94,7 @@ impl Client {
         let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(self.broker_timeout_ms());
         self.retry().run(|| self.ask_to_create(name, &request)).await?;
 
-        let unseen = || Error::transient("unavailable", format!("topic {name} was created but does not show yet"));
+        let unseen = || Error::transient(Code::Unavailable, format!("topic {name} was created but does not show yet"));
         let topic = self.retry().run(|| async { self.find_topic(name).await?.ok_or_else(unseen) }).await?;
         topic.bounds(&topic.all_partitions(), Position::Latest, Isolation::ReadUncommitted).await?;
         Ok(topic)

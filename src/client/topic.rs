@@ -1,10 +1,11 @@
 //! Finding a topic, and the handle that stands for it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::fetch::Fetching;
@@ -13,9 +14,9 @@ use super::leaders::Leaders;
 use super::produce::Producing;
 use super::{Access, Client, Division, broker_error};
 use crate::record::Producer;
-use crate::{Error, Result, spelling};
+use crate::{Code, Error, Result, spelling};
 
-const LONGEST_NAME: usize = 249;
+const MAX_NAME: usize = 249;
 
 /// A topic as it was when it was opened. If it is deleted and created again, calls on this handle fail.
 #[derive(Clone)]
@@ -79,13 +80,14 @@ impl Client {
                 Err(broker_error(topic.error_code, Access::topic("Describe", name)))
             }
             Some(topic) if !topic.partitions.is_empty() => Ok(Some(topic)),
-            _ => Err(Error::transient("unavailable", format!("the broker lists no partitions for topic {name}"))),
+            _ => Err(Error::transient(Code::Unavailable, format!("the broker lists no partitions for topic {name}"))),
         }
     }
 
     /// The refusal for a topic that does not exist, with the nearest name that does.
     pub(crate) async fn no_topic(&self, name: &str) -> Error {
-        let error = Error::refused("no-topic", format!("topic {name} does not exist in cluster {}", self.cluster_id()));
+        let error =
+            Error::refused(Code::NoTopic, format!("topic {name} does not exist in cluster {}", self.cluster_id()));
         let topics = self.metadata(None).await.map(|metadata| metadata.topics).unwrap_or_default();
         match spelling::nearest(name, topics.iter().filter_map(|topic| Some(topic.name.as_ref()?.as_str()))) {
             Some(nearest) => error.with_hint(format!("did you mean {nearest}?")),
@@ -96,12 +98,12 @@ impl Client {
 
 pub fn check_topic_name(name: &str) -> Result<()> {
     let legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
-    if (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(legal) && name != "." && name != ".." {
+    if (1..=MAX_NAME).contains(&name.len()) && name.chars().all(legal) && name != "." && name != ".." {
         return Ok(());
     }
-    let shown: String = name.chars().take(LONGEST_NAME + 1).collect();
-    Err(Error::invalid("topic-name", format!("{shown:?} cannot be the name of a topic"))
-        .with_hint(format!("a name is 1 to {LONGEST_NAME} letters, digits, dots, underscores and hyphens")))
+    let shown: String = name.chars().take(MAX_NAME + 1).collect();
+    Err(Error::invalid(Code::TopicName, format!("{shown:?} cannot be the name of a topic"))
+        .with_hint(format!("a name is 1 to {MAX_NAME} letters, digits, dots, underscores and hyphens")))
 }
 
 /// The bits of Kafka's `AclOperation`.
@@ -119,7 +121,8 @@ impl Topic {
         self.0.partition_count
     }
 
-    pub(crate) fn client(&self) -> &Client {
+    #[doc(hidden)]
+    pub fn client(&self) -> &Client {
         &self.0.client
     }
 
@@ -128,7 +131,8 @@ impl Topic {
         (!self.0.id.is_nil()).then(|| self.0.id.to_string())
     }
 
-    pub(crate) fn all_partitions(&self) -> Vec<i32> {
+    #[doc(hidden)]
+    pub fn all_partitions(&self) -> Vec<i32> {
         (0..self.partition_count()).collect()
     }
 
@@ -142,12 +146,13 @@ impl Topic {
             return Ok(());
         }
         let name = self.name();
-        Err(Error::refused("no-partition", format!("topic {name} has no partition {partition}"))
+        Err(Error::refused(Code::NoPartition, format!("topic {name} has no partition {partition}"))
             .with_hint(format!("it has {count}, numbered from 0 to {}", count - 1)))
     }
 
     /// Whether the broker has said that this principal may not read the topic.
-    pub(crate) fn denies_reading(&self) -> bool {
+    #[doc(hidden)]
+    pub fn denies_reading(&self) -> bool {
         self.denies(READ)
     }
 
@@ -162,7 +167,7 @@ impl Topic {
     }
 
     /// A partition in a message.
-    pub(crate) fn place(&self, partition: i32) -> String {
+    pub(crate) fn partition_name(&self, partition: i32) -> String {
         format!("{} partition {partition}", self.name())
     }
 }

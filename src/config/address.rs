@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const DEFAULT_PORT: u16 = 9092;
 
@@ -17,7 +17,7 @@ impl Address {
         let entries = list.split(|letter: char| letter == ',' || letter.is_whitespace());
         let addresses: Vec<_> = entries.filter(|entry| !entry.is_empty()).map(Self::parse).collect::<Result<_>>()?;
         if addresses.is_empty() {
-            return Err(Error::invalid("brokers", "the list of brokers is empty").with_hint(HINT));
+            return Err(Error::invalid(Code::Brokers, "the list of brokers is empty").with_hint(HINT));
         }
         Ok(addresses)
     }
@@ -25,14 +25,14 @@ impl Address {
     fn parse(entry: &str) -> Result<Self> {
         if entry.contains('@') {
             // Not echoed: what precedes the @ may be a password.
-            return Err(Error::invalid("brokers", "a broker address holds an @, as if it had credentials in it")
+            return Err(Error::invalid(Code::Brokers, "a broker address holds an @, as if it had credentials in it")
                 .with_hint("give HOST:PORT only, and put credentials in a config file"));
         }
         // What follows an = is some other setting's value.
         let shown = entry.split_inclusive('=').next().unwrap_or_default();
         let hint =
             if entry.contains(['"', '\'']) { "remove the quotes, which count as a part of a value" } else { HINT };
-        let wrong = || Error::invalid("brokers", format!("{shown:?} is not a broker address")).with_hint(hint);
+        let wrong = || Error::invalid(Code::Brokers, format!("{shown:?} is not a broker address")).with_hint(hint);
         // Kafka's clients take a listener as it stands in a broker's config, such as PLAINTEXT://host:9092.
         let bare = entry.split_once("://").map_or(entry, |(_, rest)| rest);
         let (host, port) = match bare.rsplit_once(':') {

@@ -14,6 +14,7 @@ mod syntax;
 mod tls;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use address::Address;
@@ -25,7 +26,7 @@ pub use sasl::{Login, SaslSettings, ScramHash};
 pub use stores::{Identity, Trust};
 pub use tls::TlsSettings;
 
-use crate::Result;
+use crate::{Result, Warning};
 use keys::BROKER_KEYS;
 
 /// The settings of a [`Client`](crate::Client).
@@ -47,11 +48,23 @@ use keys::BROKER_KEYS;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Config {
-    pub(crate) brokers: Vec<Address>,
+    #[doc(hidden)]
+    pub brokers: Vec<Address>,
     pub(crate) client_id: String,
     pub(crate) timeout: Duration,
     pub(crate) idempotent: bool,
     pub(crate) properties: Properties,
+    on_warning: WarningHandler,
+}
+
+#[derive(Clone, Default)]
+struct WarningHandler(Option<Arc<WarningFn>>);
+type WarningFn = dyn Fn(&Warning) + Send + Sync;
+
+impl std::fmt::Debug for WarningHandler {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("..")
+    }
 }
 
 /// What `security.protocol` asks for, with all that it takes.
@@ -87,7 +100,7 @@ impl Config {
     /// `ssl.endpoint.identification.algorithm` turns the host name check off, as in Java; `https` turns it on.
     pub fn set(mut self, key: &str, value: &str) -> Result<Self> {
         self.properties.set(key, value, "");
-        Ok(Self::resolve(self.properties)?.timeout(self.timeout))
+        Ok(Self { timeout: self.timeout, on_warning: self.on_warning, ..Self::resolve(self.properties)? })
     }
 
     /// How long to go without progress before giving up. The default is two minutes.
@@ -98,7 +111,21 @@ impl Config {
         self
     }
 
-    pub(crate) fn resolve(properties: Properties) -> Result<Self> {
+    /// Calls `handler` with what the operator should know about the connection, such as a quota that slows it.
+    #[must_use]
+    pub fn on_warning(mut self, handler: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        self.on_warning = WarningHandler(Some(Arc::new(handler)));
+        self
+    }
+
+    pub(crate) fn warn(&self, warning: &Warning) {
+        if let Some(handler) = &self.on_warning.0 {
+            handler(warning);
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn resolve(properties: Properties) -> Result<Self> {
         // A list that cannot be used may yet be replaced, so that error waits for `check_brokers`.
         let list = properties.newest(&BROKER_KEYS).and_then(|list| Some((list, list.text().ok()?)));
         let brokers = list.map(|(list, text)| Address::parse_list(text).map_err(|error| list.locate(error)));
@@ -108,11 +135,13 @@ impl Config {
             timeout: Duration::from_secs(120),
             idempotent: properties.flag("enable.idempotence")?.unwrap_or(true),
             properties,
+            on_warning: WarningHandler::default(),
         })
     }
 
     /// Fails if the brokers were to come from a file, and did not.
-    pub(crate) fn check_brokers(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_brokers(&self) -> Result<()> {
         self.properties.newest(&BROKER_KEYS).map_or(Ok(()), |list| list.text().map(drop))
     }
 

@@ -9,7 +9,7 @@ use super::jaas::{self, Jaas};
 use super::properties::{Properties, Property, Secret};
 use super::sasl::{check_no_jaas_file, forbid_plugins};
 use super::stores::{self, Trust};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const COMMAND: &str = "sasl.oauthbearer.token.command";
 const URL: &str = "sasl.oauthbearer.token.endpoint.url";
@@ -44,7 +44,7 @@ impl OAuthSettings {
     pub(super) fn new(properties: &Properties, jaas: &Jaas) -> Result<Self> {
         let Some(origin) = properties.newest(&[COMMAND, URL]) else {
             forbid_plugins(properties, &["OAuthBearerLoginCallbackHandler"])?;
-            return Err(Error::invalid("config", "OAUTHBEARER needs a source of tokens, and none is set")
+            return Err(Error::invalid(Code::Config, "OAUTHBEARER needs a source of tokens, and none is set")
                 .with_hint(format!("set {URL} to an https: or a file: URL, or set {COMMAND}")));
         };
         let text = origin.text()?;
@@ -126,7 +126,7 @@ fn extensions(properties: &Properties, jaas: &Jaas) -> Result<BTreeMap<String, S
         if is_name && !value.contains(char::is_control) {
             return Ok((name.into(), Secret::new(value)));
         }
-        Err(Error::invalid("config", "an OAUTHBEARER extension is not NAME=VALUE with a name of letters alone")
+        Err(Error::invalid(Code::Config, "an OAUTHBEARER extension is not NAME=VALUE with a name of letters alone")
             .with_hint("check sasl.oauthbearer.extensions, and the extension_ options of sasl.jaas.config"))
     });
     checked.collect()

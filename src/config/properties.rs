@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::file;
 use super::keys::{is_secret, known_key};
-use crate::{Error, Result, text_file};
+use crate::{Code, Error, Result, text_file};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -59,7 +59,7 @@ impl Properties {
         // The line end comes from a secret's file, or from an env file saved on Windows.
         let property = Property::new(key, value.to_string_lossy().trim_end_matches(['\r', '\n']), name);
         let flaw = value.to_str().is_none().then(|| {
-            Error::invalid("config", format!("{name} has bytes that are not UTF-8 text"))
+            Error::invalid(Code::Config, format!("{name} has bytes that are not UTF-8 text"))
                 .with_hint("set the variable in UTF-8; `iconv -f WINDOWS-1252 -t UTF-8` converts from that encoding")
         });
         self.put(property.with_flaw(flaw));
@@ -155,7 +155,7 @@ impl Property {
     }
 
     pub fn wrong(&self, why: impl fmt::Display) -> Error {
-        self.locate(Error::invalid("config", format!("{} {why}", self.key)))
+        self.locate(Error::invalid(Code::Config, format!("{} {why}", self.key)))
     }
 
     pub fn unsupported(&self) -> Error {

@@ -4,7 +4,7 @@ use super::indirect::java_variable_with;
 use super::jaas::{self, Jaas};
 use super::oauth::OAuthSettings;
 use super::properties::{Properties, Secret};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const SUPPORTED: &str = "kreplay speaks PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER";
 const FOR_MSK: &str = "MSK takes the same identity through OAUTHBEARER: add -X sasl.mechanism=OAUTHBEARER and \
@@ -36,7 +36,7 @@ impl SaslSettings {
         let jaas = Jaas::new(properties)?;
         let Some(mechanism) = properties.newest(&["sasl.mechanism", "sasl.mechanisms"]) else {
             let message = "sasl.mechanism is not set, and its default, GSSAPI (Kerberos), is not supported";
-            return Err(Error::invalid("config", message).with_hint(SUPPORTED));
+            return Err(Error::invalid(Code::Config, message).with_hint(SUPPORTED));
         };
         let login = || Login::new(properties, &jaas);
         match &*mechanism.text()?.to_ascii_uppercase().replace('_', "-") {
@@ -65,7 +65,7 @@ impl Login {
                 Some(property) => property.wrong(format!("has no {option}")),
                 None => {
                     check_no_jaas_file()?;
-                    Error::invalid("config", format!("SASL needs a {option}, and none is set"))
+                    Error::invalid(Code::Config, format!("SASL needs a {option}, and none is set"))
                 }
             };
             Err(error.with_hint(format!("set {key}, or sasl.jaas.config, or the variable {variable}")))
@@ -81,10 +81,11 @@ impl Login {
 /// For a login that is missing: fails if Kafka's own tools would take it from a JAAS file.
 pub(super) fn check_no_jaas_file() -> Result<()> {
     let Some(variable) = java_variable_with("java.security.auth.login.config") else { return Ok(()) };
-    Err(Error::invalid("config", format!("no login is set, and the JAAS file in {variable} is not read")).with_hint(
-        "copy what stands between the braces of its KafkaClient section into the config file, on one line, as \
+    Err(Error::invalid(Code::Config, format!("no login is set, and the JAAS file in {variable} is not read"))
+        .with_hint(
+            "copy what stands between the braces of its KafkaClient section into the config file, on one line, as \
          sasl.jaas.config=...",
-    ))
+        ))
 }
 
 /// Fails if logging in is left to a Java class, other than those of Kafka's own that are `built_in` here.

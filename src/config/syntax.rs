@@ -6,7 +6,7 @@
 use super::keys::{BROKER_KEYS, holds_pem, is_java_only, is_librdkafka_only, known_key, sounds_like_brokers};
 use super::spring::SpringName;
 use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Default)]
 pub struct Parsed {
@@ -121,7 +121,7 @@ impl Parsed {
 }
 
 fn wrong(line: usize, why: &str) -> Error {
-    Error::invalid("config", format!("line {line} {why}"))
+    Error::invalid(Code::Config, format!("line {line} {why}"))
 }
 
 /// Fails if a line that was not read as one of our settings was meant as one.

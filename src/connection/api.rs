@@ -11,7 +11,7 @@ use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 
 use super::layout::Field::{self, *};
 use super::layout::holds;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 pub trait Api: Encodable + HeaderVersion + Send + Sync {
     type Response: Decodable + HeaderVersion + Send;
@@ -25,7 +25,7 @@ pub trait Api: Encodable + HeaderVersion + Send + Sync {
 
 /// Decodes a response frame, given without its length.
 pub fn decode_response<R: Api>(mut frame: Bytes, version: i16) -> Result<R::Response> {
-    let malformed = || Error::failed("protocol", format!("its answer to {} v{version} is malformed", R::NAME));
+    let malformed = || Error::failed(Code::Protocol, format!("its answer to {} v{version} is malformed", R::NAME));
     let header_version = R::Response::header_version(version);
     if !holds(&frame, &[Fixed(4)], version, header_version >= 1) {
         return Err(malformed());

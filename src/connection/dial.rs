@@ -1,12 +1,13 @@
 //! Opening a connection, up to the point where it takes any request.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiVersionsRequest;
 use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::pipe::Pipe;
@@ -15,12 +16,11 @@ use super::tls::Tls;
 use super::{Api, Connection, Connector, decode_response, encode};
 use crate::buffer::BufferPool;
 use crate::config::{Address, Config};
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
-const LONGEST_DIAL: Duration = Duration::from_secs(10);
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-const LONGEST_NEAR_ROUND_TRIP: Duration = Duration::from_millis(10);
+const MAX_DIAL: Duration = Duration::from_secs(10);
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+const MAX_NEAR_ROUND_TRIP: Duration = Duration::from_millis(10);
 /// The part of a SASL session that is used. The broker hangs up on the first request after its end.
 const SESSION_USED: f64 = 0.8;
 
@@ -37,18 +37,18 @@ impl Dialer {
     pub fn new(config: Config, connector: Arc<dyn Connector>, pool: BufferPool) -> Result<Self> {
         let security = config.security()?;
         let tls = security.tls.map(Tls::new).transpose()?;
-        let sasl = security.sasl.map(|settings| Sasl::new(settings, config.timeout.min(LONGEST_SILENCE)));
+        let sasl = security.sasl.map(|settings| Sasl::new(settings, config.timeout.min(MAX_SILENCE)));
         Ok(Self { config, connector, pool, tls, sasl, shortest_round_trip: Mutex::new(Duration::MAX) })
     }
 
     /// How long a broker may stay silent while a reply is due.
     pub fn patience(&self) -> Duration {
-        self.config.timeout.min(LONGEST_SILENCE)
+        self.config.timeout.min(MAX_SILENCE)
     }
 
     /// Whether no broker has yet answered as fast as one in the same region would.
     pub fn is_distant(&self) -> bool {
-        *self.shortest_round_trip.locked() > LONGEST_NEAR_ROUND_TRIP
+        *self.shortest_round_trip.lock() > MAX_NEAR_ROUND_TRIP
     }
 
     pub async fn dial(&self, address: &Address) -> Result<Connection> {
@@ -56,9 +56,9 @@ impl Dialer {
             Some(sasl) => Some(sasl.credentials().await?),
             None => None,
         };
-        let limit = self.config.timeout.min(LONGEST_DIAL);
+        let limit = self.config.timeout.min(MAX_DIAL);
         tokio::time::timeout(limit, self.open(address, credentials)).await.unwrap_or_else(|_| {
-            Err(Error::transient("unreachable", format!("broker {address} did not answer in {limit:?}")))
+            Err(Error::transient(Code::Unreachable, format!("broker {address} did not answer in {limit:?}")))
         })
     }
 
@@ -72,11 +72,10 @@ impl Dialer {
 
     async fn open(&self, address: &Address, credentials: Option<Credentials<'_>>) -> Result<Connection> {
         tracing::debug!(broker = %address, "connecting");
-        let mut socket = self
-            .connector
-            .connect(&address.host, address.port)
-            .await
-            .map_err(|cause| Error::transient("unreachable", format!("cannot connect to {address}: {cause}")))?;
+        let mut socket =
+            self.connector.connect(&address.host, address.port).await.map_err(|cause| {
+                Error::transient(Code::Unreachable, format!("cannot connect to {address}: {cause}"))
+            })?;
         if let Some(tls) = &self.tls {
             let secured = tls.secure(socket, &address.host).await;
             socket = secured.map_err(|error| error.within(format_args!("broker {address}")))?;
@@ -105,7 +104,7 @@ impl Dialer {
     }
 
     fn note_round_trip(&self, time: Duration) {
-        let mut shortest = self.shortest_round_trip.locked();
+        let mut shortest = self.shortest_round_trip.lock();
         *shortest = time.min(*shortest);
     }
 
@@ -116,7 +115,7 @@ impl Dialer {
                 error.with_hint("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL")
             }
             // The broker's reset can overtake its alert.
-            (Some(Some(hint)), "disconnected") => Error::transient("tls", error.to_string()).with_hint(hint),
+            (Some(Some(hint)), "disconnected") => Error::transient(Code::Tls, error.to_string()).with_hint(hint),
             (Some(Some(hint)), "tls") => error.with_hint(hint),
             _ => error,
         }
@@ -138,7 +137,7 @@ async fn negotiate(connection: &mut Connection) -> Result<()> {
     let place = format!("broker {}", connection.address);
     let response = decode_response::<ApiVersionsRequest>(frame, version).map_err(|error| error.within(&place))?;
     if let Some(refusal) = ResponseError::try_from_code(response.error_code) {
-        return Err(Error::failed("unsupported", format!("{place} refused ApiVersions: {refusal}")));
+        return Err(Error::failed(Code::Unsupported, format!("{place} refused ApiVersions: {refusal}")));
     }
     connection.offered = response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
     Ok(())

@@ -13,27 +13,25 @@ mod tls;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::{Encodable, StrBytes};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 pub use api::{Api, decode_response};
 pub use dial::Dialer;
-pub use sasl::FAILED as LOGIN_FAILED;
 pub use socket::{Connector, Socket, TcpConnector};
 
 use crate::config::Address;
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 use pipe::Pipe;
 
 /// No quota is this harsh, and a broken broker must not park a run for weeks.
-const LONGEST_THROTTLE: Duration = Duration::from_secs(3600);
+const MAX_THROTTLE: Duration = Duration::from_secs(3600);
 
 pub struct Connection {
     pub address: Address,
@@ -61,7 +59,7 @@ impl Connection {
     }
 
     pub fn muted_until(&self) -> Instant {
-        *self.muted_until.locked()
+        *self.muted_until.lock()
     }
 
     pub fn offers(&self, api: ApiKey, version: i16) -> bool {
@@ -74,7 +72,7 @@ impl Connection {
         R::SPOKEN.rev().find(|version| offered.is_some_and(|range| range.contains(version))).ok_or_else(|| {
             let (first, last) = R::SPOKEN.into_inner();
             Error::failed(
-                "unsupported",
+                Code::Unsupported,
                 format!("broker {} does not offer {} v{first} to v{last}", self.address, R::NAME),
             )
             .with_hint("kreplay needs the protocol of Kafka 2.8 or later")
@@ -98,7 +96,7 @@ impl Connection {
         })?;
         if let Ok(throttle_ms @ 1..) = u64::try_from(R::throttle_ms(&response)) {
             tracing::debug!(broker = %self.address, api = R::NAME, throttle_ms, "throttled");
-            *self.muted_until.locked() = Instant::now() + Duration::from_millis(throttle_ms).min(LONGEST_THROTTLE);
+            *self.muted_until.lock() = Instant::now() + Duration::from_millis(throttle_ms).min(MAX_THROTTLE);
         }
         Ok(response)
     }
@@ -139,7 +137,10 @@ impl Connection {
             deadline = self.pipe.last_traffic().max(self.muted_until()) + self.patience;
             if deadline <= Instant::now() {
                 self.close();
-                return Err(Error::transient("timeout", format!("broker {} did not answer {}", self.address, R::NAME)));
+                return Err(Error::transient(
+                    Code::Timeout,
+                    format!("broker {} did not answer {}", self.address, R::NAME),
+                ));
             }
         }
     }
@@ -153,7 +154,7 @@ impl Connection {
     }
 
     fn held_by_quota<R: Api>(&self) -> Error {
-        Error::failed("quota", format!("a quota on broker {} holds {} back", self.address, R::NAME))
+        Error::failed(Code::Quota, format!("a quota on broker {} holds {} back", self.address, R::NAME))
             .given_up(self.timeout)
             .with_hint("raise the quotas of this client or user, or wait longer with --timeout")
     }
@@ -163,6 +164,6 @@ fn encode(message: &impl Encodable, version: i16) -> Result<Bytes> {
     let mut out = Vec::new();
     match message.encode(&mut out, version) {
         Ok(()) => Ok(out.into()),
-        Err(cause) => Err(Error::invalid("request", format!("a request cannot be encoded: {cause}"))),
+        Err(cause) => Err(Error::invalid(Code::Request, format!("a request cannot be encoded: {cause}"))),
     }
 }

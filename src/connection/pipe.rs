@@ -3,18 +3,19 @@
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use bytes::{BufMut, Bytes};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Socket, tls};
 use crate::buffer::BufferPool;
 use crate::record::MAX_BATCH_BYTES;
-use crate::sync::{Lock, Task};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// A fetch returns its first batch whole, whatever was asked for.
 const MAX_FRAME_BYTES: usize = MAX_BATCH_BYTES + (4 << 20);
@@ -39,7 +40,7 @@ type Awaited = Mutex<VecDeque<(i32, oneshot::Sender<Bytes>)>>;
 pub struct Pipe {
     requests: mpsc::Sender<Request>,
     status: Arc<Status>,
-    owner: Task<()>,
+    owner: AbortOnDropHandle<()>,
 }
 
 impl Pipe {
@@ -48,7 +49,7 @@ impl Pipe {
         let status =
             Arc::new(Status { last_traffic: Instant::now().into(), closed: false.into(), failure: OnceLock::new() });
         let shared = status.clone();
-        let owner = Task::spawn(async move {
+        let owner = tokio::spawn(async move {
             let (reader, writer) = tokio::io::split(socket);
             let awaited = Awaited::default();
             let outcome = tokio::select! {
@@ -60,9 +61,8 @@ impl Pipe {
             if let Err(error) = outcome {
                 shared.failure.get_or_init(|| error);
             }
-            Ok(())
         });
-        Self { requests, status, owner }
+        Self { requests, status, owner: AbortOnDropHandle::new(owner) }
     }
 
     pub fn is_open(&self) -> bool {
@@ -76,7 +76,7 @@ impl Pipe {
 
     /// When bytes last moved, in either direction.
     pub fn last_traffic(&self) -> Instant {
-        *self.status.last_traffic.locked()
+        *self.status.last_traffic.lock()
     }
 
     pub async fn exchange(&self, correlation_id: i32, pieces: Vec<Bytes>) -> Result<Bytes> {
@@ -93,8 +93,8 @@ fn lost(cause: io::Error) -> Error {
         return error;
     }
     match cause.kind() {
-        io::ErrorKind::UnexpectedEof => Error::transient("disconnected", "the connection was closed"),
-        _ => Error::transient("disconnected", format!("the connection was lost: {cause}")),
+        io::ErrorKind::UnexpectedEof => Error::transient(Code::Disconnected, "the connection was closed"),
+        _ => Error::transient(Code::Disconnected, format!("the connection was lost: {cause}")),
     }
 }
 
@@ -105,7 +105,7 @@ async fn write_requests(
     status: &Status,
 ) -> Result<()> {
     while let Some(request) = queue.recv().await {
-        awaited.locked().push_back((request.correlation_id, request.reply));
+        awaited.lock().push_back((request.correlation_id, request.reply));
         let mut slices: Vec<_> = request.pieces.iter().map(|piece| IoSlice::new(piece)).collect();
         let mut unwritten = &mut slices[..];
         while !unwritten.is_empty() {
@@ -113,7 +113,7 @@ async fn write_requests(
                 0 => return Err(lost(io::ErrorKind::WriteZero.into())),
                 written => IoSlice::advance_slices(&mut unwritten, written),
             }
-            *status.last_traffic.locked() = Instant::now();
+            *status.last_traffic.lock() = Instant::now();
         }
         socket.flush().await.map_err(lost)?;
     }
@@ -141,14 +141,14 @@ async fn read_replies(
             if socket.read_buf(&mut (&mut frame).limit(missing)).await.map_err(lost)? == 0 {
                 return Err(lost(io::ErrorKind::UnexpectedEof.into()));
             }
-            *status.last_traffic.locked() = Instant::now();
+            *status.last_traffic.lock() = Instant::now();
         }
-        match awaited.locked().pop_front() {
+        match awaited.lock().pop_front() {
             Some((correlation_id, reply)) if frame.starts_with(&correlation_id.to_be_bytes()) => {
                 // The caller may have lost interest.
                 let _ = reply.send(pool.share(frame));
             }
-            _ => return Err(Error::transient("protocol", "a reply matches no request")),
+            _ => return Err(Error::transient(Code::Protocol, "a reply matches no request")),
         }
     }
 }
@@ -156,9 +156,9 @@ async fn read_replies(
 fn implausible_length(length: u32) -> Error {
     // The start of a TLS alert.
     if length >> 16 == 0x1503 {
-        return Error::failed("tls", "the listener speaks TLS, and this connection does not")
+        return Error::failed(Code::Tls, "the listener speaks TLS, and this connection does not")
             .with_hint("give a --config with security.protocol=SSL or SASL_SSL, or set KAFKA_SSL=true");
     }
-    Error::failed("protocol", format!("the reply claims {length} bytes, which no Kafka broker would send"))
+    Error::failed(Code::Protocol, format!("the reply claims {length} bytes, which no Kafka broker would send"))
         .with_hint("check that the address is that of a Kafka listener")
 }

@@ -8,11 +8,12 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use super::checks::{LIVE_GROUP, named};
+use super::checks::named;
 use super::plan::GroupPlan;
 use super::{OffsetChange, ResetPlan};
-use crate::client::{Access, Commits, Group, Rejections, TopicPartition, for_partitions};
-use crate::{Error, Result, Topic};
+use crate::client::{Access, Commits, Group, Rejections, TopicPartition};
+use crate::read::for_partitions;
+use crate::{Code, Error, Result, Topic};
 
 /// A consumer that assigns its partitions by hand is no member, and shows only by committing again.
 const SECOND_LOOK_AFTER: Duration = Duration::from_millis(300);
@@ -61,7 +62,8 @@ impl ResetPlan {
     }
 
     /// The last checks before the write. The previous offsets must still be those that an undo would restore.
-    pub(crate) async fn check_still_valid(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub async fn check_still_valid(&self) -> Result<()> {
         self.refusals.first().cloned().map_or(Ok(()), Err)?;
         let looks = self.groups.iter().map(|GroupPlan { found, changes }| async move {
             let now = read_back(&found.group, changes.iter()).await?;
@@ -70,13 +72,14 @@ impl ResetPlan {
                 return Ok(());
             }
             let message = format!("group {} has committed since the plan was made, on {moved}", found.group.name());
-            Err(Error::refused("group-moved", message).with_hint(STOP_THE_OUTSIDER))
+            Err(Error::refused(Code::GroupMoved, message).with_hint(STOP_THE_OUTSIDER))
         });
         for_partitions(looks.collect()).await.map(drop)
     }
 
     /// Commits the groups in order. After `stop`, those that were begun are finished, and no other is begun.
-    pub(crate) async fn apply(&self, stop: &CancellationToken) -> Applied<'_> {
+    #[doc(hidden)]
+    pub async fn apply(&self, stop: &CancellationToken) -> Applied<'_> {
         let work: Vec<_> = self.groups.iter().map(|group| self.apply_to(group)).collect();
         let begun = stream::iter(work).take_until(stop.cancelled());
         let finished: Vec<_> = begun.buffered(GROUPS_AT_ONCE).collect().await;
@@ -130,7 +133,7 @@ async fn read_back(group: &Group, changes: impl Iterator<Item = &OffsetChange>) 
 
 /// A request whose answer was lost is sent again, and by then a member may have joined. The first may still hold.
 async fn find_earlier_attempts(group: &Group, fates: &mut [(&OffsetChange, Fate)]) {
-    let is_turned_away = |fate: &Fate| matches!(fate, Fate::Rejected(error) if error.code() == LIVE_GROUP);
+    let is_turned_away = |fate: &Fate| matches!(fate, Fate::Rejected(error) if error.is(Code::LiveGroup));
     if !fates.iter().any(|(_, fate)| is_turned_away(fate)) {
         return;
     }
@@ -203,11 +206,11 @@ impl Applied<'_> {
         let lines: String = lines.collect();
         if self.fates.iter().any(|(_, fate)| matches!(fate, Fate::Overwritten(_))) {
             let message = format!("the offsets were committed, and another client at once committed over them:{lines}");
-            return Some(Error::difference("overwritten", message).with_hint(STOP_THE_OUTSIDER));
+            return Some(Error::difference(Code::Overwritten, message).with_hint(STOP_THE_OUTSIDER));
         }
         // A shift that is simply run again would move the other partitions twice.
         let hint = "remove the cause, then undo this run and run it again";
         (!lines.is_empty())
-            .then(|| Error::failed("partial", format!("the commit is not complete:{lines}")).with_hint(hint))
+            .then(|| Error::failed(Code::Partial, format!("the commit is not complete:{lines}")).with_hint(hint))
     }
 }

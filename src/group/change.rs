@@ -6,12 +6,15 @@ use crate::client::{Commit, TopicPartition};
 /// One group's commit on one partition, before and after a reset.
 #[derive(Clone, Debug)]
 pub struct OffsetChange {
-    pub(crate) group: String,
+    #[doc(hidden)]
+    pub group: String,
     pub(crate) place: TopicPartition,
     pub(crate) old: Option<Commit>,
     pub(crate) new: Option<Commit>,
-    pub(crate) marks: Watermarks,
-    pub(crate) note: Option<Note>,
+    #[doc(hidden)]
+    pub marks: Watermarks,
+    #[doc(hidden)]
+    pub note: Option<Note>,
 }
 
 /// Why a change is not quite what was asked for.

@@ -3,11 +3,10 @@
 use super::logs::Logs;
 use super::plan::GroupPlan;
 use super::scope::Found;
-use super::{Note, OffsetChange, ResetPlan, places};
-use crate::risk::Allowed;
-use crate::{Client, Error, Result, Risk, Warning};
+use super::{Note, OffsetChange, ResetPlan};
+use crate::error::Allowed;
+use crate::{Client, Code, Error, Result, Risk, Warning, partition_names};
 
-pub const LIVE_GROUP: &str = "live-group";
 /// Enough to find the deployment that they belong to.
 const MEMBERS_SHOWN: usize = 20;
 
@@ -26,7 +25,7 @@ pub fn live(found: &Found) -> Option<Error> {
     if let more @ 1.. = membership.members.len().saturating_sub(MEMBERS_SHOWN) {
         message += &format!("\nand {more} more, which `kreplay group describe` lists");
     }
-    Some(Error::refused(LIVE_GROUP, message).with_hint("stop the consumers; --wait 5m waits for them to leave"))
+    Some(Error::refused(Code::LiveGroup, message).with_hint("stop the consumers; --wait 5m waits for them to leave"))
 }
 
 pub async fn new_group(found: &Found, allowed: &Allowed) -> Result<Option<Warning>> {
@@ -75,7 +74,7 @@ pub async fn offset_expiry(client: &Client, groups: &[GroupPlan], logs: &Logs) -
          offsets.retention.minutes (7 days) after the last member left, and a reset does not restart that clock",
         group.found.group.name()
     );
-    Ok(Some(Warning::new("offset-expiry", message)))
+    Ok(Some(Warning::new(Code::OffsetExpiry, message)))
 }
 
 pub fn has_work(groups: &[GroupPlan]) -> Result<()> {
@@ -84,7 +83,7 @@ pub fn has_work(groups: &[GroupPlan]) -> Result<()> {
         None if groups.is_empty() => "no group has a partition to reset".into(),
         None => return Ok(()),
     };
-    Err(Error::refused("no-commit", format!("{message}: there is no commit to go by"))
+    Err(Error::refused(Code::NoCommit, format!("{message}: there is no commit to go by"))
         .with_hint("name the group and --topic, and reset to an offset, a time or an end of the log"))
 }
 
@@ -94,30 +93,32 @@ pub fn warnings(plan: &ResetPlan) -> Vec<Warning> {
         let named = named(plan.changes().filter(|change| applies(change)));
         warnings.extend((!named.is_empty()).then(|| Warning::new(code, format!("{what}: {named}"))));
     };
-    warn("clamped", "the offset lies below the log start, so the start is used", &|change| {
+    warn(Code::Clamped, "the offset lies below the log start, so the start is used", &|change| {
         matches!(change.note, Some(Note::BelowStart(_)))
     });
-    warn("clamped", "the offset lies past the log end, so the end is used", &|change| {
+    warn(Code::Clamped, "the offset lies past the log end, so the end is used", &|change| {
         matches!(change.note, Some(Note::PastEnd(_))) && !change.skips_by_accident()
     });
-    warn("no-record", "no record is as new as that time, so the log end is used", &|change| {
+    warn(Code::NoRecord, "no record is as new as that time, so the log end is used", &|change| {
         change.note == Some(Note::NoRecord) && !change.skips_by_accident()
     });
-    warn("retention", "the time is older than what retention has kept, so records since then may be gone", &|change| {
-        change.note == Some(Note::Retention)
-    });
-    warn("group-moved", "the commit has moved since the reset, and the undo discards that", &|change| {
+    warn(
+        Code::Retention,
+        "the time is older than what retention has kept, so records since then may be gone",
+        &|change| change.note == Some(Note::Retention),
+    );
+    warn(Code::GroupMoved, "the commit has moved since the reset, and the undo discards that", &|change| {
         matches!(change.note, Some(Note::Moved(_)))
     });
-    warn("skip", "the group has no commit, and its first one passes over records", &|change| {
+    warn(Code::Skip, "the group has no commit, and its first one passes over records", &|change| {
         change.old.is_none() && change.skipped() > 0
     });
-    warn("outside-log", "the offset lies outside the log, so auto.offset.reset will decide", &|change| {
+    warn(Code::OutsideLog, "the offset lies outside the log, so auto.offset.reset will decide", &|change| {
         change.new_offset().is_some_and(|offset| offset < change.marks.low || offset > change.marks.high)
     });
     warnings
 }
 
 pub fn named<'a>(changes: impl IntoIterator<Item = &'a OffsetChange>) -> String {
-    places::name(changes.into_iter().map(|change| (change.topic(), change.partition())))
+    partition_names(changes.into_iter().map(|change| (change.topic(), change.partition())))
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::logs::if_readable;
-use super::{PartitionStanding, Standing, places};
-use crate::client::{Group, Scanner, TopicPartition, for_partitions};
-use crate::{Client, Error, Isolation, Result, Watermarks};
+use super::{PartitionStanding, Standing};
+use crate::client::{Group, Scanner, TopicPartition};
+use crate::read::for_partitions;
+use crate::{Client, Code, Error, Isolation, Result, Watermarks, partition_names};
 
 const POLL: Duration = Duration::from_millis(250);
 
@@ -25,7 +26,7 @@ impl CatchUp {
         if standing.partitions.is_empty() {
             let message =
                 format!("group {} has no commit and no partition, so nothing to follow", standing.summary.group);
-            return Err(Error::refused("no-commit", message).with_hint("name what it should read with --topic"));
+            return Err(Error::refused(Code::NoCommit, message).with_hint("name what it should read with --topic"));
         }
         // The group has not caught up while the end of any partition is unknown, so this waits for a leader.
         let leaderless = standing.partitions.iter().filter(|row| row.marks.is_none());
@@ -68,7 +69,7 @@ impl CatchUp {
         }
         let behind = self.unread.iter().filter(|(_, offsets)| !offsets.is_empty());
         let lacks_a_commit = behind.clone().any(|(place, _)| !commits.contains_key(place));
-        let behind = places::name(behind.map(|(place, _)| (place.topic.as_str(), place.partition)));
+        let behind = partition_names(behind.map(|(place, _)| (place.topic.as_str(), place.partition)));
         let hint = match self.group.membership().await? {
             Some(membership) if membership.is_live() && lacks_a_commit => {
                 "it has no commit there, so it may have skipped those records (auto.offset.reset=latest); stop it, and \
@@ -78,7 +79,7 @@ impl CatchUp {
             _ => "the group has no members: start its consumers",
         };
         let (name, span) = (self.group.name(), crate::time::show_span(timeout.as_millis() as i64));
-        Err(Error::failed("stalled", format!("group {name} has not moved for {span}, and is behind on {behind}"))
+        Err(Error::failed(Code::Stalled, format!("group {name} has not moved for {span}, and is behind on {behind}"))
             .with_hint(hint))
     }
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::TryFutureExt;
 
-use crate::client::{Scanner, TopicPartition, for_partitions};
+use crate::client::{Scanner, TopicPartition};
+use crate::read::for_partitions;
 use crate::{Client, Isolation, Result, Topic, Watermarks};
 
 pub type Marks = BTreeMap<TopicPartition, Watermarks>;

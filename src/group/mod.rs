@@ -7,8 +7,8 @@ mod change;
 mod checks;
 mod follow;
 mod logs;
-pub(crate) mod offsets_file;
-pub(crate) mod places;
+#[doc(hidden)]
+pub mod offsets_file;
 mod plan;
 mod reset;
 mod scope;

@@ -7,8 +7,8 @@ use tokio_util::sync::CancellationToken;
 use super::logs::Logs;
 use super::scope::Found;
 use super::{OffsetChange, UndoFile, checks};
-use crate::risk::Allowed;
-use crate::{Client, Error, Result, Warning};
+use crate::error::Allowed;
+use crate::{Client, Code, Error, Result, Warning};
 
 const MEMBERS_POLL: Duration = Duration::from_millis(250);
 
@@ -70,8 +70,9 @@ impl ResetPlan {
     }
 
     /// For a plan that is only read, as a backup is, and so needs no right to commit.
-    pub(crate) fn waive_permission(&mut self) {
-        self.refusals.retain(|refusal| refusal.code() != "not-authorized");
+    #[doc(hidden)]
+    pub fn waive_permission(&mut self) {
+        self.refusals.retain(|refusal| !refusal.is(Code::NotAuthorized));
     }
 
     /// The plan that restores what [`Self::undo_file`] saved: the offsets, their metadata, and where there was no commit.
@@ -86,7 +87,8 @@ impl ResetPlan {
         self.refusals.first().cloned().map_or(Ok(self), Err)
     }
 
-    pub(crate) fn refusals(&self) -> &[Error] {
+    #[doc(hidden)]
+    pub fn refusals(&self) -> &[Error] {
         &self.refusals
     }
 
@@ -117,17 +119,20 @@ impl ResetPlan {
         self.apply(&CancellationToken::new()).await.errors().into_iter().next().map_or(Ok(()), Err)
     }
 
-    pub(crate) fn group_names(&self) -> Vec<&str> {
+    #[doc(hidden)]
+    pub fn group_names(&self) -> Vec<&str> {
         self.groups.iter().map(|group| group.found.group.name()).collect()
     }
 
     /// Whether waiting could help, and nothing else stands in the way.
-    pub(crate) fn only_members_object(&self) -> bool {
-        !self.refusals.is_empty() && self.refusals.iter().all(|refusal| refusal.code() == checks::LIVE_GROUP)
+    #[doc(hidden)]
+    pub fn only_members_object(&self) -> bool {
+        !self.refusals.is_empty() && self.refusals.iter().all(|refusal| refusal.is(Code::LiveGroup))
     }
 
     /// Returns once the groups have no members, or after `limit`. They commit as they leave, so plan again.
-    pub(crate) async fn wait_for_members(&self, limit: Duration) -> Result<()> {
+    #[doc(hidden)]
+    pub async fn wait_for_members(&self, limit: Duration) -> Result<()> {
         let waiting = async {
             for found in self.groups.iter().map(|group| &group.found).filter(|found| found.live().is_some()) {
                 // A handle that came from a list keeps the state that it was listed in.

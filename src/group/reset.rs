@@ -7,10 +7,10 @@ use super::logs::Logs;
 use super::offsets_file::OffsetsFile;
 use super::plan::GroupPlan;
 use super::scope::Found;
-use super::{Groups, Note, OffsetChange, ResetPlan, Scope, checks, places};
+use super::{Groups, Note, OffsetChange, ResetPlan, Scope, checks};
 use crate::client::{Commit, Commits, TopicPartition};
-use crate::risk::Allowed;
-use crate::{Client, Error, Result, Risk, Warning, Watermarks, time};
+use crate::error::Allowed;
+use crate::{Client, Code, Error, Result, Risk, Warning, Watermarks, partition_names, time};
 
 /// Where a [`Reset`] moves a group. An offset outside the log becomes the nearer end of the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl ResetTo {
             }
             _ => return Ok(()),
         };
-        Err(Error::invalid("usage", message).with_hint(hint))
+        Err(Error::invalid(Code::Usage, message).with_hint(hint))
     }
 }
 
@@ -75,11 +75,16 @@ pub enum Target {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reset {
-    pub(crate) groups: Groups,
-    pub(crate) scope: Scope,
-    pub(crate) target: Target,
-    pub(crate) rewind_only: bool,
-    pub(crate) allowed: Allowed,
+    #[doc(hidden)]
+    pub groups: Groups,
+    #[doc(hidden)]
+    pub scope: Scope,
+    #[doc(hidden)]
+    pub target: Target,
+    #[doc(hidden)]
+    pub rewind_only: bool,
+    #[doc(hidden)]
+    pub allowed: Allowed,
 }
 
 /// The partitions to reset in one group, with the offsets that a file or another group gives them.
@@ -131,7 +136,8 @@ impl Reset {
     }
 
     /// A plan that carries its refusals, so that it can be shown beside them.
-    pub(crate) async fn draft(&self, client: &Client) -> Result<ResetPlan> {
+    #[doc(hidden)]
+    pub async fn draft(&self, client: &Client) -> Result<ResetPlan> {
         if let Target::To(to) = &self.target {
             to.check()?;
         }
@@ -239,10 +245,13 @@ impl Reset {
         let is_reset = !matches!(self.groups, Groups::All) || !found.topics().is_disjoint(&topics_of(&chosen));
         if matches!(to, ResetTo::Shift(_)) && found.exists() && is_reset {
             let missing = chosen.iter().filter(|place| !found.commits.contains_key(place));
-            let missing = places::name(missing.map(|place| (place.topic.as_str(), place.partition)));
+            let missing = partition_names(missing.map(|place| (place.topic.as_str(), place.partition)));
             if !missing.is_empty() {
-                return Err(Error::refused("no-commit", format!("group {name} has no commit to shift on {missing}"))
-                    .with_hint("name only partitions that have one, or reset to an offset or a time"));
+                return Err(Error::refused(
+                    Code::NoCommit,
+                    format!("group {name} has no commit to shift on {missing}"),
+                )
+                .with_hint("name only partitions that have one, or reset to an offset or a time"));
             }
         }
         let given = |place: &TopicPartition| model.map(|model| model[place].offset);
@@ -265,9 +274,9 @@ impl Reset {
             exists.map_err(|error| error.within(file.place_of(row)))?;
         }
         if !others.is_empty() {
-            let named = places::name(others.iter().map(|row| (row.place.topic.as_str(), row.place.partition)));
+            let named = partition_names(others.iter().map(|row| (row.place.topic.as_str(), row.place.partition)));
             warnings
-                .push(Warning::new("left-out", format!("in the file, but not among the partitions named: {named}")));
+                .push(Warning::new(Code::LeftOut, format!("in the file, but not among the partitions named: {named}")));
         }
         Ok(rows.into_iter().map(|row| (row.place.clone(), Some(row.offset))).collect())
     }

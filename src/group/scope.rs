@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::logs::Logs;
-use super::places;
-use crate::client::{Commits, Group, Membership, TopicPartition, for_partitions};
-use crate::{Client, Error, Result, Warning};
+use crate::client::{Commits, Group, Membership, TopicPartition};
+use crate::read::for_partitions;
+use crate::{Client, Code, Error, Result, Warning, partition_names};
 
 #[derive(Clone, Debug)]
 pub enum Groups {
@@ -109,8 +109,11 @@ impl Scope {
             match &self.partitions {
                 Some(_) if topics.len() > 1 => {
                     let topics = Vec::from_iter(topics).join(", ");
-                    return Err(Error::invalid("usage", format!("--partition could mean any of the topics {topics}"))
-                        .with_hint("name one with --topic"));
+                    return Err(Error::invalid(
+                        Code::Usage,
+                        format!("--partition could mean any of the topics {topics}"),
+                    )
+                    .with_hint("name one with --topic"));
                 }
                 Some(partitions) => {
                     for topic in topics.iter().filter_map(|name| logs.find(name)) {
@@ -131,7 +134,7 @@ impl Scope {
         let topics: BTreeSet<_> = chosen.iter().map(|place| place.topic.as_str()).chain(self.named_topics()).collect();
         let all: Vec<_> = topics.into_iter().flat_map(|topic| logs.partitions_of(topic)).collect();
         let left = all.iter().filter(|place| self.admits(place) && !chosen.contains(place));
-        let named = places::name(left.map(|place| (place.topic.as_str(), place.partition)));
-        (!named.is_empty()).then(|| Warning::new("left-out", format!("left out, since {reason}: {named}")))
+        let named = partition_names(left.map(|place| (place.topic.as_str(), place.partition)));
+        (!named.is_empty()).then(|| Warning::new(Code::LeftOut, format!("left out, since {reason}: {named}")))
     }
 }

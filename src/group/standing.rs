@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::logs::{Logs, Marks, if_readable, placed};
-use crate::client::{Commits, Member, Membership, Scanner, TopicPartition, for_partitions};
-use crate::{Client, Isolation, Result, Warning, Watermarks};
+use crate::client::{Commits, Member, Membership, Scanner, TopicPartition};
+use crate::read::for_partitions;
+use crate::{Client, Code, Isolation, Result, Warning, Watermarks, partition_names};
 
 /// One group among all.
 pub struct Summary {
@@ -71,7 +72,7 @@ pub async fn list(client: &Client) -> Result<(Vec<Summary>, Vec<Warning>)> {
     let looks = groups.iter().map(|group| async move {
         match tokio::try_join!(group.membership(), group.commits()) {
             Ok((membership, commits)) => Ok((membership, commits, None)),
-            Err(error) if error.code() == "not-authorized" => Ok((group.as_listed(), Commits::new(), Some(error))),
+            Err(error) if error.is(Code::NotAuthorized) => Ok((group.as_listed(), Commits::new(), Some(error))),
             Err(error) => Err(error),
         }
     });
@@ -100,14 +101,15 @@ pub async fn list(client: &Client) -> Result<(Vec<Summary>, Vec<Warning>)> {
     let summaries = groups.iter().zip(looks).filter_map(|(group, (membership, commits, _))| {
         Some(Summary { group: group.name().into(), membership: membership?, lag: total_lag(&commits, &logs, &marks) })
     });
-    let warnings = failures.iter().map(|error| Warning::new("check-skipped", format!("a lag is not shown: {error}")));
+    let warnings =
+        failures.iter().map(|error| Warning::new(Code::CheckSkipped, format!("a lag is not shown: {error}")));
     Ok((summaries.collect(), warnings.chain(no_leader_warning(leaderless)).collect()))
 }
 
 fn no_leader_warning<'a>(leaderless: impl IntoIterator<Item = (&'a str, i32)>) -> Option<Warning> {
-    let named = super::places::name(leaderless);
+    let named = partition_names(leaderless);
     (!named.is_empty())
-        .then(|| Warning::new("no-leader", format!("the lag is not known where there is no leader: {named}")))
+        .then(|| Warning::new(Code::NoLeader, format!("the lag is not known where there is no leader: {named}")))
 }
 
 fn total_lag(commits: &Commits, logs: &Logs, marks: &Marks) -> Option<i64> {
@@ -167,7 +169,7 @@ impl Standing {
             let topic = self.logs.require(&rows[0].place.topic).await?;
             if topic.denies_reading() {
                 let message = format!("times are not shown: this principal may not read topic {}", topic.name());
-                self.warnings.push(Warning::new("check-skipped", message));
+                self.warnings.push(Warning::new(Code::CheckSkipped, message));
                 continue;
             }
             let scanner = Scanner::new(topic, Isolation::ReadUncommitted);

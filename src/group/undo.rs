@@ -12,13 +12,12 @@ use super::logs::Logs;
 use super::plan::GroupPlan;
 use super::{Groups, Note, OffsetChange, ResetPlan, checks};
 use crate::client::{Commit, TopicPartition};
-use crate::risk::Allowed;
+use crate::error::Allowed;
 use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
-use crate::{Client, Error, Result, Risk, Warning, time};
+use crate::{Client, Code, Error, Result, Risk, Warning, time};
 
 const FORMAT: &str = "kreplay-undo";
 const VERSION: u64 = 1;
-const CODE: &str = "undo-file";
 
 #[derive(Serialize, Deserialize)]
 pub struct UndoFile {
@@ -122,11 +121,12 @@ impl UndoFile {
 
     pub fn parse(text: &str) -> Result<Self> {
         let foreign = |cause: String| {
-            Error::invalid(CODE, format!("it is not an undo file of kreplay{cause}"))
+            Error::invalid(Code::UndoFile, format!("it is not an undo file of kreplay{cause}"))
                 .with_hint("for offsets from another tool, use `kreplay group reset --from-file`")
         };
         let damaged = |cause: String| {
-            Error::invalid(CODE, format!("it is damaged: {cause}")).with_hint("use the file as the reset saved it")
+            Error::invalid(Code::UndoFile, format!("it is damaged: {cause}"))
+                .with_hint("use the file as the reset saved it")
         };
         if text.trim().is_empty() {
             return Err(foreign(": it is empty".into()));
@@ -143,7 +143,7 @@ impl UndoFile {
             (Some(FORMAT), Some(VERSION)) => {}
             (Some(FORMAT), Some(version @ VERSION..)) => {
                 return Err(Error::invalid(
-                    CODE,
+                    Code::UndoFile,
                     format!("it has version {version}, and this kreplay reads {VERSION}"),
                 )
                 .with_hint("use the release that wrote it, or a later one"));
@@ -155,7 +155,7 @@ impl UndoFile {
         let names = spelling.offsets.iter().flat_map(|entry| [entry.group, entry.topic]);
         if let Some(line) = first_garbled_line(text, names) {
             let message = format!("line {line}: the name of a group or a topic is not UTF-8 text");
-            return Err(Error::invalid(CODE, message).with_hint(SAVE_AS_UTF_8));
+            return Err(Error::invalid(Code::UndoFile, message).with_hint(SAVE_AS_UTF_8));
         }
         file.garbled_metadata =
             first_garbled_line(text, spelling.offsets.iter().filter_map(|entry| entry.old_metadata));
@@ -175,7 +175,7 @@ impl UndoFile {
     pub async fn draft(&self, client: &Client) -> Result<ResetPlan> {
         if self.cluster_id != client.cluster_id() {
             let message = format!("the file is from cluster {}, and this is {}", self.cluster_id, client.cluster_id());
-            return Err(Error::refused("other-cluster", message).with_hint("name the brokers that the reset used"));
+            return Err(Error::refused(Code::OtherCluster, message).with_hint("name the brokers that the reset used"));
         }
         let mut by_group = BTreeMap::<String, BTreeMap<_, _>>::new();
         for entry in &self.offsets {
@@ -192,7 +192,10 @@ impl UndoFile {
 
         // Kafka itself puts U+FFFD into metadata that is binary, so this is no error.
         let mut warnings = Vec::from_iter(self.garbled_metadata.map(|line| {
-            Warning::new(CODE, format!("the metadata on line {line} is not UTF-8 text, and is restored as it stands"))
+            Warning::new(
+                Code::UndoFile,
+                format!("the metadata on line {line} is not UTF-8 text, and is restored as it stands"),
+            )
         }));
         // An empty group can expire after its reset, so this is no refusal.
         let allowed = Allowed([Risk::NewGroup].into());
@@ -227,7 +230,7 @@ impl UndoFile {
         for topic in logs.topics() {
             if self.topic_ids.get(topic.name()).zip(topic.id_text()).is_some_and(|(then, now)| *then != now) {
                 let message = format!("topic {} was deleted and created again since the reset", topic.name());
-                return Err(Error::refused("topic-recreated", message)
+                return Err(Error::refused(Code::TopicRecreated, message)
                     .with_hint("the saved offsets no longer name the same records: reset to a time instead"));
             }
         }

@@ -15,6 +15,7 @@ pub use builder::{BatchBuilder, ExtraHeaders, SealedBatch};
 pub use compression::{Codecs, Compression, MAX_BATCH_BYTES};
 pub use view::{Header, Record, Records};
 
+use crate::Code;
 use crate::Error;
 
 /// Why bytes are not a batch that can be read.
@@ -28,15 +29,15 @@ pub enum Unreadable {
 impl From<Unreadable> for Error {
     fn from(cause: Unreadable) -> Self {
         match cause {
-            Unreadable::Corrupt(what) => Error::failed("corrupt", format!("a record batch is damaged: {what}"))
+            Unreadable::Corrupt(what) => Error::failed(Code::Corrupt, format!("a record batch is damaged: {what}"))
                 .with_hint("check the partition with kafka-dump-log, and take the ranges on either side of the batch"),
             Unreadable::OldFormat { magic } => Error::failed(
-                "old-format",
+                Code::OldFormat,
                 format!("the records are in message format {magic}, from before Kafka 0.11, which has no headers"),
             )
             .with_hint("only message format 2 can be read: start at a later offset"),
             Unreadable::TooLarge => Error::failed(
-                "batch-too-large",
+                Code::BatchTooLarge,
                 format!("a record batch is over the limit of {} MiB, stored or unpacked", MAX_BATCH_BYTES >> 20),
             ),
         }

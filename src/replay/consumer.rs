@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::provenance::is_marked_replayed;
-use super::slice::{Extent, Slice, list_partitions};
+use super::slice::{PartitionRanges, Slice, list_partitions};
 use super::survey::{IfOvertaken, Selection, Sighting, Survey};
-use crate::client::{Position, Scanner, for_partitions};
-use crate::risk::Allowed;
-use crate::{Record, Result, Risk, Warning, time};
+use crate::client::{Position, Scanner};
+use crate::error::Allowed;
+use crate::mapping::provenance::is_marked_replayed;
+use crate::read::for_partitions;
+use crate::{Code, Record, Result, Risk, Warning, time};
 
 /// A producer sends an event again soon after the first time, so the first sending is looked for this far back.
 const RESEND_DISTANCE: i64 = 1000;
@@ -33,7 +34,7 @@ struct Unconfirmed {
 pub struct ConsumerChecks<'a> {
     pub scanner: &'a Scanner,
     pub slice: &'a Slice,
-    pub extents: &'a [Extent],
+    pub extents: &'a [PartitionRanges],
     pub selection: &'a Selection,
     pub survey: &'a Survey,
 }
@@ -46,9 +47,9 @@ impl ConsumerChecks<'_> {
             return Ok(warnings);
         }
         let readers = match self.readers().await {
-            Err(error) if matches!(error.code(), "not-authorized" | "unsupported") => {
+            Err(error) if error.is(Code::NotAuthorized) || error.is(Code::Unsupported) => {
                 let message = format!("it is not known which groups read {}: {error}", self.slice.topic);
-                warnings.push(Warning::new("check-skipped", message));
+                warnings.push(Warning::new(Code::CheckSkipped, message));
                 Vec::new()
             }
             readers => readers?,
@@ -178,13 +179,13 @@ impl ConsumerChecks<'_> {
     }
 
     /// The offset after the last record of the partition that a group has read, or that was chosen.
-    fn read_to(&self, extent: &Extent, readers: &[Reader]) -> i64 {
+    fn read_to(&self, extent: &PartitionRanges, readers: &[Reader]) -> i64 {
         let chosen = self.survey.partitions[&extent.partition].chosen.span();
         let commits = readers.iter().filter_map(|reader| reader.commits.get(&extent.partition).copied());
         commits.fold(chosen.end, i64::max).min(extent.marks.end(self.slice.isolation))
     }
 
-    async fn has_read_since(&self, since: i64, extent: &Extent, readers: &[Reader]) -> Result<bool> {
+    async fn has_read_since(&self, since: i64, extent: &PartitionRanges, readers: &[Reader]) -> Result<bool> {
         let read = extent.marks.low..self.read_to(extent, readers);
         let last_read = self.scanner.last_time(extent.partition, read).await?;
         // A time in the future comes from a wrong clock, and shows nothing.
@@ -212,7 +213,7 @@ impl ConsumerChecks<'_> {
     }
 
     /// `None` if a listed record follows the partition's chosen ones.
-    async fn unconfirmed_in(&self, extent: &Extent, readers: &[Reader]) -> Result<Option<Unconfirmed>> {
+    async fn unconfirmed_in(&self, extent: &PartitionRanges, readers: &[Reader]) -> Result<Option<Unconfirmed>> {
         let (partition, scanner) = (extent.partition, self.scanner);
         let chosen = self.survey.partitions[&partition].chosen.span();
         if chosen.is_empty() || self.lists_an_event_from(extent, chosen.end).await? {
@@ -229,7 +230,7 @@ impl ConsumerChecks<'_> {
 
     /// Whether the list holds a record of the partition at this offset or a later one. A resend does not count, since
     /// its id may be listed for the first sending.
-    async fn lists_an_event_from(&self, extent: &Extent, from: i64) -> Result<bool> {
+    async fn lists_an_event_from(&self, extent: &PartitionRanges, from: i64) -> Result<bool> {
         let offsets = (from - RESEND_DISTANCE).max(extent.marks.low)..extent.marks.end(self.slice.isolation);
         let mut earlier_ids = HashSet::new();
         let search = self.scanner.probe(extent.partition, offsets, |chunk, codecs| {

@@ -1,6 +1,6 @@
 //! The account of a range's offsets.
 
-use crate::client::Account;
+use crate::read::Account;
 
 /// What became of each offset in a range. The counts add up to its length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,11 +44,13 @@ impl Counts {
         ]
     }
 
-    pub(crate) fn named(mut self) -> [(&'static str, u64); 10] {
+    #[doc(hidden)]
+    pub fn named(mut self) -> [(&'static str, u64); 10] {
         self.fields().map(|(name, count)| (name, *count))
     }
 
-    pub(crate) fn total(self) -> u64 {
+    #[doc(hidden)]
+    pub fn total(self) -> u64 {
         self.named().iter().map(|(_, count)| count).sum()
     }
 

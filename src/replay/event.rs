@@ -1,9 +1,10 @@
 //! What a run tells its caller while it works.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use crate::Warning;
-use crate::sync::Lock;
+use parking_lot::Mutex;
+
+use crate::{Code, Text, Warning};
 
 /// News from a running replay.
 #[derive(Clone, Debug)]
@@ -57,7 +58,7 @@ impl Observer {
         Self(Arc::new(observer))
     }
 
-    pub fn warn(&self, code: &'static str, message: impl Into<String>) {
+    pub fn warn(&self, code: Code, message: impl Into<Text>) {
         self.pass_on(Warning::new(code, message));
     }
 
@@ -84,7 +85,7 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn advance(&self, offsets: u64, written: u64) {
-        let mut progress = self.progress.locked();
+        let mut progress = self.progress.lock();
         progress.done += offsets;
         progress.written += written;
         (self.observer.0)(&Event::Progress(*progress));

@@ -4,11 +4,11 @@ use std::num::NonZeroU64;
 
 use super::survey::Selection;
 use super::{Observer, Partitioner, Slice};
-use crate::risk::Allowed;
-use crate::{Compression, Error, Result};
+use crate::error::Allowed;
+use crate::{Code, Compression, Error, Result};
 
 /// It is written into every record.
-const LONGEST_ID_BYTES: usize = 255;
+const MAX_ID_BYTES: usize = 255;
 
 #[derive(Clone)]
 pub struct Job {
@@ -54,8 +54,8 @@ impl Job {
     /// What can be found wrong without a cluster.
     pub fn validate(&self) -> Result<()> {
         // An empty id is most likely a shell variable that was not set.
-        if self.id.as_ref().is_some_and(|id| id.trim().is_empty() || id.len() > LONGEST_ID_BYTES) {
-            return Err(Error::invalid("job-id", format!("a job id is 1 to {LONGEST_ID_BYTES} bytes, and not blank")));
+        if self.id.as_ref().is_some_and(|id| id.trim().is_empty() || id.len() > MAX_ID_BYTES) {
+            return Err(Error::invalid(Code::JobId, format!("a job id is 1 to {MAX_ID_BYTES} bytes, and not blank")));
         }
         crate::client::check_topic_name(&self.destination)?;
         self.slice.validate()

@@ -20,31 +20,37 @@
 //! ```
 
 mod consumer;
-pub(crate) mod copy;
+#[doc(hidden)]
+pub mod copy;
 mod counts;
 mod event;
-pub(crate) mod job;
+#[doc(hidden)]
+pub mod job;
 mod ledger;
-mod offset_set;
 mod placement;
-pub(crate) mod plan;
+#[doc(hidden)]
+pub mod plan;
 mod producers;
-pub(crate) mod provenance;
-pub(crate) mod scan;
-pub(crate) mod slice;
-pub(crate) mod survey;
-pub(crate) mod verify;
+#[doc(hidden)]
+pub mod scan;
+#[doc(hidden)]
+pub mod slice;
+#[doc(hidden)]
+pub mod survey;
+#[doc(hidden)]
+pub mod verify;
 
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
 pub use counts::Counts;
-pub(crate) use event::Observer;
+#[doc(hidden)]
+pub use event::Observer;
 pub use event::{Event, Progress, Stage};
 pub use slice::{End, Slice, Start};
 pub use verify::Verification;
 
-pub use crate::choose::Partitioner;
+pub use crate::mapping::Partitioner;
 use crate::{Client, Compression, Record, Result, Risk};
 use job::Job;
 

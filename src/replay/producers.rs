@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 
 use super::Partitioner;
 use super::placement::Placement;
-use super::provenance::Provenance;
+use crate::mapping::provenance::Provenance;
 use crate::record::Producer;
 
 /// Brokers hand out producer ids by counting up from 0, and never get this far.

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::consumer::ConsumerChecks;
-use super::slice::{Extent, list_partitions};
+use super::slice::{PartitionRanges, list_partitions};
 use super::survey::{Chooser, Collector, Selection, Survey, Surveyor};
 use super::{Observer, Slice};
-use crate::client::{Scanner, for_partitions};
-use crate::risk::Allowed;
-use crate::{Client, Error, Result, Risk};
+use crate::client::Scanner;
+use crate::error::Allowed;
+use crate::read::for_partitions;
+use crate::{Client, Code, Error, Result, Risk};
 
 pub struct ScanPlan {
-    pub extents: Vec<Extent>,
+    pub extents: Vec<PartitionRanges>,
     slice: Slice,
     scanner: Scanner,
     observer: Observer,
@@ -80,7 +81,7 @@ impl ScanPlan {
         if is_proof {
             self.warn_of_unread().await?;
         }
-        unexpected.map_or(Ok(()), |message| Err(Error::difference("expect", message)))
+        unexpected.map_or(Ok(()), |message| Err(Error::difference(Code::Expect, message)))
     }
 
     /// A count that ends at a group's commits proves nothing about the records of the slice that lie after them.
@@ -97,7 +98,7 @@ impl ScanPlan {
             let message = format!(
                 "group {group} has yet to read records of the slice in {partitions}, and they are not counted; scan again once it has caught up"
             );
-            self.observer.warn("unread", message);
+            self.observer.warn(Code::Unread, message);
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use cel::{Context, Env, ExecutionError, FunctionContext, IdedExpr, Value};
 pub(super) use self::compare::COMPARISON;
 use self::variables::{Variable, Wanted};
 use super::{Undecided, shown};
-use crate::{Error, Record, Result};
+use crate::{Code, Error, Record, Result};
 
 const MAX_BYTES: usize = 16 << 10;
 /// Evaluation recurses, on threads with ordinary stacks.
@@ -55,14 +55,14 @@ pub struct Filter {
 impl Filter {
     pub fn compile(expression: &str) -> Result<Self> {
         if expression.len() > MAX_BYTES {
-            return Err(Error::invalid("filter", "the filter is over the limit of 16 KiB")
+            return Err(Error::invalid(Code::Filter, "the filter is over the limit of 16 KiB")
                 .with_hint("put a long list of ids in a file, for --only-ids or --skip-ids"));
         }
         std::thread::scope(|scope| {
             let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
             let parsed =
                 parser.spawn_scoped(scope, || Self::parse(expression)).ok().and_then(|thread| thread.join().ok());
-            parsed.unwrap_or_else(|| Err(Error::invalid("filter", "the filter could not be parsed")))
+            parsed.unwrap_or_else(|| Err(Error::invalid(Code::Filter, "the filter could not be parsed")))
         })
     }
 
@@ -115,7 +115,7 @@ impl std::fmt::Debug for Filter {
 }
 
 fn too_deep() -> Error {
-    Error::invalid("filter", format!("the filter is nested more than {MAX_DEPTH} levels deep"))
+    Error::invalid(Code::Filter, format!("the filter is nested more than {MAX_DEPTH} levels deep"))
 }
 
 /// An error at the byte `at` of `source`.
@@ -125,7 +125,7 @@ fn wrong_at(source: &str, at: usize, what: &str) -> Error {
     let line =
         if source.contains('\n') { format!("line {}, ", before.matches('\n').count() + 1) } else { String::new() };
     let place = if rest.trim().is_empty() { "its end".into() } else { shown(rest) };
-    Error::invalid("filter", format!("the filter is wrong at {line}column {column}, at {place}: {what}"))
+    Error::invalid(Code::Filter, format!("the filter is wrong at {line}column {column}, at {place}: {what}"))
 }
 
 fn syntax_error(source: &str, errors: &cel::ParseErrors) -> Error {

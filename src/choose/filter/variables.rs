@@ -11,7 +11,7 @@ use cel::common::value::Val;
 use super::budget;
 use crate::Record;
 use crate::choose::Undecided;
-use crate::choose::json::{self, Cursor, Fault};
+use crate::payload::json::{self, Cursor, Fault};
 
 type Value<'a> = Box<dyn Val + 'a>;
 

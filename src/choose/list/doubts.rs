@@ -2,7 +2,7 @@
 //!
 //! Another spelling of an id, such as `42.0` for `42`, is not judged here. It shows only beside the topic's ids.
 
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// A spreadsheet keeps this many digits of a number, and writes zeros for the rest.
 pub const SPREADSHEET_DIGITS: usize = 15;
@@ -91,7 +91,7 @@ impl Damage {
     pub fn check(&self) -> Result<()> {
         let Some(first) = self.first.as_ref().filter(|_| self.sound > 0) else { return Ok(()) };
         let message = format!("{first} ({} of {} ids are like it)", self.ruined, self.ruined + self.sound);
-        Err(Error::invalid("id-list", message)
+        Err(Error::invalid(Code::IdList, message)
             .with_hint("export the list again, and do not save it from a spreadsheet"))
     }
 }

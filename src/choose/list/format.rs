@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::choose::{IdSource, shown};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Clone, Debug)]
 pub enum ListFormat {
@@ -37,12 +37,13 @@ impl ListFormat {
             }
             _ => format!("--ids-column is given {} times, and an id is in one column", names.len()),
         };
-        Err(Error::invalid("usage", problem)
+        Err(Error::invalid(Code::Usage, problem)
             .with_hint("only --id offset takes two, in this order: --ids-column PARTITION --ids-column OFFSET"))
     }
 
     pub fn pattern(text: &str, id: &IdSource) -> Result<Self> {
-        let invalid = |problem: &str| Error::invalid("ids-pattern", format!("the pattern {} {problem}", shown(text)));
+        let invalid =
+            |problem: &str| Error::invalid(Code::IdsPattern, format!("the pattern {} {problem}", shown(text)));
         let regex = Regex::new(text).map_err(|error| {
             // The lines before the last draw the pattern.
             let error = error.to_string();

@@ -5,8 +5,8 @@ use std::io::BufRead;
 use super::lines::{Lines, trim};
 use super::sink::Sink;
 use super::{garbled, wrong};
-use crate::choose::json::{self, Fault};
 use crate::choose::shown;
+use crate::payload::json::{self, Fault};
 use crate::text_file::is_garbled;
 use crate::{Error, Result};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::wrong;
 use crate::text_file::{SAVE_AS_UTF_8, unreadable};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
@@ -67,7 +67,7 @@ impl<R: BufRead> Lines<R> {
             let hint = format!(
                 r"unpack it, export it as CSV, take the NULs out of a log with `tr -d '\0'`, or {SAVE_AS_UTF_8}"
             );
-            return Err(Error::invalid("file", message).with_hint(hint));
+            return Err(Error::invalid(Code::File, message).with_hint(hint));
         }
         if limited.limit() == 0 {
             return Err(wrong(self.number, "it is over the limit of 16 MiB for a line")

@@ -24,7 +24,7 @@ pub use self::sink::MAX_ID_BYTES;
 use self::sink::Sink;
 use super::shown;
 use crate::text_file::SAVE_AS_UTF_8;
-use crate::{Error, Result, Warning};
+use crate::{Code, Error, Result, Warning};
 
 pub(super) fn read(
     text: impl BufRead,
@@ -44,7 +44,7 @@ pub(super) fn read(
 }
 
 fn wrong(line: u64, message: impl std::fmt::Display) -> Error {
-    Error::invalid("id-list", format!("line {line}: {message}"))
+    Error::invalid(Code::IdList, format!("line {line}: {message}"))
 }
 
 fn garbled(line: u64, text: &str) -> Error {

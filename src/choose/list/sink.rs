@@ -7,7 +7,7 @@ use super::lines::trim;
 use super::{garbled, no_id, wrong};
 use crate::choose::shown;
 use crate::text_file::is_garbled;
-use crate::{Result, Warning};
+use crate::{Code, Result, Warning};
 
 /// The longest id that a list may hold.
 pub const MAX_ID_BYTES: usize = 64 << 10;
@@ -112,17 +112,17 @@ impl<'a> Sink<'a> {
         let mut warnings = Vec::new();
         for (doubt, Sighting { line, text, count }) in &self.doubts {
             let more = if *count > 1 { format!(" (and {} more like it)", count - 1) } else { String::new() };
-            warnings.push(Warning::new("id-list", format!("{name}: line {line}: {text} {}{more}", doubt.words())));
+            warnings.push(Warning::new(Code::IdList, format!("{name}: line {line}: {text} {}{more}", doubt.words())));
         }
         if let Some(rows) = self.rows_at_export_limit() {
             let message = format!(
                 "{name}: it has exactly {rows} rows, so the export may have been cut at a limit; \
                  compare that with a count at its source"
             );
-            warnings.push(Warning::new("id-list", message));
+            warnings.push(Warning::new(Code::IdList, message));
         }
         if self.is_empty() {
-            warnings.push(Warning::new("empty-list", format!("{name}: it holds no ids")));
+            warnings.push(Warning::new(Code::EmptyList, format!("{name}: it holds no ids")));
         }
         warnings
     }

@@ -13,7 +13,9 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
@@ -21,7 +23,6 @@ use foldhash::fast::RandomState;
 pub use self::loose::{Difference, Forms};
 use self::rounding::{LongNumber, Precision};
 use super::IdSet;
-use crate::sync::Lock;
 
 /// A record is compared with at most this many listed ids of one form. More than a few are not spellings of one id.
 const MAX_COMPARED: usize = 16;
@@ -132,7 +133,7 @@ impl Lookalikes {
     }
 
     fn keep_example(&self, listed: u32, difference: Difference, found: &[u8]) {
-        let mut examples = self.examples.locked();
+        let mut examples = self.examples.lock();
         let examples = examples.entry(difference).or_default();
         if examples.len() < MAX_EXAMPLES {
             examples.insert(listed, found[..found.len().min(MAX_EXAMPLE_BYTES)].to_vec());
@@ -169,7 +170,7 @@ impl Lookalikes {
     }
 
     fn example(&self, suspects: &[u32], difference: Difference) -> Respelling<'_> {
-        let examples = self.examples.locked();
+        let examples = self.examples.lock();
         let found = |listed: &u32| examples.get(&difference)?.get(listed).cloned();
         let listed = suspects.iter().find(|listed| found(listed).is_some()).unwrap_or(&suspects[0]);
         Respelling { listed: self.ids.get(*listed), found: found(listed), difference }

@@ -6,13 +6,13 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use kreplay::choose::{Filter, IdSet, IdSource, ListFormat};
+use kreplay::replay::Observer;
+use kreplay::replay::survey::{IfOvertaken, IfRepeated, IfUndecided, Selection};
+use kreplay::{Code, Error, Result, text_file};
 use twox_hash::XxHash3_64;
 
 use super::{one_of, parse_span};
-use crate::choose::{Filter, IdSet, IdSource, ListFormat};
-use crate::replay::Observer;
-use crate::replay::survey::{IfOvertaken, IfRepeated, IfUndecided, Selection};
-use crate::{Error, Result, text_file};
 
 const HEADING: &str = "Choosing records";
 
@@ -148,24 +148,24 @@ impl ChoosingFlags {
             "the ids in {} are not those that this command was frozen with: their digest is {found}, not {expected}",
             files.join(" and ")
         );
-        Err(Error::refused("other-list", message)
+        Err(Error::refused(Code::OtherList, message)
             .with_hint("give the original files or input again, or drop --ids-digest to take the new list on purpose"))
     }
 
     fn validate(&self) -> Result<()> {
         if self.has_lists() && self.id.is_none() {
-            return Err(Error::invalid("usage", "a list of ids needs --id, which says what identifies a record")
+            return Err(Error::invalid(Code::Usage, "a list of ids needs --id, which says what identifies a record")
                 .with_hint(
                     "give --id value:PATH, header:NAME, offset or key; a key often names a customer, not an event",
                 ));
         }
         if self.files().filter(|file| *file == "-").count() > 1 {
             return Err(
-                Error::invalid("usage", "stdin can be read as one list only").with_hint("put the other in a file")
+                Error::invalid(Code::Usage, "stdin can be read as one list only").with_hint("put the other in a file")
             );
         }
         if !self.has_lists() && self.overtaken == IfOvertaken::Skip {
-            return Err(Error::invalid("usage", "--overtaken needs a list, which shows what was processed")
+            return Err(Error::invalid(Code::Usage, "--overtaken needs a list, which shows what was processed")
                 .with_hint("add --skip-ids or --only-ids"));
         }
         Ok(())

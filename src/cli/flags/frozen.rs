@@ -1,12 +1,12 @@
 //! The frozen command: the one that resumes or verifies exactly this run.
 
 use clap::parser::ValueSource;
+use kreplay::replay::plan::Plan;
+use kreplay::{Config, time};
 
 use super::JobFlags;
 use super::choosing::IdsDigest;
 use crate::cli::Context;
-use crate::replay::plan::Plan;
-use crate::{Config, time};
 
 /// Flags that are repeated as they were typed. None can hold a secret.
 const CARRIED: [&str; 20] = [
@@ -68,7 +68,7 @@ impl Frozen {
         if plan.job.selection.has_lists() {
             words.extend(flag("ids-digest", &IdsDigest::of(&plan.job.selection).to_string()));
         }
-        let allowed: Vec<_> = context.allowed().0.iter().map(|risk| risk.code()).collect();
+        let allowed: Vec<_> = context.allowed().0.iter().map(|risk| risk.code().as_str()).collect();
         if !allowed.is_empty() {
             words.extend(flag("allow", &allowed.join(",")));
         }

@@ -2,13 +2,14 @@
 
 use std::num::NonZeroU64;
 
+use kreplay::replay::job::Job;
+use kreplay::replay::slice::{Bounds, Shard};
+use kreplay::replay::{Observer, Partitioner};
+use kreplay::{Client, Code, Compression, Config, Error, Result};
+
 use super::{ChoosingFlags, SliceFlags, one_of};
 use crate::cli::Context;
 use crate::cli::connect::DestinationFlags;
-use crate::replay::job::Job;
-use crate::replay::slice::{Bounds, Shard};
-use crate::replay::{Observer, Partitioner};
-use crate::{Client, Compression, Config, Error, Result};
 
 const HEADING: &str = "Writing";
 
@@ -144,7 +145,7 @@ impl JobFlags {
         ];
         match needs_id.iter().find(|(needs, _)| *needs && job.id.is_none()) {
             Some((_, message)) => {
-                Err(Error::invalid("usage", *message).with_hint("add one, as in --job-id incident-42"))
+                Err(Error::invalid(Code::Usage, *message).with_hint("add one, as in --job-id incident-42"))
             }
             None => Ok(job),
         }

@@ -3,16 +3,17 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use kreplay::replay::slice::Window;
+use kreplay::replay::{End, Slice, Start};
+use kreplay::time::parse_duration;
+use kreplay::{Code, Error, Isolation, Result};
+
 use super::{one_of, parse_span};
 use crate::cli::times::{Moment, parse_moment};
-use crate::replay::slice::Window;
-use crate::replay::{End, Slice, Start};
-use crate::time::parse_duration;
-use crate::{Error, Isolation, Result};
 
 const HEADING: &str = "More ways to name the slice";
 /// Far beyond any cluster, and few enough to list in memory.
-const MOST_PARTITIONS: usize = 1_000_000;
+const MAX_PARTITIONS: usize = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct SliceFlags {
@@ -112,7 +113,7 @@ fn only<T>(bounds: [Option<T>; 3], side: &str, extreme: &str) -> Result<T> {
         (None, _) => "no",
         _ => "more than one",
     };
-    Err(Error::invalid("usage", format!("the slice has {fault} {side}")).with_hint(format!(
+    Err(Error::invalid(Code::Usage, format!("the slice has {fault} {side}")).with_hint(format!(
         "give exactly one of --{side} OFFSET, --{side} {extreme}, --{side}-timestamp TIME and --{side}-group GROUP"
     )))
 }
@@ -120,8 +121,8 @@ fn only<T>(bounds: [Option<T>; 3], side: &str, extreme: &str) -> Result<T> {
 pub fn parse_partitions(text: &str) -> Result<Partitions, String> {
     let spans: Option<Vec<_>> = text.split(',').map(parse_span::<i32>).collect();
     let spans = spans.ok_or("write a partition as 0, or a list as 0,3-5")?;
-    let partitions: Vec<_> = spans.into_iter().flatten().take(MOST_PARTITIONS + 1).collect();
-    if partitions.len() > MOST_PARTITIONS {
+    let partitions: Vec<_> = spans.into_iter().flatten().take(MAX_PARTITIONS + 1).collect();
+    if partitions.len() > MAX_PARTITIONS {
         return Err("that is over a million partitions; leave the flag out to take them all".into());
     }
     Ok(Partitions(partitions))

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use kreplay::group::{Applied, Fate, offsets_file};
+use kreplay::time::parse_duration;
+use kreplay::{Client, Error, OffsetChange, ResetPlan, Result, time};
 use serde_json::{Value, json};
 
 use super::preview;
-use super::way_back::{self, WayBack};
+use super::saved_undo::{self, SavedUndo};
 use crate::cli::text::count;
 use crate::cli::ui::JSON_VERSION;
 use crate::cli::{Context, Exit};
-use crate::group::{Applied, Fate, offsets_file};
-use crate::time::parse_duration;
-use crate::{Client, Error, OffsetChange, ResetPlan, Result, time};
 
 pub const HEADING: &str = "Committing";
 
@@ -42,7 +42,7 @@ impl Flags {
     }
 
     pub fn saves_to_stdout(&self) -> bool {
-        self.execute && self.undo_file.as_deref() == Some(Path::new(way_back::STDOUT))
+        self.execute && self.undo_file.as_deref() == Some(Path::new(saved_undo::STDOUT))
     }
 }
 
@@ -63,7 +63,7 @@ pub async fn run(
     intent: &Intent,
     draft: impl AsyncFn(&Client) -> Result<ResetPlan>,
 ) -> Result<Exit> {
-    flags.undo_file.as_deref().map_or(Ok(()), way_back::check_path)?;
+    flags.undo_file.as_deref().map_or(Ok(()), saved_undo::check_path)?;
     let (client, ui) = (context.client().await?, &context.ui);
     let plan = context.signals.interruptible(plan_after_waiting(context, &client, flags.wait, draft)).await?;
 
@@ -90,11 +90,11 @@ pub async fn run(
     let written = done.as_ref().filter(|(applied, _)| applied.wrote());
     match written {
         _ if !flags.execute && errors.is_empty() => ui.hint("this was a preview; add --execute to commit it"),
-        Some((applied, way_back)) => {
+        Some((applied, saved_undo)) => {
             let committed = applied.fates.iter().filter(|(_, fate)| matches!(fate, Fate::Committed)).count();
             ui.status(format!("Partitions committed and read back: {}", count(committed as u64)));
             // After a failure the way back is shown even with -q.
-            if errors.is_empty() { ui.hint(way_back.hint()) } else { ui.way_out(way_back.hint()) }
+            if errors.is_empty() { ui.hint(saved_undo.hint()) } else { ui.way_out(saved_undo.hint()) }
         }
         None if errors.is_empty() => ui.status("The offsets are already as saved, so nothing was committed."),
         None => {}
@@ -102,7 +102,9 @@ pub async fn run(
     ui.event(summary(flags, &plan, done.as_ref(), errors.is_empty()));
     Ok(match errors.first().map(Error::kind) {
         None => match written {
-            Some((_, way_back)) => context.after_writing(&format!("the offsets were committed; {}", way_back.hint())),
+            Some((_, saved_undo)) => {
+                context.after_writing(&format!("the offsets were committed; {}", saved_undo.hint()))
+            }
             None => context.after_printing(),
         },
         Some(kind) if written.is_some() => Exit::EndedAfterWriting(kind),
@@ -137,7 +139,7 @@ async fn carry_out<'a>(
     flags: &Flags,
     intent: &Intent,
     plan: &'a ResetPlan,
-) -> Result<Option<(Applied<'a>, WayBack)>> {
+) -> Result<Option<(Applied<'a>, SavedUndo)>> {
     if let Some(Export { with_groups }) = intent.export {
         if with_groups && let Some(warning) = offsets_file::escaping_warning(&plan.group_names()) {
             context.ui.warning(&warning);
@@ -149,11 +151,11 @@ async fn carry_out<'a>(
     }
     context.check_output().map_err(|error| error.within("nothing was committed"))?;
     context.signals.interruptible(plan.check_still_valid()).await?;
-    let way_back = WayBack::save(context, client, plan, flags.undo_file.as_deref())?;
-    Ok(Some((plan.apply(&context.signals.received).await, way_back)))
+    let saved_undo = SavedUndo::save(context, client, plan, flags.undo_file.as_deref())?;
+    Ok(Some((plan.apply(&context.signals.received).await, saved_undo)))
 }
 
-fn summary(flags: &Flags, plan: &ResetPlan, done: Option<&(Applied<'_>, WayBack)>, complete: bool) -> Value {
+fn summary(flags: &Flags, plan: &ResetPlan, done: Option<&(Applied<'_>, SavedUndo)>, complete: bool) -> Value {
     let fates = done.iter().flat_map(|(applied, _)| &applied.fates);
     let partitions = fates.map(|(change, fate)| {
         let (outcome, offset) = match fate {
@@ -179,7 +181,7 @@ fn summary(flags: &Flags, plan: &ResetPlan, done: Option<&(Applied<'_>, WayBack)
         "dry_run": !flags.execute,
         "reprocessed": plan.changes().map(OffsetChange::reprocessed).sum::<u64>(),
         "skipped": plan.changes().map(OffsetChange::skipped).sum::<u64>(),
-        "undo": done.map(|(_, way_back)| &way_back.command),
+        "undo": done.map(|(_, saved_undo)| &saved_undo.command),
         "partitions": partitions.collect::<Vec<_>>(),
     })
 }

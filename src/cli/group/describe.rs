@@ -1,13 +1,13 @@
 //! `kreplay group describe`.
 
+use kreplay::group::{CommitStatus, PartitionStanding, Standing, Summary};
+use kreplay::{Result, Watermarks, partition_names, time};
 use serde_json::{Value, json};
 
 use super::{follow, list, or_dash};
-use crate::cli::text::inert;
+use crate::cli::text::escaped;
 use crate::cli::ui::Ui;
 use crate::cli::{Context, Exit};
-use crate::group::{CommitStatus, PartitionStanding, Standing, Summary, places};
-use crate::{Result, Watermarks, time};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -44,7 +44,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     }
     let unshown = standing.unshown();
     if !unshown.is_empty() {
-        let named = places::name(unshown.iter().map(|place| (place.topic.as_str(), place.partition)));
+        let named = partition_names(unshown.iter().map(|place| (place.topic.as_str(), place.partition)));
         ui.hint(format!("there is no commit on {named}; --topic includes those too"));
     }
     if flags.until_caught_up {
@@ -108,7 +108,7 @@ fn print_tables(ui: &Ui, standing: &Standing, cluster_id: &str) {
     let (state, kind, count) = (&membership.state, &membership.kind, or_dash(membership.member_count()));
     ui.result(format!(
         "Group {} in cluster {cluster_id}: state {state}, type {kind}, members {count}, lag {}\n",
-        inert(group),
+        escaped(group),
         or_dash(*lag)
     ));
     let rows = standing.partitions.iter().map(|row| {
@@ -140,7 +140,7 @@ fn explain_start(ui: &Ui, partitions: &[PartitionStanding]) {
     let others = partitions.iter().filter(|row| row.status() != CommitStatus::Valid);
     let others: Vec<_> = others.filter_map(|row| Some((row, row.marks?))).collect();
     if !valid.is_empty() {
-        let named = places::name(valid.iter().map(|row| (row.place.topic.as_str(), row.place.partition)));
+        let named = partition_names(valid.iter().map(|row| (row.place.topic.as_str(), row.place.partition)));
         let start = match valid[..] {
             [only] => or_dash(only.committed),
             _ => "COMMITTED".into(),

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use kreplay::group::{CatchUp, Standing};
+use kreplay::{Client, Result};
 use serde_json::json;
 
 use crate::cli::text::count;
 use crate::cli::ui::{JSON_VERSION, Ui};
 use crate::cli::{Context, Exit};
-use crate::group::{CatchUp, Standing};
-use crate::{Client, Result};
 
 /// Where no bar can be drawn.
 const LINE_EVERY: Duration = Duration::from_secs(5);

@@ -1,11 +1,11 @@
 //! `kreplay group list`.
 
+use kreplay::Result;
+use kreplay::group::{self, Summary};
 use serde_json::{Value, json};
 
 use super::{describe, or_dash};
-use crate::Result;
 use crate::cli::{Context, Exit};
-use crate::group::{self, Summary};
 
 #[derive(clap::Args)]
 pub struct Flags {

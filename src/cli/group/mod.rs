@@ -6,11 +6,12 @@ mod follow;
 mod list;
 mod preview;
 mod reset;
+mod saved_undo;
 mod undo;
-mod way_back;
+
+use kreplay::Result;
 
 use super::{Context, Exit};
-use crate::Result;
 
 const RESET_EXAMPLES: &str = "\
 Examples:

@@ -1,13 +1,13 @@
 //! A plan's changes, as a table or as JSON.
 
+use kreplay::group::Note;
+use kreplay::{OffsetChange, ResetPlan};
 use serde_json::{Value, json};
 
 use super::or_dash;
 use crate::cli::table::table;
 use crate::cli::text::count;
 use crate::cli::ui::Ui;
-use crate::group::Note;
-use crate::{OffsetChange, ResetPlan};
 
 /// With `stdout_is_taken`, by an export or an undo file, the table goes to stderr.
 pub fn print(ui: &Ui, plan: &ResetPlan, stdout_is_taken: bool) {

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use kreplay::client::check_topic_name;
+use kreplay::group::offsets_file::OffsetsFile;
+use kreplay::group::{Groups, Scope, Target};
+use kreplay::time::parse_duration;
+use kreplay::{Client, Code, Error, Reset, ResetTo, Result, text_file, time};
+
 use super::commit::{self, Export, Intent};
 use crate::cli::flags::{Partitions, parse_partitions};
 use crate::cli::times::{Moment, parse_moment};
 use crate::cli::{Context, Exit};
-use crate::client::check_topic_name;
-use crate::group::offsets_file::OffsetsFile;
-use crate::group::{Groups, Scope, Target};
-use crate::time::parse_duration;
-use crate::{Client, Error, Reset, ResetTo, Result, text_file, time};
 
 const WHICH: &str = "Which offsets";
 const WHERE: &str = "Where to (exactly one)";
@@ -108,10 +109,10 @@ struct Mode {
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     if flags.export && context.ui.json {
-        return Err(Error::invalid("usage", "--export and --json both want stdout").with_hint("leave one out"));
+        return Err(Error::invalid(Code::Usage, "--export and --json both want stdout").with_hint("leave one out"));
     }
     if flags.export && flags.commit.saves_to_stdout() {
-        return Err(Error::invalid("usage", "--export and --undo-file - both want stdout").with_hint("name a file"));
+        return Err(Error::invalid(Code::Usage, "--export and --undo-file - both want stdout").with_hint("name a file"));
     }
     let names: BTreeSet<_> = flags.name.iter().chain(&flags.group).cloned().collect();
     let export = flags.export.then_some(Export { with_groups: names.len() != 1 });
@@ -149,7 +150,7 @@ impl Flags {
         for (topic, own) in &self.topic {
             if own.is_some() && partitions.is_some() {
                 return Err(Error::invalid(
-                    "usage",
+                    Code::Usage,
                     format!("both --topic and --partition name partitions of {topic}"),
                 )
                 .with_hint("name them in one place"));
@@ -194,6 +195,7 @@ fn in_words(target: &Target) -> String {
         Target::To(ResetTo::Current) => "the present commit".into(),
         Target::To(ResetTo::Group(name)) => format!("the commits of group {name}"),
         Target::File(file) => format!("the offsets in {}", file.name()),
+        _ => "new offsets".into(),
     }
 }
 

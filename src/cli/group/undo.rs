@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use kreplay::group::UndoFile;
+use kreplay::{Result, text_file};
+
 use super::commit::{self, Intent};
 use crate::cli::{Context, Exit};
-use crate::group::UndoFile;
-use crate::{Result, text_file};
 
 #[derive(clap::Args)]
 pub struct Flags {

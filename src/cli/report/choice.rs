@@ -1,10 +1,10 @@
 //! What the lists and the filter made of a slice.
 
+use kreplay::replay::survey::{Rule, Survey};
 use serde_json::{Map, Value, json};
 
 use super::{counted, tally};
 use crate::cli::text::{bytes_json, count};
-use crate::replay::survey::{Rule, Survey};
 
 /// Each rule, with its name in JSON and its words.
 const RULES: [(Rule, &str, &str); 7] = [

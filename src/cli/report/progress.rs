@@ -1,18 +1,18 @@
 //! Warnings and progress, on their way from the engine to the operator.
 
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget};
+use kreplay::Warning;
+use kreplay::replay::{Event, Observer, Progress, Stage};
+use kreplay::time::show_span;
+use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::Warning;
 use crate::cli::text::count;
 use crate::cli::ui::Ui;
-use crate::replay::{Event, Observer, Progress, Stage};
-use crate::sync::Lock;
-use crate::time::show_span;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -61,12 +61,13 @@ impl Reporter {
         Observer::new(move |event| match event {
             Event::Warning(warning) => shared.warn(warning),
             Event::Progress(progress) => shared.advance(progress),
+            _ => {}
         })
     }
 
     pub fn release_warnings(&self) {
         self.0.ui.clear_bar();
-        self.0.held.locked().take().iter().flatten().for_each(|warning| self.0.ui.warning(warning));
+        self.0.held.lock().take().iter().flatten().for_each(|warning| self.0.ui.warning(warning));
     }
 }
 
@@ -87,14 +88,14 @@ fn tick_while_alive(shared: &Weak<Shared>) {
 
 impl Shared {
     fn warn(&self, warning: &Warning) {
-        match &mut *self.held.locked() {
+        match &mut *self.held.lock() {
             Some(held) => held.push(warning.clone()),
             None => self.ui.warning(warning),
         }
     }
 
     fn advance(&self, progress: &Progress) {
-        let mut current = self.stage.locked();
+        let mut current = self.stage.lock();
         current.take_if(|current| current.progress.stage != progress.stage || progress.done == 0);
         let current = current.get_or_insert_with(|| self.begin(progress));
         if progress.done > current.progress.done {
@@ -108,7 +109,9 @@ impl Shared {
         if let Some(every) = self.records_per_line(progress.stage) {
             while progress.written - current.announced >= every.get() {
                 current.announced += every.get();
-                self.line(&Progress { written: current.announced, ..*progress }, current);
+                let mut announced = *progress;
+                announced.written = current.announced;
+                self.line(&announced, current);
             }
         }
     }
@@ -127,7 +130,7 @@ impl Shared {
     }
 
     fn tick(&self) {
-        let current = self.stage.locked();
+        let current = self.stage.lock();
         match current.as_ref().filter(|current| !current.bar.is_finished()) {
             Some(current) if self.records_per_line(current.progress.stage).is_none() => {
                 current.bar.tick();
@@ -141,7 +144,7 @@ impl Shared {
     }
 
     fn is_planning(&self) -> bool {
-        self.held.locked().is_some()
+        self.held.lock().is_some()
     }
 
     fn line(&self, progress: &Progress, current: &Current) {
@@ -179,5 +182,6 @@ fn names(stage: Stage) -> (&'static str, &'static str) {
         Stage::Survey => ("survey", "Reading"),
         Stage::Copy => ("copy", "Replaying"),
         Stage::Verify => ("verify", "Verifying"),
+        _ => ("other", "Working"),
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use base64::Engine;
+use kreplay::replay::copy::Preview;
+use kreplay::{Record, time};
 use serde_json::json;
 
-use crate::cli::text::{inert_json, quoted};
+use crate::cli::text::{escaped_json, quoted};
 use crate::cli::ui::Ui;
-use crate::replay::copy::Preview;
-use crate::{Record, time};
 
 /// A field is escaped this much at a time, so that a huge one needs no huge copy. Base64 needs a multiple of three.
 const PIECE_BYTES: usize = 48 << 10;
@@ -105,7 +105,7 @@ fn json_field(bytes: Option<&[u8]>, out: &mut Out<'_>) {
     let Some(bytes) = bytes else { return out("null") };
     if str::from_utf8(bytes).is_ok() {
         out(r#"{"text":""#);
-        escape(bytes, |piece| inert_json(&json!(String::from_utf8_lossy(piece))), out);
+        escape(bytes, |piece| escaped_json(&json!(String::from_utf8_lossy(piece))), out);
     } else {
         out(r#"{"base64":""#);
         bytes.chunks(PIECE_BYTES).for_each(|piece| out(&base64::engine::general_purpose::STANDARD.encode(piece)));
@@ -171,6 +171,6 @@ fn a_field_in_pieces_reads_as_it_would_whole() {
         let (mut as_text, mut as_json) = (String::new(), String::new());
         text_field(field, &mut |piece| as_text.push_str(piece));
         json_field(field, &mut |piece| as_json.push_str(piece));
-        assert!(as_text == quoted(field) && as_json == inert_json(&crate::cli::text::bytes_json(field)));
+        assert!(as_text == quoted(field) && as_json == escaped_json(&crate::cli::text::bytes_json(field)));
     }
 }

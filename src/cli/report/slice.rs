@@ -1,16 +1,16 @@
 //! A frozen slice, as a plan shows it.
 
+use kreplay::Client;
+use kreplay::replay::Slice;
+use kreplay::replay::slice::{Bounds, Lateness, PartitionRanges, total_len};
 use serde_json::{Value, json};
 
 use super::{counted, short_table};
-use crate::Client;
 use crate::cli::text::count;
 use crate::cli::ui::JSON_VERSION;
-use crate::replay::Slice;
-use crate::replay::slice::{Bounds, Extent, Lateness, total_len};
 
 /// The fields that every `plan` event has.
-pub fn plan_json(command: &str, slice: &Slice, extents: &[Extent], client: &Client) -> Value {
+pub fn plan_json(command: &str, slice: &Slice, extents: &[PartitionRanges], client: &Client) -> Value {
     let partitions = extents.iter().map(|extent| {
         let mut partition = extent_json(extent);
         partition["unread_behind"] = json!(extent.unread_behind);
@@ -30,12 +30,12 @@ pub fn plan_json(command: &str, slice: &Slice, extents: &[Extent], client: &Clie
     })
 }
 
-pub fn extent_json(extent: &Extent) -> Value {
+pub fn extent_json(extent: &PartitionRanges) -> Value {
     let ranges = extent.ranges.iter().map(|range| json!({ "first_offset": range.start, "last_offset": range.end - 1 }));
     json!({ "partition": extent.partition, "ranges": ranges.collect::<Vec<_>>(), "offsets": extent.len() })
 }
 
-pub fn plan_lines(slice: &Slice, extents: &[Extent], client: &Client) -> Vec<String> {
+pub fn plan_lines(slice: &Slice, extents: &[PartitionRanges], client: &Client) -> Vec<String> {
     let size = format!("{} in {}", counted(total_len(extents), "offset"), counted(extents.len() as u64, "partition"));
     let shard = slice.shard.map_or(String::new(), |shard| format!(" (shard {}/{})", shard.index, shard.count));
     let mut lines = vec![
@@ -43,7 +43,7 @@ pub fn plan_lines(slice: &Slice, extents: &[Extent], client: &Client) -> Vec<Str
         format!("Slice        {size}{shard}"),
     ];
     lines.extend(slice.window.is_bounded().then(|| format!("Window       {}", slice.window)));
-    let searched: u64 = extents.iter().map(Extent::searched_len).sum();
+    let searched: u64 = extents.iter().map(PartitionRanges::searched_len).sum();
     if searched > 0 && !matches!(slice.lateness, Lateness::AtMost(_)) && matches!(slice.bounds, Bounds::Between { .. })
     {
         let offsets = counted(searched, "offset");
@@ -57,7 +57,7 @@ pub fn plan_lines(slice: &Slice, extents: &[Extent], client: &Client) -> Vec<Str
     lines
 }
 
-pub fn plan_table(extents: &[Extent]) -> String {
+pub fn plan_table(extents: &[PartitionRanges]) -> String {
     let rows = extents.iter().map(|extent| {
         let ends = extent
             .span()

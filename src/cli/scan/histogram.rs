@@ -1,21 +1,20 @@
 //! `--count-by`: the chosen records, counted by their timestamps.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
+use kreplay::replay::survey::Collector;
+use kreplay::{Code, Error, Record, Result, time};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::cli::report::counted;
 use crate::cli::text::count;
 use crate::cli::ui::Ui;
-use crate::replay::survey::Collector;
-use crate::sync::Lock;
-use crate::{Error, Record, Result, time};
 
-const MOST_BARS: usize = 100_000;
+const MAX_BARS: usize = 100_000;
 /// A lull shows as empty bars. A longer one, as a stray timestamp makes, takes one line.
-const MOST_EMPTY_BARS: i64 = 5;
+const MAX_EMPTY_BARS: i64 = 5;
 /// With the time and the count, a line fits 80 columns.
 const WIDEST_BAR: u64 = 40;
 
@@ -31,7 +30,7 @@ impl Histogram {
     }
 
     pub fn show(&self, ui: &Ui) {
-        let counts = self.counts.locked();
+        let counts = self.counts.lock();
         for (start, records) in counts.iter() {
             let end = start.map(|start| start.saturating_add(self.span_ms));
             ui.event(json!({ "type": "bucket", "start_timestamp": start, "end_timestamp": end, "records": records }));
@@ -54,7 +53,7 @@ fn draw(counts: &BTreeMap<Option<i64>, u64>, span_ms: i64) -> String {
     for (&start, &records) in counts {
         if let Some((previous, start)) = previous.zip(start) {
             match (start - previous) / span_ms - 1 {
-                empty @ ..=MOST_EMPTY_BARS => {
+                empty @ ..=MAX_EMPTY_BARS => {
                     lines.extend((1..=empty).map(|bar| line(Some(previous + bar * span_ms), 0)))
                 }
                 empty => lines += &format!("... {}\n", counted(empty as u64, "empty span")),
@@ -84,11 +83,11 @@ impl Collector for Histogram {
     }
 
     fn deliver(&self, part: Self::Part) -> Result<()> {
-        let mut counts = self.counts.locked();
+        let mut counts = self.counts.lock();
         part.into_iter().for_each(|(start, records)| *counts.entry(start).or_default() += records);
-        if counts.len() > MOST_BARS {
-            let message = format!("the histogram would have over {}", counted(MOST_BARS as u64, "bar"));
-            return Err(Error::invalid("usage", message).with_hint("give --count-by a longer duration"));
+        if counts.len() > MAX_BARS {
+            let message = format!("the histogram would have over {}", counted(MAX_BARS as u64, "bar"));
+            return Err(Error::invalid(Code::Usage, message).with_hint("give --count-by a longer duration"));
         }
         Ok(())
     }

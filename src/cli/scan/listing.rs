@@ -1,16 +1,16 @@
 //! The chosen records of a scan, or their ids, on their way to stdout.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use kreplay::choose::{IdSource, MAX_ID_BYTES, list_line};
+use kreplay::replay::survey::{Collector, IfUndecided, Sighting};
+use kreplay::{Code, Error, Record, Result, Warning};
+use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::choose::{IdSource, MAX_ID_BYTES, list_line};
 use crate::cli::report::{RecordPrinter, counted};
-use crate::cli::text::{bytes_json, inert_json};
+use crate::cli::text::{bytes_json, escaped_json};
 use crate::cli::ui::Ui;
-use crate::replay::survey::{Collector, IfUndecided, Sighting};
-use crate::sync::Lock;
-use crate::{Error, Record, Result, Warning};
 
 /// A larger record is printed piece by piece. Escapes can make its text six times as long.
 const LARGE_RECORD_BYTES: usize = 128 << 10;
@@ -108,13 +108,13 @@ impl Ids {
 
     /// A list that lacks a processed record gets it sent again, so only a policy that the user chose lets that pass.
     pub fn check_all_printed(&self, policy: IfUndecided) -> Result<()> {
-        let Without(number, Some(first)) = &*self.without.locked() else { return Ok(()) };
+        let Without(number, Some(first)) = &*self.without.lock() else { return Ok(()) };
         let message = format!("no id was printed for {}. The first is {first}", counted(*number, "record"));
         if policy == IfUndecided::Refuse {
-            return Err(Error::refused("undecided", message)
+            return Err(Error::refused(Code::Undecided, message)
                 .with_hint("correct --id, or leave such records out with --filter or with --undecided skip"));
         }
-        self.ui.warning(&Warning::new("undecided", message));
+        self.ui.warning(&Warning::new(Code::Undecided, message));
         Ok(())
     }
 }
@@ -128,7 +128,7 @@ impl Collector for Ids {
             Ok(id) if self.ui.json => {
                 let (partition, offset, id) = (record.partition(), record.offset(), bytes_json(Some(id)));
                 let event = json!({ "type": "id", "partition": partition, "offset": offset, "id": id });
-                part.lines.extend([&inert_json(&event), "\n"]);
+                part.lines.extend([&escaped_json(&event), "\n"]);
             }
             Ok(id) => part.lines.extend([&list_line(id), "\n"]),
             Err(reason) => part.without.note(record, reason),
@@ -140,7 +140,7 @@ impl Collector for Ids {
     }
 
     fn deliver(&self, part: IdLines) -> Result<()> {
-        let mut without = self.without.locked();
+        let mut without = self.without.lock();
         *without = Without(without.0 + part.without.0, without.1.take().or(part.without.1));
         self.ui.raw(part.lines.as_bytes());
         if self.needs_reader { self.ui.check_stdout() } else { Ok(()) }

@@ -6,19 +6,19 @@ mod listing;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kreplay::replay::Observer;
+use kreplay::replay::scan::{self, ScanPlan};
+use kreplay::replay::survey::{Findings, Selection, Sighting, Survey};
+use kreplay::time::parse_duration;
+use kreplay::{Code, Result, time};
 use serde_json::{Value, json};
 
 use super::flags::{ChoosingFlags, SliceFlags};
 use super::report::{self, RecordPrinter, Reporter};
 use super::table::table;
 use super::text::count;
-use super::ui::{JSON_VERSION, OUTPUT_FAILED, Ui};
+use super::ui::{JSON_VERSION, Ui};
 use super::{Context, Exit};
-use crate::replay::Observer;
-use crate::replay::scan::{self, ScanPlan};
-use crate::replay::survey::{Findings, Selection, Sighting, Survey};
-use crate::time::parse_duration;
-use crate::{Result, time};
 use histogram::Histogram;
 use listing::{Ids, Records};
 
@@ -84,7 +84,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
             }
             outcome.and_then(|()| ids.map_or(Ok(()), |ids| ids.check_all_printed(selection.undecided)))
         }
-        Err(error) if error.code() == OUTPUT_FAILED => Ok(()),
+        Err(error) if error.is(Code::Output) => Ok(()),
         Err(error) => Err(error),
     };
     outcome.as_ref().err().iter().for_each(|error| ui.error(error));
@@ -157,7 +157,7 @@ fn add_counts(object: &mut Value, findings: &Findings) {
 }
 
 fn add_survey(summary: &mut Value, plan: &ScanPlan, survey: &Survey) {
-    summary["offsets"] = json!(crate::replay::slice::total_len(&plan.extents));
+    summary["offsets"] = json!(kreplay::replay::slice::total_len(&plan.extents));
     add_counts(summary, &survey.total);
     summary["choice"] = report::choice_json(survey);
     let sighting = |record: Sighting| json!({ "offset": record.offset, "timestamp": record.timestamp });

@@ -15,7 +15,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::{Group, check};
 use crate::client::{Access, broker_error, topic_name};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TopicPartition {
@@ -153,10 +153,10 @@ impl Group {
                 None => continue,
                 Some(
                     UnknownMemberId | IllegalGeneration | RebalanceInProgress | NonEmptyGroup | GroupSubscribedToTopic,
-                ) => Error::refused("live-group", format!("a consumer has just joined group {}", self.name))
+                ) => Error::refused(Code::LiveGroup, format!("a consumer has just joined group {}", self.name))
                     .with_hint("stop the group's consumers, and whatever restarts them"),
                 Some(TopicAuthorizationFailed) => Access::topic("Read", &place.topic).denied(),
-                Some(UnknownTopicOrPartition) => Error::failed("no-partition", "the partition no longer exists"),
+                Some(UnknownTopicOrPartition) => Error::failed(Code::NoPartition, "the partition no longer exists"),
                 Some(_) => broker_error(code, self.access(operation)),
             };
             if error.is_transient() {

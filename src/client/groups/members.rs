@@ -12,7 +12,7 @@ use kafka_protocol::messages::{
 };
 
 use super::{Group, TopicPartition, check};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const EMPTY: &str = "Empty";
 const DEAD: &str = "Dead";
@@ -49,7 +49,7 @@ impl Membership {
         if self.kind != "share" {
             return Ok(());
         }
-        Err(Error::refused("share-group", format!("group {group} is a share group, which has no committed offsets"))
+        Err(Error::refused(Code::ShareGroup, format!("group {group} is a share group, which has no committed offsets"))
             .with_hint("Kafka's kafka-share-groups tool shows and resets where it starts"))
     }
 
@@ -75,7 +75,7 @@ impl Group {
         }
         match self.consumer_membership().await {
             Ok(None) => self.listed_membership().await,
-            Err(error) if error.code() == "unsupported" => self.listed_membership().await,
+            Err(error) if error.is(Code::Unsupported) => self.listed_membership().await,
             outcome => outcome,
         }
     }
@@ -145,7 +145,7 @@ impl Group {
     }
 
     fn left_out(&self) -> Error {
-        Error::failed("protocol", format!("the broker left group {} out of its answer", self.name))
+        Error::failed(Code::Protocol, format!("the broker left group {} out of its answer", self.name))
     }
 }
 

@@ -4,25 +4,25 @@ mod commits;
 mod members;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use futures_util::future::try_join_all;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, ListGroupsRequest};
 use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
 
 pub use commits::{Commit, Commits, Rejections, TopicPartition};
 pub use members::{Member, Membership};
 
-use super::{Access, Client, broker_error, for_partitions};
+use super::{Access, Client, broker_error};
 use crate::config::Address;
 use crate::connection::Api;
-use crate::sync::Lock;
-use crate::{Error, Result, spelling};
+use crate::read::for_partitions;
+use crate::{Code, Error, Result, spelling};
 
 /// Twice the default of `offsets.topic.num.partitions`.
-const MOST_SHARES: u8 = 100;
+const MAX_SHARES: u8 = 100;
 /// The bits of Kafka's `AclOperation`.
 const READ: i32 = 1 << 3;
 const DELETE: i32 = 1 << 6;
@@ -48,9 +48,10 @@ pub struct GroupOnTopic {
 }
 
 impl Client {
-    pub(crate) fn group(&self, name: &str) -> Result<Group> {
+    #[doc(hidden)]
+    pub fn group(&self, name: &str) -> Result<Group> {
         if name.is_empty() || name.len() > i16::MAX as usize {
-            return Err(Error::invalid("group-name", "the name of a group is 1 to 32,767 bytes long"));
+            return Err(Error::invalid(Code::GroupName, "the name of a group is 1 to 32,767 bytes long"));
         }
         Ok(Group {
             client: self.clone(),
@@ -90,10 +91,10 @@ impl Client {
     /// A broker that is about to take over groups lists none of them, and gives no error. Asking for a group by name
     /// does wait. Kafka shares groups out by Java's hash of their names, and these names have consecutive hashes.
     async fn await_coordinators(&self) -> Result<()> {
-        let probes = (0..MOST_SHARES).map(|number| async move {
+        let probes = (0..MAX_SHARES).map(|number| async move {
             let [high, low] = [number / 31, number % 31].map(|digit| char::from(b'A' + digit));
             match self.group(&format!("kreplay-probe-{high}{low}"))?.commits().await {
-                Err(error) if error.code() != "not-authorized" => Err(error),
+                Err(error) if !error.is(Code::NotAuthorized) => Err(error),
                 _ => Ok(()),
             }
         });
@@ -135,7 +136,7 @@ impl Client {
             let membership = async { if group.is_listed_as_empty() { Ok(None) } else { group.membership().await } };
             let (commits, membership) = match tokio::try_join!(group.commits(), membership) {
                 // Describe on the cluster lists groups that may not themselves be described.
-                Err(error) if error.code() == "not-authorized" => return Ok(None),
+                Err(error) if error.is(Code::NotAuthorized) => return Ok(None),
                 answers => answers?,
             };
             let has_commit = commits.keys().any(|place| place.topic == topic);
@@ -147,7 +148,7 @@ impl Client {
 
     /// The refusal for a group that does not exist, with the nearest name that does.
     pub(crate) async fn no_group(&self, group: &str) -> Error {
-        Error::refused("no-group", format!("group {group} does not exist in cluster {}", self.cluster_id()))
+        Error::refused(Code::NoGroup, format!("group {group} does not exist in cluster {}", self.cluster_id()))
             .with_hint(self.group_spelling_hint(group).await)
     }
 
@@ -198,7 +199,7 @@ impl Group {
             let answer = async { self.client.connection(&self.coordinator().await?).await?.call(request).await };
             let outcome = answer.await.and_then(&read);
             if outcome.as_ref().is_err_and(Error::is_transient) {
-                self.coordinator.locked().take();
+                self.coordinator.lock().take();
             }
             outcome
         };
@@ -206,14 +207,14 @@ impl Group {
     }
 
     async fn coordinator(&self) -> Result<Address> {
-        if let Some(address) = self.coordinator.locked().clone() {
+        if let Some(address) = self.coordinator.lock().clone() {
             return Ok(address);
         }
         let found = self.client.ask_any(&FindCoordinatorRequest::default().with_key(self.id().0)).await?;
         check(found.error_code, self.access("Describe"))?;
-        let no_port = |_| Error::transient("unavailable", format!("group {} has no coordinator", self.name));
+        let no_port = |_| Error::transient(Code::Unavailable, format!("group {} has no coordinator", self.name));
         let address = Address { host: found.host.to_string(), port: found.port.try_into().map_err(no_port)? };
-        Ok(self.coordinator.locked().insert(address).clone())
+        Ok(self.coordinator.lock().insert(address).clone())
     }
 }
 

@@ -3,12 +3,13 @@
 //! A broker serves one request at a time on a connection, so a lane opens more as work queues up. Each partition
 //! submits its own job, and jobs that wait together travel in one request.
 
-mod crew;
+mod queue;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -16,11 +17,10 @@ use super::io_threads::IoThread;
 use super::quota::SendWindow;
 use super::{Client, Topic};
 use crate::connection::Connection;
-use crate::sync::Lock;
-use crate::{Error, Result};
-use crew::{Crew, MOST_REQUEST_BYTES, Request};
+use crate::{Code, Error, Result};
+use queue::{MAX_REQUEST_BYTES, Queue, Request};
 
-const MOST_CONNECTIONS: usize = 8;
+const MAX_CONNECTIONS: usize = 8;
 /// A quota is shared by all connections, and more of them only deepen the debt.
 const SINGLE_FILE_AFTER_THROTTLE: Duration = Duration::from_secs(30);
 /// A throttle of this length shows as a stall, so the operator is told its cause.
@@ -86,7 +86,7 @@ impl<J: Job> Lanes<J> {
         withdrawn: impl Future<Output = ()>,
     ) -> Result<Served<J::Answer>> {
         let new = || Arc::new(Lane { client: topic.client().clone(), broker, state: Mutex::new(State::new()) });
-        let lane = self.0.locked().entry(broker).or_insert_with(new).clone();
+        let lane = self.0.lock().entry(broker).or_insert_with(new).clone();
         let (reply, mut answer) = oneshot::channel();
         let queued = Instant::now();
         let waiting_since = job.throttled_since().unwrap_or(queued);
@@ -94,12 +94,12 @@ impl<J: Job> Lanes<J> {
             return Err(error);
         }
         let (thread, ticket) = {
-            let mut state = lane.state.locked();
+            let mut state = lane.state.lock();
             let thread = state.thread_for(topic, job.partition());
             state.tickets += 1;
             let ticket = state.tickets;
             state.crew(&thread).queue.push_back((ticket, job, reply));
-            lane.staff(&mut state, &thread);
+            lane.spawn_worker(&mut state, &thread);
             (thread, ticket)
         };
         let given_up = async {
@@ -113,13 +113,13 @@ impl<J: Job> Lanes<J> {
             biased;
             answer = &mut answer => answer,
             error = given_up => {
-                if lane.state.locked().crew(&thread).withdraw(ticket) {
+                if lane.state.lock().crew(&thread).withdraw(ticket) {
                     return Err(error);
                 }
                 answer.await
             }
         };
-        let (answer, muted_until) = answer.map_err(|_| Error::failed("internal", "a request was dropped"))??;
+        let (answer, muted_until) = answer.map_err(|_| Error::failed(Code::Internal, "a request was dropped"))??;
         Ok(Served { answer, throttled: muted_until.map_or(Duration::ZERO, |until| until.duration_since(queued)) })
     }
 }
@@ -129,8 +129,8 @@ impl Topic {
     /// past any batch where no quota applies, and is advice only: a larger batch is sent all the same.
     pub(crate) fn batch_allowance(&self, partition: i32) -> usize {
         let lane =
-            self.leader(partition).ok().and_then(|leader| self.0.producing.0.locked().get(&leader.broker).cloned());
-        lane.map_or_else(SendWindow::default, |lane| lane.state.locked().window).bytes()
+            self.leader(partition).ok().and_then(|leader| self.0.producing.0.lock().get(&leader.broker).cloned());
+        lane.map_or_else(SendWindow::default, |lane| lane.state.lock().window).bytes()
     }
 }
 
@@ -143,7 +143,7 @@ struct Lane<J: Job> {
 }
 
 struct State<J: Job> {
-    crews: [Crew<J>; 2],
+    crews: [Queue<J>; 2],
     tickets: u64,
     muted_until: Option<Instant>,
     window: SendWindow,
@@ -153,7 +153,7 @@ struct State<J: Job> {
 impl<J: Job> State<J> {
     fn new() -> Self {
         Self {
-            crews: [Crew::new(), Crew::new()],
+            crews: [Queue::new(), Queue::new()],
             tickets: 0,
             muted_until: None,
             window: SendWindow::default(),
@@ -161,7 +161,7 @@ impl<J: Job> State<J> {
         }
     }
 
-    fn crew(&mut self, thread: &IoThread) -> &mut Crew<J> {
+    fn crew(&mut self, thread: &IoThread) -> &mut Queue<J> {
         &mut self.crews[usize::from(matches!(thread, IoThread::Second(_)))]
     }
 
@@ -182,14 +182,14 @@ impl<J: Job> State<J> {
             IoThread::Only => self.window.bytes(),
             IoThread::First | IoThread::Second(_) => self.window.bytes() / 2,
         };
-        if J::IS_CUT_TO_QUOTA { share.saturating_add(MOST_REQUEST_BYTES) } else { share }
+        if J::IS_CUT_TO_QUOTA { share.saturating_add(MAX_REQUEST_BYTES) } else { share }
     }
 
     fn most_workers(&self, thread: &IoThread) -> usize {
         match thread {
             _ if self.is_throttled() => 1,
-            IoThread::Only => MOST_CONNECTIONS,
-            IoThread::First | IoThread::Second(_) => MOST_CONNECTIONS / 2,
+            IoThread::Only => MAX_CONNECTIONS,
+            IoThread::First | IoThread::Second(_) => MAX_CONNECTIONS / 2,
         }
     }
 }
@@ -202,7 +202,7 @@ enum Turn<J: Job> {
 }
 
 impl<J: Job> Lane<J> {
-    fn staff(self: &Arc<Self>, state: &mut State<J>, thread: &IoThread) {
+    fn spawn_worker(self: &Arc<Self>, state: &mut State<J>, thread: &IoThread) {
         let (most_workers, crew) = (state.most_workers(thread), state.crew(thread));
         if !crew.queue.is_empty() && !crew.worker_coming && crew.workers < most_workers {
             crew.workers += 1;
@@ -213,7 +213,7 @@ impl<J: Job> Lane<J> {
 
     /// The error for a job that has waited `since` then, if a throttle holds it and its time is up.
     fn starved(&self, since: Instant) -> Option<Error> {
-        let muted_until = self.state.locked().muted_until.filter(|until| until.elapsed() < STARVATION_CHECKS)?;
+        let muted_until = self.state.lock().muted_until.filter(|until| until.elapsed() < STARVATION_CHECKS)?;
         Some(self.client.starved(self.broker, since, muted_until)?.with_hint(J::QUOTA_HINT))
     }
 
@@ -229,7 +229,7 @@ impl<J: Job> Lane<J> {
     }
 
     async fn work(self: Arc<Self>, thread: IoThread) {
-        self.state.locked().crew(&thread).worker_coming = false;
+        self.state.lock().crew(&thread).worker_coming = false;
         loop {
             match self.next_turn(&thread) {
                 Turn::WaitUntil(moment) => tokio::time::sleep_until(moment).await,
@@ -244,7 +244,7 @@ impl<J: Job> Lane<J> {
 
     /// Jobs stay in the queue during a throttle, where they can be withdrawn unsent.
     fn next_turn(self: &Arc<Self>, thread: &IoThread) -> Turn<J> {
-        let mut state = self.state.locked();
+        let mut state = self.state.lock();
         let muted_until = state.muted_until;
         if let Some(until) = muted_until.filter(|&until| until > Instant::now()) {
             return Turn::WaitUntil(until);
@@ -259,13 +259,13 @@ impl<J: Job> Lane<J> {
         };
         crew.idle.retain(Connection::is_usable);
         let idle = crew.idle.pop().map(Box::new);
-        self.staff(&mut state, thread);
+        self.spawn_worker(&mut state, thread);
         Turn::Send { request, idle, waited_until: muted_until }
     }
 
     /// The jobs in the queue would each wait for the same failure to connect.
     fn fail_all(&self, thread: &IoThread, request: Request<J>, error: &Error) {
-        let mut state = self.state.locked();
+        let mut state = self.state.lock();
         let crew = state.crew(thread);
         crew.bytes_in_flight -= request.bytes;
         for reply in request.replies.into_iter().chain(crew.queue.drain(..).map(|(.., reply)| reply)) {
@@ -296,7 +296,7 @@ impl<J: Job> Lane<J> {
         if answers.iter().any(J::is_progress) {
             self.client.note_progress();
         }
-        let mut state = self.state.locked();
+        let mut state = self.state.lock();
         if connection.muted_until() > sent_at {
             state.muted_until = state.muted_until.max(Some(connection.muted_until()));
         }

@@ -1,10 +1,9 @@
 //! Reading ranges of partitions: the one path by which every command sees records.
 //!
-//! A [`reader`] fetches [`Chunk`]s, a chunk yields borrowed records and an [`Account`] of its offsets, and a
+//! A [`reader`] fetches chunks, a chunk yields borrowed records and an account of its offsets, and a
 //! [`Scanner`] overlaps fetching with work on the chunks, within a budget of bytes.
 
-mod chunk;
-mod gauge;
+mod fetch_sizer;
 mod reader;
 mod scanner;
 mod tail;
@@ -12,26 +11,11 @@ mod times;
 
 use std::ops::Range;
 
-use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
-
-pub use chunk::{Account, Chunk};
 pub use scanner::{Scan, Scanner};
 
-use super::workers::with_codecs;
 use super::{Isolation, Topic};
-use crate::{Error, Record, Result};
-
-/// Enough to fill a request with small partitions. Large ones are limited by the budget long before.
-pub(super) const PARTITIONS_AT_ONCE: usize = 256;
-
-/// Runs the futures, one for each partition, a bounded number at a time. The results keep their order.
-pub async fn for_partitions<T>(work: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
-    let numbered = work.into_iter().enumerate().map(|(index, work)| work.map_ok(move |value| (index, value)));
-    let numbered: Vec<_> = numbered.collect();
-    let mut results: Vec<_> = stream::iter(numbered).buffer_unordered(PARTITIONS_AT_ONCE).try_collect().await?;
-    results.sort_unstable_by_key(|(index, _)| *index);
-    Ok(results.into_iter().map(|(_, value)| value).collect())
-}
+use crate::read::with_codecs;
+use crate::{Code, Error, Record, Result};
 
 impl Topic {
     /// Shows `visit` every record of `partition` whose offset lies in `offsets`, in order.
@@ -46,7 +30,7 @@ impl Topic {
         mut visit: impl FnMut(&Record<'_>),
     ) -> Result<()> {
         if offsets.start < 0 {
-            return Err(Error::invalid("offset", format!("{} is not an offset", offsets.start)));
+            return Err(Error::invalid(Code::Offset, format!("{} is not an offset", offsets.start)));
         }
         let end = offsets.end.min(self.watermarks_of(&[partition]).await?[&partition].end(isolation));
         let mut reader =
@@ -62,7 +46,10 @@ impl Topic {
     }
 
     pub(crate) fn gap_error(&self, partition: i32, lost: &Range<i64>) -> Error {
-        let (place, first, last) = (self.place(partition), lost.start, lost.end - 1);
-        Error::failed("gaps", format!("retention removed offsets {first} to {last} of {place} before they were read"))
+        let (place, first, last) = (self.partition_name(partition), lost.start, lost.end - 1);
+        Error::failed(
+            Code::Gaps,
+            format!("retention removed offsets {first} to {last} of {place} before they were read"),
+        )
     }
 }

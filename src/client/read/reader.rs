@@ -3,21 +3,21 @@
 //! It ends by position, never by a record or a count: the last offset may be a marker, aborted, or compacted away.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Chunk;
-use super::gauge::Gauge;
+use super::fetch_sizer::FetchSizer;
 use super::tail::Tail;
 use crate::client::fetch::{FetchAt, Fetched};
 use crate::client::leaders::Leader;
 use crate::client::{Isolation, Position, Retry, Topic};
+use crate::read::Chunk;
 use crate::record::{Framed, frame};
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// After this many empty answers a partition is asked for alone, where even an oversized batch is returned.
 const EMPTY_IN_COMPANY: u32 = 2;
@@ -27,8 +27,8 @@ const MAX_WAIT_FOR_REMOTE_STORAGE: Duration = Duration::from_secs(10);
 
 /// What the readers of one scanner have learnt together.
 #[derive(Default)]
-pub struct Experience {
-    pub gauge: Gauge,
+pub struct FetchStats {
+    pub sizer: FetchSizer,
     /// The last chunk stayed on the thread that read it. Such chunks trade their input for their output one at a time,
     /// so the next takes a share for only the larger of the two. A wrong guess is too small by half at most.
     pub works_on_arrival: bool,
@@ -39,9 +39,9 @@ pub struct Reader {
     partition: i32,
     unread: Range<i64>,
     isolation: Isolation,
-    shared: Arc<Mutex<Experience>>,
+    shared: Arc<Mutex<FetchStats>>,
     /// This partition's own figures, once there are any.
-    gauge: Option<Gauge>,
+    sizer: Option<FetchSizer>,
     /// The leader epoch under which the range is known to be intact, or -1.
     epoch: i32,
     /// The size of the next batch, if a fetch has shown its front.
@@ -66,7 +66,7 @@ impl Reader {
         partition: i32,
         offsets: Range<i64>,
         isolation: Isolation,
-        shared: Arc<Mutex<Experience>>,
+        shared: Arc<Mutex<FetchStats>>,
     ) -> Self {
         Self {
             epoch: topic.end_epoch(partition),
@@ -75,7 +75,7 @@ impl Reader {
             unread: offsets,
             isolation,
             shared,
-            gauge: None,
+            sizer: None,
             next_batch_bytes: 0,
             attempts: None,
         }
@@ -86,12 +86,12 @@ impl Reader {
     }
 
     pub fn wanted_bytes(&self, most_offsets: i64) -> usize {
-        let shared = self.shared.locked().gauge;
-        let mut gauge = self.gauge.unwrap_or(shared);
-        gauge.expansion = shared.expansion;
+        let shared = self.shared.lock().sizer;
+        let mut sizer = self.sizer.unwrap_or(shared);
+        sizer.expansion = shared.expansion;
         // A fetch that is larger than a quota's whole window is throttled every time.
         let halvings = self.attempts.as_ref().map_or(0, |attempts| attempts.throttles.min(8));
-        let bytes = gauge.fetch_bytes(most_offsets.min(self.unread.end - self.unread.start)) >> halvings;
+        let bytes = sizer.fetch_bytes(most_offsets.min(self.unread.end - self.unread.start)) >> halvings;
         bytes.max(self.next_batch_bytes)
     }
 
@@ -184,7 +184,7 @@ impl Reader {
                 // What precedes it is delivered first, so that the error names the right offset.
                 Err(_) if offsets.as_ref().is_some_and(|offsets| offsets.end > self.unread.start) => break,
                 Err(cause) => {
-                    let place = self.topic.place(self.partition);
+                    let place = self.topic.partition_name(self.partition);
                     return Err(Error::from(cause).within(format!("{place}, offset {}", self.unread.start)));
                 }
             }
@@ -192,8 +192,8 @@ impl Reader {
         let Some(offsets) = offsets.filter(|offsets| offsets.end > self.unread.start) else {
             return Ok(None);
         };
-        for gauge in [self.gauge.get_or_insert_default(), &mut self.shared.locked().gauge] {
-            gauge.saw_batches(length, offsets.end - offsets.start, largest);
+        for sizer in [self.sizer.get_or_insert_default(), &mut self.shared.lock().sizer] {
+            sizer.saw_batches(length, offsets.end - offsets.start, largest);
         }
         Ok(Some((batches.slice(..length), offsets.end)))
     }
@@ -203,20 +203,20 @@ impl Reader {
         if self.unread.start < readable_end {
             return Ok(());
         }
-        let place = self.topic.place(self.partition);
-        Err(Error::transient("unavailable", format!("{place} can be read only below offset {readable_end}")))
+        let place = self.topic.partition_name(self.partition);
+        Err(Error::transient(Code::Unavailable, format!("{place} can be read only below offset {readable_end}")))
     }
 
     fn removed_tail(&self, end: i64) -> Chunk {
-        let place = self.topic.place(self.partition);
+        let place = self.topic.partition_name(self.partition);
         tracing::info!("{place} holds no record from offset {} to {end}", self.unread.start);
         self.chunk(end, Bytes::new(), Vec::new())
     }
 
     fn nothing_came(&self, end: i64, hint: Option<&'static str>) -> Error {
-        let place = self.topic.place(self.partition);
+        let place = self.topic.partition_name(self.partition);
         let message = format!("{place} returns no records at offset {}, short of its end at {end}", self.unread.start);
-        let error = Error::transient("unavailable", message);
+        let error = Error::transient(Code::Unavailable, message);
         match hint {
             Some(hint) => error.with_hint(hint),
             None => error,
@@ -248,8 +248,8 @@ impl Reader {
 impl Topic {
     pub(crate) fn truncated(&self, partition: i32, offset: i64) -> Error {
         Error::failed(
-            "truncated",
-            format!("{} was cut back during the run, at or below offset {offset}", self.place(partition)),
+            Code::Truncated,
+            format!("{} was cut back during the run, at or below offset {offset}", self.partition_name(partition)),
         )
         .with_hint("an unclean leader election or a new topic of that name lost records: check the brokers' logs")
     }

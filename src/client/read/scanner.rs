@@ -5,17 +5,17 @@
 //! cannot deadlock, and memory depends on neither the length of a range nor the number of partitions.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::reader::{Experience, Reader};
-use super::{Account, Chunk};
+use super::reader::{FetchStats, Reader};
 use crate::Result;
-use crate::client::workers::with_codecs;
 use crate::client::{Environment, Isolation, Topic};
+use crate::read::{Account, Chunk, with_codecs};
 use crate::record::Codecs;
-use crate::sync::{Lock, Task};
 
 const BUDGET_BYTES: usize = 12 << 20;
 /// Added for each thread, so that all of them can be kept busy.
@@ -31,7 +31,7 @@ pub struct Scanner {
     isolation: Isolation,
     budget: Arc<Semaphore>,
     budget_bytes: usize,
-    experience: Arc<Mutex<Experience>>,
+    stats: Arc<Mutex<FetchStats>>,
     has_light_work: bool,
 }
 
@@ -39,6 +39,9 @@ pub struct Scanner {
 ///
 /// It may stop early, after at least one batch, to keep its output small. It is then called again for the rest.
 type Work<T> = Arc<dyn Fn(&mut Chunk, &mut Codecs) -> Result<(T, usize)> + Send + Sync>;
+
+/// A task that ends when its handle is dropped.
+type Task<T> = AbortOnDropHandle<Result<T>>;
 
 /// The output of the work on one span of offsets.
 pub struct Scanned<T> {
@@ -57,14 +60,7 @@ impl Scanner {
     pub fn new(topic: &Topic, isolation: Isolation) -> Self {
         let budget_bytes = BUDGET_BYTES + BUDGET_BYTES_PER_THREAD * topic.client().environment().threads();
         let budget = Arc::new(Semaphore::new(budget_bytes));
-        Self {
-            topic: topic.clone(),
-            isolation,
-            budget,
-            budget_bytes,
-            experience: Arc::default(),
-            has_light_work: false,
-        }
+        Self { topic: topic.clone(), isolation, budget, budget_bytes, stats: Arc::default(), has_light_work: false }
     }
 
     /// For work that is little more than a copy. An uncompressed chunk then stays on the thread that read it, since
@@ -96,10 +92,10 @@ impl Scanner {
     ) -> Scan<T> {
         let environment = self.topic.client().environment().clone();
         let (ahead, outputs) = mpsc::channel(environment.threads() + 1);
-        let (experience, is_light) = (self.experience.clone(), self.has_light_work);
-        let worker = Worker { work: Arc::new(work), environment, experience, is_light };
+        let (stats, is_light) = (self.stats.clone(), self.has_light_work);
+        let worker = Worker { work: Arc::new(work), environment, stats, is_light };
         let reading = self.clone().read_ahead(self.reader(partition, offsets), worker.clone(), ahead);
-        let reading = self.topic.io_thread(partition).enter(|| Task::spawn(reading));
+        let reading = self.topic.io_thread(partition).enter(|| AbortOnDropHandle::new(tokio::spawn(reading)));
         Scan { outputs, reading: Some(reading), worker, rest: None, share: None }
     }
 
@@ -124,20 +120,20 @@ impl Scanner {
     }
 
     fn reader(&self, partition: i32, offsets: Range<i64>) -> Reader {
-        Reader::new(self.topic.clone(), partition, offsets, self.isolation, self.experience.clone())
+        Reader::new(self.topic.clone(), partition, offsets, self.isolation, self.stats.clone())
     }
 
     async fn fetch(&self, reader: &mut Reader, most_offsets: i64) -> Result<(Option<Chunk>, OwnedSemaphorePermit)> {
         let needed = |bytes: usize| {
-            let experience = self.experience.locked();
-            let output = (bytes as f64 * experience.gauge.expansion) as usize;
-            let held = if experience.works_on_arrival { bytes.max(output) } else { bytes + output };
+            let stats = self.stats.lock();
+            let output = (bytes as f64 * stats.sizer.expansion) as usize;
+            let held = if stats.works_on_arrival { bytes.max(output) } else { bytes + output };
             // A chunk that is larger than the whole budget has it to itself.
             held.min(self.budget_bytes)
         };
         let reserved = needed(reader.wanted_bytes(most_offsets)) as u32;
         let mut share = self.budget.clone().acquire_many_owned(reserved).await.expect("the budget is never closed");
-        // The gauges may have learnt much during that wait.
+        // The sizer may have learnt much during that wait.
         let bytes = reader.wanted_bytes(most_offsets);
         if needed(bytes) > 2 * share.num_permits() {
             return Ok((None, share));
@@ -155,7 +151,7 @@ impl Scanner {
         while !reader.is_done() {
             let Ok(slot) = ahead.reserve().await else { break };
             if let (Some(chunk), share) = self.fetch(&mut reader, i64::MAX).await? {
-                slot.send(Task::spawn(worker.clone().run(chunk, share)));
+                slot.send(AbortOnDropHandle::new(tokio::spawn(worker.clone().run(chunk, share))));
             }
         }
         Ok(())
@@ -169,20 +165,20 @@ fn shrink(share: &mut OwnedSemaphorePermit, bytes: usize) {
 struct Worker<T> {
     work: Work<T>,
     environment: Environment,
-    experience: Arc<Mutex<Experience>>,
+    stats: Arc<Mutex<FetchStats>>,
     is_light: bool,
 }
 
 impl<T> Clone for Worker<T> {
     fn clone(&self) -> Self {
-        let (environment, experience) = (self.environment.clone(), self.experience.clone());
-        Self { work: self.work.clone(), environment, experience, ..*self }
+        let (environment, stats) = (self.environment.clone(), self.stats.clone());
+        Self { work: self.work.clone(), environment, stats, ..*self }
     }
 }
 
 impl<T: Send + 'static> Worker<T> {
     async fn run(self, mut chunk: Chunk, mut share: OwnedSemaphorePermit) -> Result<Worked<T>> {
-        let Self { work, environment, experience, is_light } = self;
+        let Self { work, environment, stats, is_light } = self;
         let stays_here = is_light && chunk.is_uncompressed();
         if stays_here && chunk.unread_bytes() >= LARGE_CHUNK_BYTES {
             environment.pool().deepen();
@@ -191,9 +187,9 @@ impl<T: Send + 'static> Worker<T> {
             let (first, input_bytes) = (chunk.unread().start, chunk.unread_bytes());
             let (output, output_bytes) = work(&mut chunk, codecs)?;
             if let consumed @ 1.. = input_bytes - chunk.unread_bytes() {
-                let mut experience = experience.locked();
-                experience.gauge.expansion = output_bytes as f64 / consumed as f64;
-                experience.works_on_arrival = stays_here;
+                let mut stats = stats.lock();
+                stats.sizer.expansion = output_bytes as f64 / consumed as f64;
+                stats.works_on_arrival = stays_here;
             }
             let scanned = Scanned { output, offsets: first..chunk.unread().start, account: chunk.take_account() };
             let rest = (!chunk.unread().is_empty()).then_some(chunk);
@@ -223,10 +219,10 @@ impl<T: Send + 'static> Scan<T> {
         let worked = if let Some((chunk, share)) = unfinished {
             self.worker.clone().run(chunk, share).await?
         } else if let Some(working) = self.outputs.recv().await {
-            working.await?
+            working.await??
         } else {
             if let Some(reading) = self.reading.take() {
-                reading.await?;
+                reading.await??;
             }
             return Ok(None);
         };

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Scanner, for_partitions};
+use super::Scanner;
 use crate::client::Position;
+use crate::read::for_partitions;
 use crate::{Isolation, Record, Result, Topic, Watermarks};
 
 impl Scanner {

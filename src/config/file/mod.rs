@@ -11,7 +11,7 @@ use super::properties::Property;
 use super::spring;
 use super::syntax::{self, Entry, Parsed};
 use crate::text_file::SAVE_AS_UTF_8;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const FORMS: &str = "kreplay reads the properties files of Kafka's Java client, kcat and Spring Boot, such as the line \
                      bootstrap.servers=HOST:PORT, and no YAML, JSON, TOML or JAAS file";
@@ -76,7 +76,7 @@ fn check_cluster(file: &Parsed) -> Result<Option<Error>> {
 }
 
 fn check_without_brokers(file: &Parsed) -> Result<Option<Error>> {
-    let wrong = |message: String| Error::invalid("config", message);
+    let wrong = |message: String| Error::invalid(Code::Config, message);
     let Some(first) = file.unread_brokers.first() else {
         if !file.entries.is_empty() {
             return Ok(None);
@@ -97,7 +97,8 @@ fn check_without_brokers(file: &Parsed) -> Result<Option<Error>> {
 
 fn several_clusters(line: usize, other: usize) -> Error {
     let message = format!("it names more than one cluster, on line {} and line {}", line.min(other), line.max(other));
-    Error::invalid("config", message).with_hint("copy the settings of one cluster into a properties file of their own")
+    Error::invalid(Code::Config, message)
+        .with_hint("copy the settings of one cluster into a properties file of their own")
 }
 
 /// As in Java, the last of two lines wins. It may not be the one that was meant.
@@ -124,7 +125,7 @@ fn conflicts(entries: &[Entry]) -> BTreeMap<&'static str, (usize, usize)> {
 }
 
 fn conflict(key: &str, line: usize, other: usize) -> Error {
-    Error::invalid("config", format!("{key} has one value on line {line} and another on line {other}"))
+    Error::invalid(Code::Config, format!("{key} has one value on line {line} and another on line {other}"))
         .with_hint(format!("keep one of them in a copy of the file, or choose with -X {key}=VALUE"))
 }
 

@@ -18,7 +18,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use super::indirect::placeholder_hint;
 use super::keys::holds_pem;
 use super::properties::{Properties, Property};
-use crate::{Error, Result, text_file};
+use crate::{Code, Error, Result, text_file};
 
 const MAX_STORE_BYTES: u64 = 4 << 20;
 
@@ -81,8 +81,8 @@ impl<'a> Password<'a> {
     }
 }
 
-fn wrong(message: impl Into<String>) -> Error {
-    Error::invalid("config", message)
+fn wrong(message: impl Into<crate::Text>) -> Error {
+    Error::invalid(Code::Config, message)
 }
 
 /// The certificates that `source` holds or names.

@@ -10,10 +10,10 @@ use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::shown;
-use super::token::{FAILED, MAX_ANSWER_BYTES};
+use super::token::MAX_ANSWER_BYTES;
 use crate::config::{Endpoint, Secret, placeholder_hint};
 use crate::connection::tls;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*');
 
@@ -42,12 +42,12 @@ pub fn request(endpoint: &Endpoint, patience: Duration) -> Result<String> {
     let reason = login.hidden_in(&String::from_iter(reasons.flat_map(|reason| [": ", reason])));
     let message = format!("it answered {status}{}", shown(&reason, &endpoint.client_secret));
     if status.is_server_error() || status.as_u16() == 429 {
-        return Err(Error::transient(FAILED, message));
+        return Err(Error::transient(Code::Token, message));
     }
     let hint = placeholder_hint("the client id", &endpoint.client_id)
         .or(placeholder_hint("the client secret", endpoint.client_secret.expose()))
         .unwrap_or("check the URL, the client id, the client secret and the scope".into());
-    Err(Error::failed(FAILED, message).with_hint(hint))
+    Err(Error::failed(Code::Token, message).with_hint(hint))
 }
 
 fn agent(endpoint: &Endpoint, patience: Duration) -> Result<Agent> {
@@ -68,7 +68,7 @@ fn agent(endpoint: &Endpoint, patience: Duration) -> Result<Agent> {
 fn explain(cause: ureq::Error) -> Error {
     use ureq::Error::*;
     let untrusted = |cause: &rustls::Error| {
-        Error::failed(FAILED, format!("the TLS handshake failed: {cause}")).with_hint(
+        Error::failed(Code::Token, format!("the TLS handshake failed: {cause}")).with_hint(
             "a private authority goes in https.ca.location, or in the option ssl.truststore.location of sasl.jaas.config",
         )
     };
@@ -76,10 +76,10 @@ fn explain(cause: ureq::Error) -> Error {
         Rustls(cause) => untrusted(cause),
         Io(cause) if let Some(cause) = cause.get_ref().and_then(|inner| inner.downcast_ref()) => untrusted(cause),
         Io(_) | Timeout(_) | HostNotFound | ConnectionFailed => {
-            Error::transient(FAILED, format!("it cannot be reached: {cause}"))
+            Error::transient(Code::Token, format!("it cannot be reached: {cause}"))
         }
-        BadUri(_) | Http(_) => Error::invalid("config", "sasl.oauthbearer.token.endpoint.url is not a valid URL"),
-        BodyExceedsLimit(_) => Error::failed(FAILED, format!("its answer is over {MAX_ANSWER_BYTES} bytes")),
-        _ => Error::failed(FAILED, "the HTTP request failed").with_hint("check the URL, and any HTTPS_PROXY"),
+        BadUri(_) | Http(_) => Error::invalid(Code::Config, "sasl.oauthbearer.token.endpoint.url is not a valid URL"),
+        BodyExceedsLimit(_) => Error::failed(Code::Token, format!("its answer is over {MAX_ANSWER_BYTES} bytes")),
+        _ => Error::failed(Code::Token, "the HTTP request failed").with_hint("check the URL, and any HTTPS_PROXY"),
     }
 }

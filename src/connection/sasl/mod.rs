@@ -13,11 +13,9 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::Connection;
 use crate::config::{Login, SaslSettings, ScramHash, Secret, placeholder_hint};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 use scram::Scram;
 use token::{Token, Tokens};
-
-pub const FAILED: &str = "authentication";
 
 pub enum Sasl {
     Plain(Login),
@@ -89,7 +87,7 @@ impl Credentials<'_> {
                 match &outcome {
                     Ok(None) => {}
                     Ok(Some(session)) => tokens.expire_within(*session / 2).await,
-                    Err(error) if error.code() == FAILED => tokens.expire_within(Duration::ZERO).await,
+                    Err(error) if error.is(Code::Authentication) => tokens.expire_within(Duration::ZERO).await,
                     Err(_) => {}
                 }
                 outcome
@@ -113,7 +111,7 @@ pub async fn demand(connection: &Connection) -> Option<Error> {
     let response = handshake(connection, "").await.ok()?;
     (response.error_code == UnsupportedSaslMechanism.code()).then(|| {
         let message = format!("broker {} requires SASL, with one of: {}", connection.address, enabled(&response));
-        Error::failed(FAILED, message).with_hint(
+        Error::failed(Code::Authentication, message).with_hint(
             "give a --config with security.protocol=SASL_SSL or SASL_PLAINTEXT, or set KAFKA_SASL_USERNAME and \
              KAFKA_SASL_PASSWORD",
         )
@@ -131,7 +129,7 @@ fn enabled(response: &SaslHandshakeResponse) -> String {
 
 async fn choose(connection: &Connection, mechanism: &'static str) -> Result<()> {
     let response = handshake(connection, mechanism).await?;
-    let failed = |why: String| Error::failed(FAILED, format!("broker {} {why}", connection.address));
+    let failed = |why: String| Error::failed(Code::Authentication, format!("broker {} {why}", connection.address));
     match ResponseError::try_from_code(response.error_code) {
         None => Ok(()),
         Some(UnsupportedSaslMechanism) => {
@@ -165,15 +163,22 @@ fn refused(connection: &Connection, login: &Login, reason: &str) -> Error {
     } else {
         "check the user name, the password, and that the user exists for this sasl.mechanism"
     };
-    Error::failed(FAILED, format!("broker {} refused the user {:?}: {reason}", connection.address, login.user))
-        .with_hint(hint)
+    Error::failed(
+        Code::Authentication,
+        format!("broker {} refused the user {:?}: {reason}", connection.address, login.user),
+    )
+    .with_hint(hint)
 }
 
 fn token_refused(connection: &Connection, token: &Token, reason: &str) -> Error {
     let message = format!("broker {} refused the token: {}", connection.address, shown(reason, &token.text));
     // One that was kept may have run out since, and the next attempt gets a new one.
-    let error = if token.was_kept { Error::transient(FAILED, message) } else { Error::failed(FAILED, message) };
-    error.with_hint("check the token's expiry, audience and scope; the broker's log has its reason")
+    let error = if token.was_kept {
+        Error::transient(Code::Authentication, message)
+    } else {
+        Error::failed(Code::Authentication, message)
+    };
+    error.with_hint("check the token's expiry, reading_groups and scope; the broker's log has its reason")
 }
 
 /// A server's words, as one short line without the secret that it was sent.

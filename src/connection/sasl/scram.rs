@@ -2,17 +2,15 @@
 //! without SASLprep.
 
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::FAILED;
 use crate::config::{Login, ScramHash};
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// Fewer would make our proof cheap to crack. Kafka itself stops at 16,384.
 const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;
@@ -45,8 +43,9 @@ impl Scram {
 
     pub fn open(&self) -> Result<Opening> {
         let mut random = [0; 24];
-        getrandom::fill(&mut random)
-            .map_err(|cause| Error::failed(FAILED, format!("the system gives no random numbers: {cause}")))?;
+        getrandom::fill(&mut random).map_err(|cause| {
+            Error::failed(Code::Authentication, format!("the system gives no random numbers: {cause}"))
+        })?;
         Ok(self.open_with(STANDARD.encode(random)))
     }
 
@@ -58,7 +57,7 @@ impl Scram {
 
     /// The last message, in answer to the broker's first.
     pub fn prove(&self, opening: &Opening, challenge: &[u8]) -> Result<(String, ServerSignature)> {
-        let wrong = |why: String| Error::failed(FAILED, format!("its SCRAM challenge {why}"));
+        let wrong = |why: String| Error::failed(Code::Authentication, format!("its SCRAM challenge {why}"));
         let (challenge, nonce, salt, iterations) = parse(challenge).ok_or_else(|| wrong("is malformed".into()))?;
         if nonce.strip_prefix(&opening.nonce).is_none_or(str::is_empty) {
             return Err(wrong("does not extend our nonce".into()));
@@ -78,7 +77,7 @@ impl Scram {
     }
 
     fn stretch(&self, salt: Vec<u8>, iterations: u32) -> Vec<u8> {
-        let mut kept = self.stretched.locked();
+        let mut kept = self.stretched.lock();
         kept.take_if(|kept| kept.salt != salt || kept.iterations != iterations);
         let stretched = kept.get_or_insert_with(|| {
             let plain = self.login.password.expose().as_bytes();
@@ -130,7 +129,10 @@ impl ServerSignature {
         if given.is_some_and(|given| STANDARD.decode(given).is_ok_and(|given| given == self.0)) {
             return Ok(());
         }
-        Err(Error::failed(FAILED, "it did not prove that it knows the password, so it may be an impostor"))
+        Err(Error::failed(
+            Code::Authentication,
+            "it did not prove that it knows the password, so it may be an impostor",
+        ))
     }
 }
 

@@ -11,10 +11,8 @@ use tokio::time::Instant;
 
 use super::endpoint;
 use crate::config::{OAuthSettings, Secret, TokenSource};
-use crate::sync::Task;
-use crate::{Error, Result, text_file};
+use crate::{Code, Error, Result, text_file};
 
-pub const FAILED: &str = "token";
 /// A broker reads no more than 512 KiB before a login.
 pub const MAX_ANSWER_BYTES: u64 = 256 << 10;
 /// For a token whose source does not say how long it lasts.
@@ -45,8 +43,8 @@ impl Tokens {
         }
         let (text, keep) = self.obtain().await.map_err(|error| match (&*kept, error.hint()) {
             // A source that has worked is worth waiting for: its file may be half rewritten, or its server restarting.
-            (Some(_), Some(hint)) => Error::transient(FAILED, error.to_string()).with_hint(hint),
-            (Some(_), None) => Error::transient(FAILED, error.to_string()),
+            (Some(_), Some(hint)) => Error::transient(Code::Token, error.to_string()).with_hint(hint),
+            (Some(_), None) => Error::transient(Code::Token, error.to_string()),
             (None, _) => error,
         })?;
         *kept = Some((text.clone(), Instant::now() + keep));
@@ -71,14 +69,14 @@ impl Tokens {
         match &self.settings.source {
             TokenSource::File(path) => Ok((from_file(path)?, Duration::ZERO)),
             TokenSource::Command(command) => {
-                let output = tokio::time::timeout(self.patience, run(command))
-                    .await
-                    .unwrap_or_else(|_| Err(Error::failed(FAILED, format!("it did not end in {:?}", self.patience))));
+                let output = tokio::time::timeout(self.patience, run(command)).await.unwrap_or_else(|_| {
+                    Err(Error::failed(Code::Token, format!("it did not end in {:?}", self.patience)))
+                });
                 output.and_then(|output| parse(&output)).map_err(|error| error.within("sasl.oauthbearer.token.command"))
             }
             TokenSource::Endpoint(settings) => {
                 let (settings, patience) = (settings.clone(), self.patience);
-                let answer = Task::spawn_blocking(move || endpoint::request(&settings, patience)).await;
+                let answer = tokio::task::spawn_blocking(move || endpoint::request(&settings, patience)).await?;
                 answer.and_then(|answer| parse(&answer)).map_err(|error| error.within("the token endpoint"))
             }
         }
@@ -91,7 +89,7 @@ fn from_file(path: &Path) -> Result<Secret> {
     let token = match (parse(&text), garbled_line) {
         (Err(_), Some(index)) => {
             let message = format!("line {} has bytes that are not UTF-8 text", index + 1);
-            Err(Error::invalid("config", message).with_hint(text_file::SAVE_AS_UTF_8))
+            Err(Error::invalid(Code::Config, message).with_hint(text_file::SAVE_AS_UTF_8))
         }
         (parsed, _) => parsed.map(|(token, _)| token),
     };
@@ -100,7 +98,7 @@ fn from_file(path: &Path) -> Result<Secret> {
 
 /// Neither the command nor anything that it prints is ever shown: both may hold secrets.
 async fn run(command: &Secret) -> Result<String> {
-    let failed = |cause: std::io::Error| Error::failed(FAILED, format!("it cannot be run: {cause}"));
+    let failed = |cause: std::io::Error| Error::failed(Code::Token, format!("it cannot be run: {cause}"));
     let mut shell = tokio::process::Command::new("/bin/sh");
     shell.args(["-c", command.expose()]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = shell.kill_on_drop(true).spawn().map_err(failed)?;
@@ -109,11 +107,13 @@ async fn run(command: &Secret) -> Result<String> {
         stdout.take(MAX_ANSWER_BYTES + 1).read_to_end(&mut output).await.map_err(failed)?;
     }
     if output.len() as u64 > MAX_ANSWER_BYTES {
-        return Err(Error::failed(FAILED, format!("it printed more than {MAX_ANSWER_BYTES} bytes")));
+        return Err(Error::failed(Code::Token, format!("it printed more than {MAX_ANSWER_BYTES} bytes")));
     }
     match child.wait().await.map_err(failed)? {
         status if status.success() => Ok(String::from_utf8_lossy(&output).into_owned()),
-        status => Err(Error::failed(FAILED, format!("it failed ({status})")).with_hint("run it by hand to see why")),
+        status => {
+            Err(Error::failed(Code::Token, format!("it failed ({status})")).with_hint("run it by hand to see why"))
+        }
     }
 }
 
@@ -123,7 +123,7 @@ fn parse(answer: &str) -> Result<(Secret, Duration)> {
     let token = json["access_token"].as_str().unwrap_or(answer).trim();
     // The b64token of RFC 6750.
     if token.is_empty() || !token.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"-._~+/=".contains(&letter)) {
-        return Err(Error::failed(FAILED, "it gave no token")
+        return Err(Error::failed(Code::Token, "it gave no token")
             .with_hint("it must give the token alone, or JSON with an access_token"));
     }
     // Some servers write the number as a string.

@@ -10,7 +10,7 @@ use rustls::sign::CertifiedKey;
 use x509_parser::parse_x509_certificate;
 
 use crate::config::Identity;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Debug)]
 pub struct Identities {
@@ -57,7 +57,7 @@ impl Candidate {
     /// certificate would refuse the X.509 v1 that `openssl x509 -req` makes.
     fn new(identity: Identity, provider: &CryptoProvider) -> Result<Self> {
         let key = provider.key_provider.load_private_key(identity.key).map_err(|_| {
-            Error::invalid("config", "the client's private key is of a kind that is not supported")
+            Error::invalid(Code::Config, "the client's private key is of a kind that is not supported")
                 .with_hint("use RSA of 2048 to 8192 bits, P-256, P-384 or Ed25519")
         })?;
         let parsed = identity.certificates.iter().filter_map(|der| Some((der, parse_x509_certificate(der).ok()?.1)));
@@ -76,7 +76,7 @@ impl Candidate {
             next = unused.iter().position(|(_, other)| !is_root && other.subject().as_raw() == issuer);
         }
         if chain.is_empty() {
-            return Err(Error::invalid("config", "the client's private key does not belong to its certificate")
+            return Err(Error::invalid(Code::Config, "the client's private key does not belong to its certificate")
                 .with_hint("give the certificate that was issued for this key"));
         }
         Ok(Self { certified: Arc::new(CertifiedKey::new(chain, key)), issuers })

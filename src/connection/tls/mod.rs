@@ -17,7 +17,7 @@ use tokio_rustls::TlsConnector;
 
 use super::Socket;
 use crate::config::TlsSettings;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 use identity::Identities;
 use verify::Verifier;
 
@@ -42,7 +42,7 @@ impl Tls {
         let mut config = ClientConfig::builder_with_provider(provider.into())
             .with_protocol_versions(&Vec::from_iter(versions.into_iter().flatten()))
             .map_err(|_| {
-                Error::invalid("config", "ssl.cipher.suites names no supported suite for the enabled TLS versions")
+                Error::invalid(Code::Config, "ssl.cipher.suites names no supported suite for the enabled TLS versions")
                     .with_hint("list suites by name, with AES-GCM or ChaCha20 and, for TLS 1.2, ECDHE")
             })?
             .dangerous()
@@ -55,7 +55,7 @@ impl Tls {
 
     pub async fn secure(&self, socket: Box<dyn Socket>, host: &str) -> Result<Box<dyn Socket>> {
         let name = ServerName::try_from(host.to_owned())
-            .map_err(|_| Error::failed("tls", "its host is not a name that a certificate can have"))?;
+            .map_err(|_| Error::failed(Code::Tls, "its host is not a name that a certificate can have"))?;
         match self.connector.connect(name, BufReader::with_capacity(READ_AHEAD_BYTES, socket)).await {
             Ok(stream) => Ok(Box::new(stream)),
             Err(cause) => Err(self.explain(&cause)),
@@ -75,18 +75,20 @@ impl Tls {
         }
         match tls_error(cause) {
             // A broker that is starting or stopping does the same.
-            None => Error::transient("tls", "the connection was closed during the TLS handshake")
+            None => Error::transient(Code::Tls, "the connection was closed during the TLS handshake")
                 .with_hint(self.hint_on_hang_up().unwrap_or(NOT_TLS)),
             Some(rustls::Error::InvalidCertificate(CertificateError::Other(other)))
                 if let Some(error) = other.0.downcast_ref::<Error>() =>
             {
                 error.clone()
             }
-            Some(rustls::Error::InvalidMessage(_)) => Error::failed("tls", "its answer is not TLS").with_hint(NOT_TLS),
+            Some(rustls::Error::InvalidMessage(_)) => {
+                Error::failed(Code::Tls, "its answer is not TLS").with_hint(NOT_TLS)
+            }
             Some(other) => {
                 let mismatch = "the broker must share a TLS version (1.2 or 1.3) and a cipher suite with kreplay, and \
                                 have an RSA, P-256, P-384 or Ed25519 key";
-                Error::failed("tls", format!("the TLS handshake failed: {other}"))
+                Error::failed(Code::Tls, format!("the TLS handshake failed: {other}"))
                     .with_hint(self.hint_on_hang_up().unwrap_or(mismatch))
             }
         }
@@ -105,7 +107,10 @@ pub fn rejection(cause: &io::Error) -> Option<Error> {
             | CertificateUnknown
             | UnknownCA
             | UnsupportedCertificate),
-        ) => Some(Error::failed("tls", format!("it wants a client certificate that it trusts (TLS alert {alert:?})"))),
+        ) => Some(Error::failed(
+            Code::Tls,
+            format!("it wants a client certificate that it trusts (TLS alert {alert:?})"),
+        )),
         _ => None,
     }
 }
@@ -119,7 +124,7 @@ pub fn provider() -> Result<CryptoProvider> {
     if graviola::util::is_cpu_supported() {
         return Ok(rustls_graviola::default_provider());
     }
-    Err(Error::failed("tls", "this CPU lacks instructions that kreplay's TLS needs").with_hint(
+    Err(Error::failed(Code::Tls, "this CPU lacks instructions that kreplay's TLS needs").with_hint(
         "use an x86-64 machine with AES, AVX2, ADX and BMI2 (Broadwell, Zen or later) or an arm64 one with AES, PMULL \
          and SHA2; a virtual machine may need the host's CPU type",
     ))

@@ -20,7 +20,7 @@ use x509_parser::prelude::{GeneralName, X509Certificate, X509Version, parse_x509
 
 use super::constraints;
 use crate::config::{TlsSettings, Trust, java_variable_with};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -39,7 +39,7 @@ impl Verifier {
             _ if !roots.is_empty() => {}
             Trust::System => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
             Trust::Only { key, .. } => {
-                return Err(Error::invalid("config", format!("{key} holds no valid certificate")));
+                return Err(Error::invalid(Code::Config, format!("{key} holds no valid certificate")));
             }
         }
         let TlsSettings { checks_host, asks_for_blind_trust, .. } = *settings;
@@ -75,7 +75,7 @@ impl Verifier {
                 self.unknown_issuer(certificate)
             }
             _ if certificate.subject() == certificate.issuer() => self.unknown_issuer(certificate),
-            _ => Error::failed("tls", format!("its certificate chain is not valid: {cause}")),
+            _ => Error::failed(Code::Tls, format!("its certificate chain is not valid: {cause}")),
         })
     }
 
@@ -102,7 +102,8 @@ impl Verifier {
             hint += "; enable.ssl.certificate.verification=false turns off only the check of the host name";
         }
         let issuer = certificate.issuer().to_string();
-        Error::failed("tls", format!("its certificate was issued by {issuer:?}, which is not {place}")).with_hint(hint)
+        Error::failed(Code::Tls, format!("its certificate was issued by {issuer:?}, which is not {place}"))
+            .with_hint(hint)
     }
 
     fn check_host(
@@ -131,7 +132,7 @@ impl Verifier {
         }
         names.truncate(10);
         let message = format!("its certificate is for {:?}, not for {}", names.join(", "), host.to_str());
-        Err(Error::failed("tls", message).with_hint(
+        Err(Error::failed(Code::Tls, message).with_hint(
             "connect by a name that it has, or add -X ssl.endpoint.identification.algorithm=none to check only its issuer",
         ))
     }
@@ -162,10 +163,11 @@ impl Verifier {
         let roots = &self.roots.roots;
         match leaf.verify_for_usage(self.algorithms.all, roots, intermediates, now, usage, None, Some(&check_path)) {
             Ok(_) => Ok(()),
-            Err(_) => {
-                Err(Error::failed("tls", format!("the name constraints of its certificate's issuer rule out {host}"))
-                    .with_hint("the broker needs a certificate from an issuer that may vouch for this host"))
-            }
+            Err(_) => Err(Error::failed(
+                Code::Tls,
+                format!("the name constraints of its certificate's issuer rule out {host}"),
+            )
+            .with_hint("the broker needs a certificate from an issuer that may vouch for this host")),
         }
     }
 }
@@ -179,7 +181,7 @@ fn check_dates(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::failed("tls", message)
+    Err(Error::failed(Code::Tls, message)
         .with_hint("check this machine's clock; if it is right, the broker needs a new one"))
 }
 
@@ -219,7 +221,7 @@ fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>> {
 }
 
 fn malformed() -> Error {
-    Error::failed("tls", "its certificate is malformed")
+    Error::failed(Code::Tls, "its certificate is malformed")
 }
 
 /// Carries our error through rustls, to be unwrapped behind the handshake.

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::shown;
-use crate::{OffsetChange, Warning};
+use crate::{Code, OffsetChange, Warning};
 
 const ESCAPED: &str = "kreplay-escaped:";
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -37,7 +37,7 @@ pub fn escaping_warning(groups: &[&str]) -> Option<Warning> {
         escaped.len(),
         shown(escaped.first()?)
     );
-    Some(Warning::new("group-name", message))
+    Some(Warning::new(Code::GroupName, message))
 }
 
 fn escape(name: &str) -> Cow<'_, str> {

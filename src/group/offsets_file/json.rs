@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{CODE, Cells, OffsetsFile, SHAPES, bad_line, is_group_title};
+use super::{Cells, OffsetsFile, SHAPES, bad_line, is_group_title};
 use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Deserialize)]
 struct Object<'a> {
@@ -40,7 +40,8 @@ pub fn read(text: &str, file: &mut OffsetsFile) -> Result<()> {
         } else {
             SHAPE
         };
-        Error::invalid(CODE, format!("line {}: {}", cause.line(), without_position(&cause))).with_hint(hint)
+        Error::invalid(Code::OffsetsFile, format!("line {}: {}", cause.line(), without_position(&cause)))
+            .with_hint(hint)
     })?;
     let (mut line, mut counted) = (1, 0);
     for item in items {

@@ -17,9 +17,8 @@ pub use export::{escaping_warning, export};
 use crate::choose::shown;
 use crate::client::{Group, TopicPartition, check_topic_name};
 use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
-use crate::{Client, Error, Result, Warning, spelling};
+use crate::{Client, Code, Error, Result, Warning, spelling};
 
-const CODE: &str = "offsets-file";
 /// What tools print for a partition without a commit, if they do not print a dash.
 const NO_COMMIT: i64 = -1;
 
@@ -74,7 +73,7 @@ impl OffsetsFile {
         let read = if json::is_json(text) { json::read(text, &mut file) } else { table::read(text, &mut file) };
         read.map_err(|error| error.within(name))?;
         if file.rows.is_empty() {
-            return Err(Error::invalid(CODE, "it holds no offsets").with_hint(SHAPES).within(name));
+            return Err(Error::invalid(Code::OffsetsFile, "it holds no offsets").with_hint(SHAPES).within(name));
         }
         Ok(file)
     }
@@ -135,7 +134,7 @@ impl OffsetsFile {
             Entry::Occupied(entry) => {
                 let message =
                     format!("line {}: {} has another offset on line {}", row.line, row.place, entry.get().line);
-                return Err(Error::invalid(CODE, message).with_hint("keep one of the two"));
+                return Err(Error::invalid(Code::OffsetsFile, message).with_hint("keep one of the two"));
             }
         }
         Ok(())
@@ -177,7 +176,7 @@ impl OffsetsFile {
             };
             let message =
                 format!("lines of {} {what}: {count}; the first is line {first_number}, {first_text}", self.name);
-            Warning::new("left-out", message)
+            Warning::new(Code::LeftOut, message)
         });
         warnings.collect()
     }
@@ -201,10 +200,12 @@ impl OffsetsFile {
         }
         let groups = || self.rows.keys().flatten().map(String::as_str);
         let other = spelling::nearest(group, groups()).or(groups().next()).unwrap_or_default();
-        Err(Error::invalid(CODE, format!("{}: it has no row for group {group}", self.name)).with_hint(format!(
-            "its offsets are those of other groups, such as {}; to use them, take the group's name out of the file",
-            shown(other)
-        )))
+        Err(Error::invalid(Code::OffsetsFile, format!("{}: it has no row for group {group}", self.name)).with_hint(
+            format!(
+                "its offsets are those of other groups, such as {}; to use them, take the group's name out of the file",
+                shown(other)
+            ),
+        ))
     }
 
     /// A mistyped name in one row would otherwise leave its partition where it is, without a word.
@@ -219,7 +220,7 @@ impl OffsetsFile {
             rows.len(),
             shown(group)
         );
-        Some(Warning::new("left-out", message))
+        Some(Warning::new(Code::LeftOut, message))
     }
 
     pub fn place_of(&self, row: &Row) -> String {
@@ -230,7 +231,7 @@ impl OffsetsFile {
 const SHAPES: &str = "a row is topic,partition,offset or group,topic,partition,offset";
 
 fn bad_line(line: usize, what: impl std::fmt::Display) -> Error {
-    Error::invalid(CODE, format!("line {line}: {what}")).with_hint(SHAPES)
+    Error::invalid(Code::OffsetsFile, format!("line {line}: {what}")).with_hint(SHAPES)
 }
 
 fn is_topic_name(name: &str) -> bool {
@@ -243,7 +244,7 @@ fn is_group_title(title: &str) -> bool {
 }
 
 fn not_utf_8(line: usize, what: &str) -> Error {
-    Error::invalid(CODE, format!("line {line}: {what} is not plain UTF-8 text")).with_hint(SAVE_AS_UTF_8)
+    Error::invalid(Code::OffsetsFile, format!("line {line}: {what} is not plain UTF-8 text")).with_hint(SAVE_AS_UTF_8)
 }
 
 #[cfg(test)]

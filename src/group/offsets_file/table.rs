@@ -2,9 +2,9 @@
 
 use super::cells::{SEPARATORS, Splitter, bare};
 use super::remarks::{Remark, group_heading, remark};
-use super::{CODE, Cells, OffsetsFile, Unused, bad_line, is_group_title, is_topic_name, not_utf_8, shown};
+use super::{Cells, OffsetsFile, Unused, bad_line, is_group_title, is_topic_name, not_utf_8, shown};
 use crate::text_file::is_garbled;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 const SAMPLED_LINES: usize = 100;
 /// Past the longest name of a group, even where each of its bytes is escaped.
@@ -98,8 +98,11 @@ impl<'a> Reader<'a> {
             Some(Remark::Note) => {}
             Some(Remark::Warning) => file.note_unused(Unused::ToolWarning, number, line),
             Some(Remark::Failure) => {
-                return Err(Error::invalid(CODE, format!("line {number}: the export failed with {}", shown(line)))
-                    .with_hint("the file may lack partitions: export it again"));
+                return Err(Error::invalid(
+                    Code::OffsetsFile,
+                    format!("line {number}: the export failed with {}", shown(line)),
+                )
+                .with_hint("the file may lack partitions: export it again"));
             }
             None if cells.is_empty() => {}
             None => match (Columns::of(cells), group_heading(line)) {

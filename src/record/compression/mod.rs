@@ -9,10 +9,10 @@ mod zstd;
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
-use std::sync::{Mutex, MutexGuard};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Unreadable;
-use crate::sync::Lock;
 
 /// The largest batch that is read, stored or unpacked. It is what stops a decompression bomb.
 pub const MAX_BATCH_BYTES: usize = 128 << 20;
@@ -97,7 +97,7 @@ fn take_turn() -> Turn {
     // A thread may use two sets of codecs at once, and must not wait for itself.
     thread_local!(static HELD: RefCell<Weak<MutexGuard<'static, ()>>> = const { RefCell::new(Weak::new()) });
     HELD.with_borrow_mut(|held| {
-        let turn = held.upgrade().unwrap_or_else(|| Rc::new(OVERSIZED.locked()));
+        let turn = held.upgrade().unwrap_or_else(|| Rc::new(OVERSIZED.lock()));
         *held = Rc::downgrade(&turn);
         turn
     })

@@ -9,7 +9,7 @@ const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 const XERIAL_VERSIONS: &[u8] = &[0, 0, 0, 1, 0, 0, 0, 1];
 const BLOCK_BYTES: usize = 64 << 10;
 /// Three bytes of input yield at most 64 of output.
-const MOST_EXPANSION: usize = 22;
+const MAX_EXPANSION: usize = 22;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid snappy data");
 
 pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
@@ -28,7 +28,7 @@ pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> 
 }
 
 fn decompress_block(block: &[u8], out: &mut Scratch, at: usize) -> Result<usize, Unreadable> {
-    let claimed = decompress_len(block).ok().filter(|&size| size / MOST_EXPANSION <= block.len()).ok_or(INVALID)?;
+    let claimed = decompress_len(block).ok().filter(|&size| size / MAX_EXPANSION <= block.len()).ok_or(INVALID)?;
     Decoder::new().decompress(block, out.checked_room(at, claimed)?).map_err(|_| INVALID)
 }
 

@@ -16,10 +16,9 @@ pub use summary::{PartitionSummary, Summary};
 use tokio_util::sync::CancellationToken;
 
 use super::Stage;
-use super::offset_set::length_of_all;
 use super::plan::Plan;
 use crate::client::Division;
-use crate::sync::Lock;
+use crate::offset_set::length_of_all;
 use crate::{Error, ErrorKind, Record, Result, Topic};
 use run::Run;
 use writer::Writer;
@@ -47,11 +46,11 @@ pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&d
         }
     }
     let partitions = run.all_partitions().await;
-    if run.failure.locked().is_none() {
+    if run.failure.lock().is_none() {
         run.finish().await.unwrap_or_else(|error| run.fail(error));
     }
     let has_sent = run.writer.as_ref().is_some_and(|writer| writer.has_sent.load(Ordering::Relaxed));
-    let mut summary = Summary { partitions, has_sent, stopped_by: run.failure.locked().take() };
+    let mut summary = Summary { partitions, has_sent, stopped_by: run.failure.lock().take() };
     // Some refusals only follow from the broker's answer to a first batch, which it did not store.
     if summary.stopped_by.as_ref().is_some_and(|error| error.kind() == ErrorKind::Refused) {
         summary.has_sent = summary.counts().written + summary.counts().unknown > 0;
@@ -72,8 +71,8 @@ pub async fn bytes_to_write(plan: &Plan) -> Result<BTreeMap<i32, u64>> {
     let stop = CancellationToken::new();
     let run = Run::new(plan, &stop, Stage::Survey, None);
     run.all_partitions().await;
-    let failure = run.failure.locked().take();
-    failure.map_or_else(|| Ok(std::mem::take(&mut *run.rehearsed_bytes.locked())), Err)
+    let failure = run.failure.lock().take();
+    failure.map_or_else(|| Ok(std::mem::take(&mut *run.rehearsed_bytes.lock())), Err)
 }
 
 fn is_distant(plan: &Plan) -> bool {

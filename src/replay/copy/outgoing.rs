@@ -1,9 +1,9 @@
 //! A batch on its way out, which knows the source offsets of its records.
 
 use crate::buffer::BufferPool;
+use crate::offset_set::Runs;
 use crate::record::{Codecs, SealedBatch};
-use crate::replay::offset_set::Runs;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 #[derive(Clone)]
 pub struct Outgoing {
@@ -55,6 +55,6 @@ impl Outgoing {
         let message = format!(
             "offset {offset} of {source} partition {partition} is {size} bytes with its headers, too large for {destination}{limit}"
         );
-        Error::failed("too-large", message).with_hint("raise max.message.bytes on the destination, and run it again")
+        Error::failed(Code::TooLarge, message).with_hint("raise max.message.bytes on the destination, and run it again")
     }
 }

@@ -2,32 +2,33 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::outgoing::Outgoing;
 use super::pace::Pace;
-use super::splicer::{FULL_BATCH_BYTES, Recipe, Splicer};
+use super::splicer::{BatchSettings, FULL_BATCH_BYTES, Splicer};
 use super::writer::Writer;
 use super::{PartitionSummary, Preview, is_distant};
-use crate::client::{Scanner, for_partitions, with_codecs};
+use crate::client::Scanner;
+use crate::offset_set::{OffsetSet, length};
+use crate::read::{for_partitions, with_codecs};
 use crate::replay::event::Tracker;
-use crate::replay::offset_set::{OffsetSet, length};
 use crate::replay::plan::Plan;
-use crate::replay::slice::{Extent, total_len};
+use crate::replay::slice::{PartitionRanges, total_len};
 use crate::replay::{Counts, Stage};
-use crate::sync::Lock;
-use crate::{Compression, Error, ErrorKind, Result, Risk};
+use crate::{Code, Compression, Error, ErrorKind, Result, Risk};
 
 pub struct Run<'a> {
     plan: &'a Plan,
     scanner: Scanner,
     /// Cancelled by an interrupt, and by the first failure in any partition.
     stop: &'a CancellationToken,
-    pub recipe: Arc<Recipe>,
+    pub recipe: Arc<BatchSettings>,
     records: Pace,
     bytes: Pace,
     tracker: Tracker,
@@ -46,7 +47,7 @@ impl<'a> Run<'a> {
         let bytes = Pace::new(job.bytes_per_second);
         let most_bytes =
             plan.destination.max_batch_bytes().unwrap_or(usize::MAX).min(FULL_BATCH_BYTES).min(bytes.quantum());
-        let recipe = Arc::new(Recipe {
+        let recipe = Arc::new(BatchSettings {
             environment: plan.source().client().environment().clone(),
             provenance: plan.provenance.clone(),
             placement: plan.placement,
@@ -81,7 +82,7 @@ impl<'a> Run<'a> {
             ErrorKind::Difference => 2,
             _ => 1,
         };
-        let mut failure = self.failure.locked();
+        let mut failure = self.failure.lock();
         if failure.as_ref().is_none_or(|known| gravity(&error) > gravity(known)) {
             *failure = Some(error);
         }
@@ -99,7 +100,7 @@ impl<'a> Run<'a> {
         // Nearly all records of a time window lie before the search for late ones, so every partition does those first.
         let rest = rest.into_slice();
         self.side_by_side(rest, |extent| 0..extent.search_from).await;
-        if self.failure.locked().is_none() {
+        if self.failure.lock().is_none() {
             self.side_by_side(rest, |extent| extent.search_from..i64::MAX).await;
         }
         for summary in &mut summaries {
@@ -108,7 +109,7 @@ impl<'a> Run<'a> {
         summaries
     }
 
-    async fn side_by_side(&self, summaries: &mut [PartitionSummary], part: impl Fn(&Extent) -> Range<i64>) {
+    async fn side_by_side(&self, summaries: &mut [PartitionSummary], part: impl Fn(&PartitionRanges) -> Range<i64>) {
         let copies = summaries.iter_mut().map(|summary| {
             let offsets = part(&summary.extent);
             async move {
@@ -130,7 +131,7 @@ impl<'a> Run<'a> {
     }
 
     /// What the plan already knows of a partition.
-    fn settled(&self, extent: &Extent) -> PartitionSummary {
+    fn settled(&self, extent: &PartitionRanges) -> PartitionSummary {
         let resumed = &self.plan.resumed[&extent.partition];
         self.tracker.advance(resumed.settled.total(), 0);
         let next_offset = resumed.unread.first().map(|range| range.start);
@@ -206,16 +207,16 @@ impl<'a> Run<'a> {
         if !self.plan.job.allowed.has(Risk::Gaps) {
             return Err(error);
         }
-        self.plan.job.observer.warn("gaps", error.to_string());
+        self.plan.job.observer.warn(Code::Gaps, error.to_string());
         Ok(())
     }
 
     fn compacted_away(&self, partition: i32, records: u64, offsets: &Range<i64>) -> Error {
-        let (place, first, last) = (self.plan.source().place(partition), offsets.start, offsets.end - 1);
+        let (place, first, last) = (self.plan.source().partition_name(partition), offsets.start, offsets.end - 1);
         let message = format!(
             "compaction removed chosen records before they were copied: {records} of {place}, within offsets {first} to {last}"
         );
-        Error::failed("gaps", message)
+        Error::failed(Code::Gaps, message)
             .with_hint("a later record with the same key has replaced each; a rerun chooses among those that are left, so leave out any --expect")
     }
 
@@ -280,7 +281,7 @@ impl<'a> Run<'a> {
             return Err(outgoing.too_large(self.plan.source().name(), &self.plan.job.destination, limit));
         }
         counts.written += outgoing.count();
-        *self.rehearsed_bytes.locked().entry(outgoing.destination).or_default() += outgoing.batch.size() as u64;
+        *self.rehearsed_bytes.lock().entry(outgoing.destination).or_default() += outgoing.batch.size() as u64;
         let Some(preview) = self.preview.filter(|preview| preview.wants_more()) else { return Ok(()) };
         with_codecs(|codecs| {
             let mut records = outgoing.batch.records(codecs)?;

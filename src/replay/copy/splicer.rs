@@ -4,34 +4,36 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+
+use parking_lot::Mutex;
 
 use super::outgoing::Outgoing;
-use crate::client::{Chunk, Environment, FIRST_WINDOW_BYTES, with_codecs};
+use crate::client::{Environment, FIRST_WINDOW_BYTES};
+use crate::mapping::provenance::{Provenance, Stamp};
+use crate::offset_set::Runs;
+use crate::read::{Chunk, with_codecs};
 use crate::record::{BatchBuilder, Codecs};
 use crate::replay::Counts;
-use crate::replay::offset_set::Runs;
 use crate::replay::placement::Placement;
 use crate::replay::plan::Resumed;
-use crate::replay::provenance::{Provenance, Stamp};
 use crate::replay::survey::{Choice, Chooser};
-use crate::sync::Lock;
 use crate::{Compression, Record, Result};
 
 /// What brokers take by default, and enough to make a round trip worth while.
 pub const FULL_BATCH_BYTES: usize = 1 << 20;
 /// Every consumer has to hold a batch unpacked, however well it compresses.
-const MOST_UNPACKED_BYTES: usize = 4 << 20;
+const MAX_UNPACKED_BYTES: usize = 4 << 20;
 /// Work on a chunk pauses once it holds this much.
-const MOST_OUTPUT_BYTES: usize = 6 << 20;
+const MAX_OUTPUT_BYTES: usize = 6 << 20;
 /// Below this a batch does not end where the source's codec changes. Producers with different codecs often take
 /// turns, and following them would cost a round trip for every few records.
 const WORTH_ITS_OWN_CODEC_BYTES: usize = 64 << 10;
 const BATCH_OVERHEAD_BYTES: usize = 256;
 
 /// How the batches of one run are made.
-pub struct Recipe {
+pub struct BatchSettings {
     pub environment: Environment,
     pub provenance: Provenance,
     pub placement: Placement,
@@ -52,7 +54,7 @@ pub struct Recipe {
 
 /// The work on the chunks of one source partition.
 pub struct Splicer {
-    pub recipe: Arc<Recipe>,
+    pub recipe: Arc<BatchSettings>,
     pub chooser: Chooser,
     pub resumed: Resumed,
     /// The size of the batches that it has made.
@@ -118,7 +120,7 @@ impl Splicer {
                 let of_source = chunk.peek().and_then(|batch| batch.compression().ok()).unwrap_or(Compression::None);
                 let compression = recipe.compression.unwrap_or(of_source);
                 if !chunk.scan_batch(codecs, |record| walk.take(record, compression))?
-                    || walk.held_bytes > MOST_OUTPUT_BYTES
+                    || walk.held_bytes > MAX_OUTPUT_BYTES
                 {
                     return walk.finish();
                 }
@@ -133,7 +135,7 @@ impl Splicer {
         let allowance = allowance_by_then.max(recipe.allowance.load(Ordering::Relaxed));
         let most_bytes = recipe.most_bytes.load(Ordering::Relaxed).min(allowance);
         // The margin makes it rare that a batch compresses worse than the last and has to be split.
-        [most_bytes, ((most_bytes as f64 * *recipe.ratio.locked() * 0.97) as usize).min(MOST_UNPACKED_BYTES)]
+        [most_bytes, ((most_bytes as f64 * *recipe.ratio.lock() * 0.97) as usize).min(MAX_UNPACKED_BYTES)]
     }
 }
 
@@ -198,7 +200,7 @@ impl Walk<'_> {
             let batch = open.builder.seal(compression, self.packer, recipe.environment.pool());
             // A short batch compresses worse than a full one would, and says little about it.
             if compression != Compression::None && unpacked > self.room[1].min(FULL_BATCH_BYTES) / 4 {
-                *recipe.ratio.locked() = unpacked as f64 / batch.size() as f64;
+                *recipe.ratio.lock() = unpacked as f64 / batch.size() as f64;
             }
             self.splicer.sealed_bytes.fetch_add(batch.size(), Ordering::Relaxed);
             self.room = self.splicer.room();
@@ -226,7 +228,7 @@ impl Walk<'_> {
         let destinations: Vec<_> = self.crossing.keys().copied().chain([self.partition]).collect();
         destinations.into_iter().for_each(|destination| self.seal(destination));
         let spare = self.straight.builder.into_buffer();
-        if spare.capacity() <= 2 * MOST_UNPACKED_BYTES {
+        if spare.capacity() <= 2 * MAX_UNPACKED_BYTES {
             SPARE.set(spare);
         }
         let bytes = self.spliced.batches.iter().map(footprint).sum();

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::replay::Counts;
-use crate::replay::slice::Extent;
+use crate::replay::slice::PartitionRanges;
 
 pub struct Summary {
     pub partitions: Vec<PartitionSummary>,
@@ -12,7 +12,7 @@ pub struct Summary {
 }
 
 pub struct PartitionSummary {
-    pub extent: Extent,
+    pub extent: PartitionRanges,
     pub counts: Counts,
     /// The first offset that may not have been dealt with, if there is one.
     pub next_offset: Option<i64>,

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::Mutex;
+
+use parking_lot::Mutex;
 
 use super::outgoing::Outgoing;
+use crate::offset_set::{OffsetSet, Runs};
 use crate::record::Producer;
 use crate::replay::ledger::{Author, BatchReader, StoredBatch, TargetState, opens_as_kreplay_does};
-use crate::replay::offset_set::{OffsetSet, Runs};
 use crate::replay::plan::Resumed;
-use crate::sync::Lock;
-use crate::{Error, Result, Topic};
+use crate::{Code, Error, Result, Topic};
 
 /// What every target of a run shares.
 pub struct TargetReader<'a> {
@@ -182,7 +182,7 @@ impl Target {
                 && self.state.streams.get(&source).is_none_or(|end| end.highest < offset)
         };
         // An application that forwards a record under another key puts it where its stream may have no batch yet.
-        let is_marked_elsewhere = batch.parts.iter().any(|part| reader.marked_sources.locked().contains(&part.source));
+        let is_marked_elsewhere = batch.parts.iter().any(|part| reader.marked_sources.lock().contains(&part.source));
         let follows_a_mark =
             (self.state.has_producer_for(batch) || is_marked_elsewhere) && self.own_unmarked_ids.is_empty();
         opens_as_kreplay_does(batch)
@@ -211,11 +211,11 @@ impl Target {
                 let ours = run.clone().find(|offset| additions.acknowledged.contains(offset));
                 let doubled = earlier.first_in(run).or_else(|| additions.found.first_in(run)).or(ours);
                 let (code, how, offset) = match doubled {
-                    Some(offset) => ("doubled", "twice", offset),
+                    Some(offset) => (Code::Doubled, "twice", offset),
                     None if reader.allows_reorder => continue,
-                    None => ("reordered", "behind a later record", run.start),
+                    None => (Code::Reordered, "behind a later record", run.start),
                 };
-                let (topic, place) = (reader.source_name, reader.topic.place(self.partition));
+                let (topic, place) = (reader.source_name, reader.topic.partition_name(self.partition));
                 return Err(Error::difference(code, format!("offset {offset} of {topic} partition {source} is in {place} {how}"))
                     .with_hint("another copy of this job is running, or a dead one's request landed late; `kreplay verify` lists the damage"));
             }

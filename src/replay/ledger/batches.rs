@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::client::{Chunk, Scan, Scanner};
+use crate::client::{Scan, Scanner};
+use crate::mapping::provenance::{KeptHeaders, Origin, Provenance, content_hash};
+use crate::offset_set::Runs;
+use crate::read::Chunk;
 use crate::record::{Batch, Codecs, Producer};
-use crate::replay::offset_set::Runs;
 use crate::replay::placement::{Placed, Placement};
 use crate::replay::producers::JobProducers;
-use crate::replay::provenance::{KeptHeaders, Origin, Provenance, content_hash};
 use crate::{Isolation, Record, Result, Topic};
 
 /// Work on a chunk pauses once it has this much output.

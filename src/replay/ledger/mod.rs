@@ -8,20 +8,21 @@ mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::Mutex;
 
 pub use batches::{Author, BatchReader, LastRecord, StoredBatch};
 pub use state::TargetState;
 pub use unmarked::opens_as_kreplay_does;
 pub use written::Written;
 
-use super::offset_set::{OffsetSet, length};
+use parking_lot::Mutex;
+
 use super::placement::{Placed, Placement};
 use super::producers::JobProducers;
-use super::provenance::{Claim, Provenance};
 use super::{Observer, Partitioner, Stage};
-use crate::client::{Position, for_partitions};
-use crate::sync::Lock;
+use crate::client::Position;
+use crate::mapping::provenance::{Claim, Provenance};
+use crate::offset_set::{OffsetSet, length};
+use crate::read::for_partitions;
 use crate::{Isolation, Record, Result, Topic};
 use sequences::Sequences;
 use unmarked::{Candidate, Candidates};
@@ -135,25 +136,25 @@ impl Ledger {
         let readings = logs.into_iter().map(|(partition, log)| async move {
             let mut state = TargetState::default();
             state.unread_front = log.start..starts[&partition];
-            ledger.locked().others.insert(partition, length(&state.unread_front));
+            ledger.lock().others.insert(partition, length(&state.unread_front));
             let mut candidates = Candidates::new(partition, earlier_highs[&partition]);
             let mut sequences = Sequences::default();
             let mut scan = reader.read(partition, state.unread_front.end..log.end);
             while let Some(scanned) = scan.next().await? {
-                let mut ledger = ledger.locked();
+                let mut ledger = ledger.lock();
                 for batch in &scanned.output {
                     ledger.enter(partition, batch, sequences.vanished_up_to(batch), &mut state, &mut candidates);
                 }
                 tracker.advance(length(&scanned.offsets), 0);
             }
             state.read_to = log.end;
-            let mut ledger = ledger.locked();
+            let mut ledger = ledger.lock();
             ledger.targets.insert(partition, state);
             ledger.candidates.extend(candidates.into_values());
             Ok(())
         });
         for_partitions(readings.collect()).await?;
-        let mut ledger = std::mem::replace(&mut *shared.locked(), Self::empty(reader.placement));
+        let mut ledger = std::mem::replace(&mut *shared.lock(), Self::empty(reader.placement));
         ledger.judge_candidates();
         Ok(ledger)
     }

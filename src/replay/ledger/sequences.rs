@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::batches::StoredBatch;
-use crate::replay::offset_set::length;
+use crate::offset_set::length;
 
 /// For one destination partition: the sequence number after each producer's last batch, by producer id.
 #[derive(Default)]

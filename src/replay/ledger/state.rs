@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::batches::{Author, StoredBatch};
+use crate::offset_set::length;
 use crate::record::Producer;
-use crate::replay::offset_set::length;
 
 #[derive(Clone, Default)]
 pub struct TargetState {

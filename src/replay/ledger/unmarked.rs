@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Written;
 use super::batches::{Author, LastRecord, StoredBatch};
 use super::state::TargetState;
-use crate::replay::offset_set::{OffsetSet, length};
+use crate::offset_set::{OffsetSet, length};
 use crate::replay::placement::Placed;
 
 /// All that one unmarked producer wrote in one destination partition.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::batches::{LastRecord, StreamPart};
-use crate::replay::offset_set::{OffsetSet, length};
+use crate::offset_set::{OffsetSet, length};
 
 #[derive(Default)]
 pub struct Written {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::client::{GroupOnTopic, TopicSettings};
 use crate::replay::job::Job;
-use crate::replay::slice::{Extent, list_partitions};
+use crate::replay::slice::{PartitionRanges, list_partitions};
 use crate::replay::{Observer, Partitioner};
-use crate::{Client, Error, Result, Risk, Topic};
+use crate::{Client, Code, Error, Result, Risk, Topic};
 
 /// Room above the source's `max.message.bytes`, for the headers and for another compressor's output.
 const HEADROOM_BYTES: usize = 64 << 10;
@@ -52,7 +52,7 @@ impl Destination {
         }
         if topic.denies_writing() {
             return Err(Error::refused(
-                "rejected",
+                Code::Rejected,
                 format!("this principal lacks the Write permission on topic {name}"),
             )
             .with_hint("ask for that ACL, or connect as a principal that has it"));
@@ -60,11 +60,11 @@ impl Destination {
         let settings = topic.settings().await?;
         match &settings {
             None => job.observer.warn(
-                "check-skipped",
+                Code::CheckSkipped,
                 format!("without DescribeConfigs on topic {name}, its timestamp rules, retention and compaction are not checked"),
             ),
             Some(settings) if settings.overwrites_timestamps() => job.observer.warn(
-                "timestamps-overwritten",
+                Code::TimestampsOverwritten,
                 format!("{name} overwrites timestamps (LogAppendTime); the originals are kept in x-original-timestamp"),
             ),
             Some(_) => {}
@@ -84,7 +84,7 @@ impl Destination {
         self.settings.as_ref().is_some_and(TopicSettings::compacts)
     }
 
-    pub(super) async fn audience(&self, observer: &Observer) -> Option<Vec<GroupOnTopic>> {
+    pub(super) async fn reading_groups(&self, observer: &Observer) -> Option<Vec<GroupOnTopic>> {
         let Some(topic) = &self.topic else { return Some(Vec::new()) };
         let name = topic.name();
         let cause = match tokio::time::timeout(AUDIENCE_PATIENCE, self.client.groups_on_topic(name)).await {
@@ -92,11 +92,11 @@ impl Destination {
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("no answer in {AUDIENCE_PATIENCE:?}"),
         };
-        observer.warn("check-skipped", format!("it is not known which groups read {name}: {cause}"));
+        observer.warn(Code::CheckSkipped, format!("it is not known which groups read {name}: {cause}"));
         None
     }
 
-    pub(super) fn check_partitions(&self, job: &Job, source: &Topic, extents: &[Extent]) -> Result<()> {
+    pub(super) fn check_partitions(&self, job: &Job, source: &Topic, extents: &[PartitionRanges]) -> Result<()> {
         let (name, count, source_count) = (&job.destination, self.partition_count, source.partition_count());
         if job.partitioner != Partitioner::Same || count == source_count {
             return Ok(());
@@ -106,7 +106,7 @@ impl Destination {
         let homeless: Vec<_> = homeless.map(|extent| extent.partition).collect();
         if !homeless.is_empty() {
             return Err(Error::refused(
-                "no-partition",
+                Code::NoPartition,
                 format!("topic {name} has no {}: {counts}", list_partitions(&homeless)),
             )
             .with_hint(
@@ -116,12 +116,12 @@ impl Destination {
         let message = format!(
             "{counts}; records keep their partition number, which is not where a producer would put their keys"
         );
-        job.observer.warn("partition-counts", message);
+        job.observer.warn(Code::PartitionCounts, message);
         Ok(())
     }
 
     /// The partitions that may be written.
-    pub(super) fn targets(&self, partitioner: Partitioner, extents: &[Extent]) -> Vec<i32> {
+    pub(super) fn targets(&self, partitioner: Partitioner, extents: &[PartitionRanges]) -> Vec<i32> {
         let mut sources = extents.iter().filter(|extent| !extent.is_empty()).map(|extent| extent.partition).peekable();
         match partitioner {
             Partitioner::Same => sources.collect(),
@@ -144,7 +144,7 @@ impl Destination {
                 .0
                 .extend(sides.iter().map(|side| (format!("message.timestamp.{side}.max.ms"), i64::MAX.to_string())));
             outcome = self.client.create_topic(name, self.partition_count, &settings).await;
-            if !outcome.as_ref().is_err_and(|error| error.code() == "broker-error") {
+            if !outcome.as_ref().is_err_and(|error| error.is(Code::BrokerError)) {
                 break;
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Plan;
 use crate::client::{Commit, Commits, Group, TopicPartition};
 use crate::replay::slice::list_partitions;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 pub struct DestinationGroup {
     group: Group,
@@ -40,7 +40,7 @@ impl Plan {
                     let message = format!(
                         "group {name} has no commit in {topic} {partitions}, and Kafka takes none while it has members"
                     );
-                    return Err(Error::refused("live-group", message)
+                    return Err(Error::refused(Code::LiveGroup, message)
                         .with_hint("stop its consumers, and start them again once the replay has begun"));
                 }
             }
@@ -50,7 +50,7 @@ impl Plan {
             let message = format!(
                 "group {name} has no commit in {topic}, and gets one before the records that the job has already written; if it has read them and its commits were deleted or have expired, do not start it"
             );
-            self.job.observer.warn("no-commit", message);
+            self.job.observer.warn(Code::NoCommit, message);
         }
         Ok(Some(DestinationGroup { group, commits, first_commits }))
     }

@@ -1,13 +1,14 @@
 //! Whether the destination would take the records, and keep them.
 
 use super::{Plan, Resumed};
-use crate::client::{Position, TopicSettings, for_partitions};
+use crate::client::{Position, TopicSettings};
+use crate::offset_set::length_of_all;
+use crate::read::for_partitions;
 use crate::replay::Partitioner;
 use crate::replay::copy::bytes_to_write;
-use crate::replay::offset_set::length_of_all;
-use crate::replay::slice::{Bounds, Extent, total_len};
+use crate::replay::slice::{Bounds, PartitionRanges, total_len};
 use crate::replay::survey::{Choice, Sighting};
-use crate::{Error, Record, Result, Risk, time};
+use crate::{Code, Error, Record, Result, Risk, time};
 
 const HOUR_MS: i64 = 3_600_000;
 const RESTAMP: &str = "give the records the time of the replay with --timestamps now";
@@ -22,12 +23,12 @@ impl Plan {
         self.destination.settings.as_ref().filter(|_| !self.restamps())
     }
 
-    fn nonempty_extents(&self) -> impl Iterator<Item = &Extent> {
+    fn nonempty_extents(&self) -> impl Iterator<Item = &PartitionRanges> {
         self.extents.iter().filter(|extent| !extent.is_empty())
     }
 
     /// For each extent that is not empty, the first offset of its partition at or after `time`.
-    async fn first_offsets_at(&self, time: i64) -> Result<Vec<(&Extent, Option<i64>)>> {
+    async fn first_offsets_at(&self, time: i64) -> Result<Vec<(&PartitionRanges, Option<i64>)>> {
         let partitions: Vec<_> = self.nonempty_extents().map(|extent| extent.partition).collect();
         let found = self.source().list_offsets(&partitions, Position::Time(time), self.job.slice.isolation).await?;
         Ok(self.nonempty_extents().map(|extent| (extent, found[&extent.partition])).collect())
@@ -127,7 +128,7 @@ impl Plan {
 
     /// Whether earlier runs are known to have written every chosen record.
     pub(super) fn is_finished(&self) -> bool {
-        let is_done = |extent: &Extent| {
+        let is_done = |extent: &PartitionRanges| {
             let Resumed { unread, written, .. } = &self.resumed[&extent.partition];
             let chosen = self.survey.as_ref().map(|survey| &survey.partitions[&extent.partition].chosen);
             unread.is_empty() || chosen.is_some_and(|chosen| chosen.without(written).is_empty())
@@ -143,7 +144,7 @@ impl Plan {
                 "{name} is compacted and would reject records with a null key: {}, the first at {first}",
                 found.null_keys
             );
-            return Err(Error::refused("rejected", message).with_hint(
+            return Err(Error::refused(Code::Rejected, message).with_hint(
                 "replay into a topic that is not compacted, or leave them out with --filter 'key != null'",
             ));
         }
@@ -157,7 +158,9 @@ impl Plan {
                 let message = format!(
                     "{name} would reject {record}: its time {timestamp} is more than {limit} {side} now ({setting})"
                 );
-                return Err(Error::refused("rejected", message).with_hint(format!("raise that setting, or {RESTAMP}")));
+                return Err(
+                    Error::refused(Code::Rejected, message).with_hint(format!("raise that setting, or {RESTAMP}"))
+                );
             }
         }
         Ok(())
@@ -194,7 +197,7 @@ impl Plan {
         let is_old = |first: &Sighting| first.timestamp.is_some_and(|timestamp| timestamp < time);
         let doubtful: Vec<_> = match &self.survey {
             Some(survey) => {
-                let first = |extent: &Extent| survey.partitions[&extent.partition].findings.first;
+                let first = |extent: &PartitionRanges| survey.partitions[&extent.partition].findings.first;
                 self.nonempty_extents().filter(|extent| first(extent).as_ref().is_some_and(is_old)).collect()
             }
             None => {
@@ -208,7 +211,7 @@ impl Plan {
     }
 
     /// The first record of `extent` that this run has to write.
-    pub(super) async fn first_due(&self, extent: &Extent) -> Result<Option<Sighting>> {
+    pub(super) async fn first_due(&self, extent: &PartitionRanges) -> Result<Option<Sighting>> {
         let (partition, chooser) = (extent.partition, self.chooser(extent.partition));
         let Resumed { unread, written, .. } = &self.resumed[&partition];
         let is_due = |record: &Record<'_>| chooser.choice(record) == Choice::Chosen && !written.contains(record.offset);

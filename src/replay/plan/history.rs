@@ -1,12 +1,12 @@
 //! Learning from the destination what earlier runs of the job did, and how they placed their records.
 
 use super::Plan;
-use crate::client::for_partitions;
+use crate::offset_set::length;
+use crate::read::for_partitions;
 use crate::replay::Stage;
 use crate::replay::ledger::Ledger;
-use crate::replay::offset_set::length;
 use crate::replay::slice::total_len;
-use crate::{Error, Result, Risk, Topic};
+use crate::{Code, Error, Result, Risk, Topic};
 
 /// A destination with fewer offsets than this is read whole, which is quicker than working out where to begin.
 const SMALL_DESTINATION_OFFSETS: u64 = 20_000;
@@ -19,7 +19,7 @@ impl Plan {
         if self.can_read_destination {
             let since = self.oldest_possible_copy(&topic).await?;
             match Ledger::read(&topic, &self.provenance, self.job.partitioner, since, &self.job.observer).await {
-                Err(error) if error.code() == "not-authorized" => self.can_read_destination = false,
+                Err(error) if error.is(Code::NotAuthorized) => self.can_read_destination = false,
                 outcome => return outcome,
             }
         }
@@ -29,7 +29,7 @@ impl Plan {
                 let name = topic.name();
                 let message =
                     format!("without the Read permission on topic {name}, another job's copies there cannot be seen");
-                self.job.observer.warn("check-skipped", message);
+                self.job.observer.warn(Code::CheckSkipped, message);
             }
             return Ok(ledger);
         }
@@ -106,14 +106,14 @@ impl Plan {
                 Some(partitioner) => format!("its earlier runs had --partitioner {partitioner}; give the same"),
                 None => "use the frozen command of its earlier run, which has the same --partitioner".into(),
             };
-            return Err(Error::refused("other-mapping", message).with_hint(way_out));
+            return Err(Error::refused(Code::OtherMapping, message).with_hint(way_out));
         }
         if ledger.placement != self.placement {
             let (before, now) = (ledger.placement.partition_count, self.placement.partition_count);
             let message = format!(
                 "{name} has grown to {now} partitions since job {job} began; the job keeps to the first {before}, so that no key is split"
             );
-            self.job.observer.warn("partition-counts", message);
+            self.job.observer.warn(Code::PartitionCounts, message);
             self.placement = ledger.placement;
         }
         Ok(())

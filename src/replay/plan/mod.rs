@@ -19,20 +19,20 @@ use super::consumer::ConsumerChecks;
 use super::job::Job;
 use super::ledger::{Ledger, TargetState};
 use super::placement::Placement;
-use super::provenance::Provenance;
-use super::slice::{Bounds, End, Extent};
+use super::slice::{Bounds, End, PartitionRanges};
 use super::survey::{Chooser, Survey, Surveyor};
 use crate::client::{GroupOnTopic, Scanner};
-use crate::{Client, Isolation, Result, Risk};
+use crate::mapping::provenance::Provenance;
+use crate::{Client, Code, Isolation, Result, Risk};
 
 pub struct Plan {
     pub job: Job,
     pub provenance: Provenance,
-    pub extents: Vec<Extent>,
+    pub extents: Vec<PartitionRanges>,
     pub destination: Destination,
     pub survey: Option<Survey>,
     /// The groups that read the destination, if the cluster told.
-    pub audience: Option<Vec<GroupOnTopic>>,
+    pub reading_groups: Option<Vec<GroupOnTopic>>,
     pub destination_group: Option<DestinationGroup>,
     pub(super) scanner: Scanner,
     /// Reads the source's aborted records too, which an earlier run may have copied.
@@ -61,7 +61,7 @@ enum Progress {
 }
 
 impl Progress {
-    fn of(job: &Job, extents: &[Extent], ledger: &Ledger) -> Self {
+    fn of(job: &Job, extents: &[PartitionRanges], ledger: &Ledger) -> Self {
         if !job.slice.is_frozen && matches!(job.slice.bounds, Bounds::Ranges(_)) && !ledger.unmarked.is_empty() {
             Self::UnmarkedAndFrozen
         } else if extents.iter().all(|extent| ledger.written.offsets_of(extent.partition).is_none()) {
@@ -80,7 +80,7 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
         job.slice.check_fixed("a shard")?;
         if matches!(job.slice.bounds, Bounds::Between { end: End::Latest, .. }) {
             let message = "each shard freezes `latest` for itself; give --range so that one verify fits them all";
-            job.observer.warn("moving-range", message);
+            job.observer.warn(Code::MovingRange, message);
         }
     }
     let (topic, found) = tokio::join!(source.topic(&job.slice.topic), destination.find_topic(&job.destination));
@@ -92,8 +92,8 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
     let chooser =
         Chooser { window: job.slice.window, own: destination.is_source.then(|| provenance.clone()), chosen: None };
 
-    let (extents, audience) =
-        tokio::join!(job.slice.freeze(&scanner, &job.observer), destination.audience(&job.observer));
+    let (extents, reading_groups) =
+        tokio::join!(job.slice.freeze(&scanner, &job.observer), destination.reading_groups(&job.observer));
     let mut plan = Plan {
         job: job.clone(),
         provenance,
@@ -102,7 +102,7 @@ pub async fn plan(job: &Job, source: &Client, destination: &Client) -> Result<Pl
         can_read_destination: destination.topic.as_ref().is_none_or(|topic| !topic.denies_reading()),
         destination,
         survey: None,
-        audience,
+        reading_groups,
         destination_group: None,
         uncommitted: Scanner::new(scanner.topic(), Isolation::ReadUncommitted),
         scanner,
@@ -213,11 +213,11 @@ impl Plan {
 
     fn warn_of_audience(&self) {
         let live: Vec<_> =
-            self.audience.iter().flatten().filter(|group| group.is_live).map(|group| &group.name[..]).collect();
+            self.reading_groups.iter().flatten().filter(|group| group.is_live).map(|group| &group.name[..]).collect();
         if !live.is_empty() {
             let message =
                 format!("live groups will receive the replay into {}: {}", self.job.destination, live.join(", "));
-            self.job.observer.warn("live-groups", message);
+            self.job.observer.warn(Code::LiveGroups, message);
         }
     }
 }

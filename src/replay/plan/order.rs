@@ -7,13 +7,13 @@
 use std::ops::Range;
 
 use super::Plan;
-use crate::client::for_partitions;
+use crate::offset_set::{length, length_of_all};
+use crate::read::for_partitions;
 use crate::replay::Stage;
 use crate::replay::event::Tracker;
-use crate::replay::offset_set::{length, length_of_all};
-use crate::replay::slice::Extent;
+use crate::replay::slice::PartitionRanges;
 use crate::replay::survey::Choice;
-use crate::{Result, Risk};
+use crate::{Code, Result, Risk};
 
 /// What is missing of one source partition.
 #[derive(Default)]
@@ -49,10 +49,10 @@ impl Plan {
                 first = first.or(Some((extent.partition, offset)));
                 all_were_removed &= were_removed;
             } else if !compacts {
-                let (count, place) = (missing.records, self.scanner.topic().place(extent.partition));
+                let (count, place) = (missing.records, self.scanner.topic().partition_name(extent.partition));
                 let message =
                     format!("{} has deleted {count} records that the job wrote from {place}", self.job.destination);
-                self.job.observer.warn("gaps", message);
+                self.job.observer.warn(Code::Gaps, message);
             }
         }
         let Some((partition, offset)) = first else { return Ok(()) };
@@ -69,13 +69,18 @@ impl Plan {
         Ok(())
     }
 
-    fn unread_behind_the_end(&self, extent: &Extent) -> Vec<Range<i64>> {
+    fn unread_behind_the_end(&self, extent: &PartitionRanges) -> Vec<Range<i64>> {
         let resumed = &self.resumed[&extent.partition];
         let end = resumed.highest.values().copied().max().unwrap_or(0);
         resumed.unread.iter().map(|range| range.start..range.end.min(end)).filter(|range| !range.is_empty()).collect()
     }
 
-    async fn find_missing(&self, extent: &Extent, ranges: Vec<Range<i64>>, tracker: &Tracker) -> Result<Missing> {
+    async fn find_missing(
+        &self,
+        extent: &PartitionRanges,
+        ranges: Vec<Range<i64>>,
+        tracker: &Tracker,
+    ) -> Result<Missing> {
         let (partition, placement) = (extent.partition, self.placement);
         let mut missing = Missing::default();
         if extent.span().is_some_and(|span| span.start <= extent.marks.low) {

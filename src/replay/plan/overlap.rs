@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::Plan;
-use crate::client::for_partitions;
+use crate::read::for_partitions;
 use crate::replay::ledger::Written;
-use crate::replay::slice::Extent;
+use crate::replay::slice::PartitionRanges;
 use crate::replay::survey::Choice;
-use crate::{Record, Result, Risk};
+use crate::{Code, Record, Result, Risk};
 
 impl Plan {
     /// `other_jobs` has what each has written from this source, by job id.
@@ -17,7 +17,7 @@ impl Plan {
             let searches = self.extents.iter().map(|extent| self.first_due_among(extent, written));
             let found = for_partitions(searches.collect()).await?;
             let Some((partition, offset)) = found.into_iter().flatten().next() else { continue };
-            let (job_id, place) = (String::from_utf8_lossy(job_id), self.source().place(partition));
+            let (job_id, place) = (String::from_utf8_lossy(job_id), self.source().partition_name(partition));
             let message = format!(
                 "job {job_id} has already put chosen records in {}, such as offset {offset} of {place}; its consumers would get them twice",
                 self.job.destination
@@ -31,7 +31,7 @@ impl Plan {
     }
 
     /// The partition and offset of the first record of `extent` that this run has to write, and that `other` holds.
-    async fn first_due_among(&self, extent: &Extent, other: &Written) -> Result<Option<(i32, i64)>> {
+    async fn first_due_among(&self, extent: &PartitionRanges, other: &Written) -> Result<Option<(i32, i64)>> {
         let partition = extent.partition;
         let Some((offsets, last)) = other.of_source(partition) else { return Ok(None) };
         let chooser = self.chooser(partition);
@@ -52,7 +52,7 @@ impl Plan {
 
     pub(super) fn check_written_are_chosen(&self) -> Result<()> {
         let Some(survey) = self.survey.as_ref().filter(|_| self.job.selection.has_rules()) else { return Ok(()) };
-        let unchosen_in = |extent: &Extent| {
+        let unchosen_in = |extent: &PartitionRanges| {
             let unchosen =
                 self.resumed[&extent.partition].written.without(&survey.partitions[&extent.partition].chosen);
             extent.count_retained(&unchosen)
@@ -75,7 +75,7 @@ impl Plan {
                 self.job.observer.pass_on(self.job.allowed.check(Risk::Duplicates, message, way_out)?);
             }
             _ => self.job.observer.warn(
-                "unchosen",
+                Code::Unchosen,
                 format!(
                     "{facts}\neither a consumer has processed their copies since, or the earlier run's rules were wrong and they should not be consumed"
                 ),

@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Plan;
-use crate::client::for_partitions;
+use crate::mapping::provenance::{KeptHeaders, content_hash};
+use crate::offset_set::{OffsetSet, length, length_of_all};
+use crate::read::for_partitions;
 use crate::replay::ledger::{LastRecord, Ledger};
-use crate::replay::offset_set::{OffsetSet, length, length_of_all};
-use crate::replay::provenance::{KeptHeaders, content_hash};
-use crate::replay::slice::{Bounds, End, Extent, Start, list_partitions};
+use crate::replay::slice::{Bounds, End, PartitionRanges, Start, list_partitions};
 use crate::replay::{Counts, Partitioner};
-use crate::{Error, Record, Result, Risk};
+use crate::{Code, Error, Record, Result, Risk};
 
 /// What earlier runs did for one source partition.
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl Plan {
                 "records of this job that {} already holds twice: {}; `kreplay verify` lists them",
                 self.job.destination, ledger.written.doubled
             );
-            self.job.observer.warn("doubled", message);
+            self.job.observer.warn(Code::Doubled, message);
         }
         let checks = ledger.written.last_records().map(|last| self.check_same_source(last));
         for_partitions(checks.collect()).await?;
@@ -119,12 +119,17 @@ impl Plan {
                 "earlier runs wrote nothing of {}, so only their frozen command can tell whether retention has taken part of the slice there",
                 list_partitions(&unknown)
             );
-            self.job.observer.warn("before-start", message);
+            self.job.observer.warn(Code::BeforeStart, message);
         }
     }
 
     /// Offsets below the low watermark are a refusal, unless the job has passed them.
-    fn account_for_deleted(&self, extent: &Extent, written: &OffsetSet, highest: Option<i64>) -> Result<Counts> {
+    fn account_for_deleted(
+        &self,
+        extent: &PartitionRanges,
+        written: &OffsetSet,
+        highest: Option<i64>,
+    ) -> Result<Counts> {
         let Some(highest) = highest else {
             return extent.check_retained(&self.job.slice.topic).map(|()| Counts::default());
         };
@@ -142,16 +147,16 @@ impl Plan {
             );
         }
         for lost in &missed {
-            self.job.observer.warn("gaps", self.source().gap_error(extent.partition, lost).to_string());
+            self.job.observer.warn(Code::Gaps, self.source().gap_error(extent.partition, lost).to_string());
         }
         let unwritten = length_of_all(&passed) - already_written;
         let absent = if self.job.partitioner == Partitioner::Same { unwritten } else { 0 };
         if absent > 0 {
-            let place = self.source().place(extent.partition);
+            let place = self.source().partition_name(extent.partition);
             let message = format!(
                 "{absent} offsets of {place} that the job did not write are no longer retained; it is taken to have left them out"
             );
-            self.job.observer.warn("before-start", message);
+            self.job.observer.warn(Code::BeforeStart, message);
         }
         Ok(Counts {
             already_written,
@@ -166,12 +171,12 @@ impl Plan {
         if self.source_has(last).await? {
             return Ok(());
         }
-        let (job, place) = (&self.provenance.job_id, self.source().place(last.origin.partition));
+        let (job, place) = (&self.provenance.job_id, self.source().partition_name(last.origin.partition));
         let message = format!(
             "job {job} wrote offset {} of {place} into {}, and the source now has another record there or none: it is another topic of that name, or an application has forwarded a changed copy",
             last.origin.offset, self.job.destination,
         );
-        Err(Error::refused("other-source", message).with_hint("use a new job id for this source"))
+        Err(Error::refused(Code::OtherSource, message).with_hint("use a new job id for this source"))
     }
 
     /// Whether the source has the record that was copied, as far as that can still be told.

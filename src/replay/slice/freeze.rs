@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bounds, End, Extent, Slice, Start, list_partitions, window};
+use super::{Bounds, End, PartitionRanges, Slice, Start, list_partitions, window};
 use crate::client::{Access, Scanner};
 use crate::replay::Observer;
-use crate::{Error, Result, Topic, Watermarks};
+use crate::{Code, Error, Result, Topic, Watermarks};
 
 type Marks = BTreeMap<i32, Watermarks>;
 
 impl Slice {
     /// Refuses an end beyond the log. A start below it is left to the caller, since a resumed job may have one.
-    pub(crate) async fn freeze(&self, scanner: &Scanner, observer: &Observer) -> Result<Vec<Extent>> {
+    pub(crate) async fn freeze(&self, scanner: &Scanner, observer: &Observer) -> Result<Vec<PartitionRanges>> {
         let topic = scanner.topic();
         if topic.denies_reading() {
             return Err(Access::topic("Read", topic.name()).denied());
@@ -23,7 +23,7 @@ impl Slice {
         let mut extents = match &self.bounds {
             Bounds::Between { start, end, .. } => self.between(start, end, scanner, &marks, observer).await?,
             Bounds::Ranges(ranges) => {
-                let extent = |(&partition, &marks)| Extent::new(partition, ranges[&partition].clone(), marks);
+                let extent = |(&partition, &marks)| PartitionRanges::new(partition, ranges[&partition].clone(), marks);
                 marks.iter().map(extent).collect()
             }
         };
@@ -58,7 +58,7 @@ impl Slice {
         scanner: &Scanner,
         marks: &Marks,
         observer: &Observer,
-    ) -> Result<Vec<Extent>> {
+    ) -> Result<Vec<PartitionRanges>> {
         let each = |offset: &dyn Fn(&Watermarks) -> i64| {
             marks.iter().map(|(&partition, marks)| (partition, offset(marks))).collect()
         };
@@ -90,7 +90,8 @@ impl Slice {
             }
             let ranges = std::iter::once(first.min(after_last)..after_last).collect();
             let is_cut_short = matches!(start, Start::Time(_)) && marks.low > 0 && first == marks.low;
-            let extent = Extent { unread_behind, is_cut_short, ..Extent::new(partition, ranges, *marks) };
+            let extent =
+                PartitionRanges { unread_behind, is_cut_short, ..PartitionRanges::new(partition, ranges, *marks) };
             // An empty range would hide from the caller that the offset which was asked for is gone.
             if matches!(end, End::Offset(_)) && after_last <= marks.low.min(first) {
                 return Err(extent.before_start(&self.topic, after_last - 1));
@@ -103,7 +104,7 @@ impl Slice {
         if !held_back.is_empty() {
             let partitions = list_partitions(&held_back);
             observer.warn(
-                "open-transaction",
+                Code::OpenTransaction,
                 format!("an open transaction ends the range early in {partitions}; what follows it is not taken"),
             );
         }
@@ -122,13 +123,13 @@ impl Slice {
         };
         Err(if offset < marks.high {
             Error::refused(
-                "past-end",
+                Code::PastEnd,
                 format!("offset {offset} of {place} is held back by an open transaction that began at {end}"),
             )
             .with_hint(format!("{shorter}; wait for the transaction to end, or use --isolation read_uncommitted"))
         } else {
             Error::refused(
-                "past-end",
+                Code::PastEnd,
                 format!("offset {offset} of {place} does not exist: the next to be written is {}", marks.high),
             )
             .with_hint(format!("{shorter}; an end offset is inclusive"))
@@ -136,7 +137,7 @@ impl Slice {
     }
 }
 
-async fn end_at_commits(topic: &Topic, group: &str, extents: &mut [Extent]) -> Result<()> {
+async fn end_at_commits(topic: &Topic, group: &str, extents: &mut [PartitionRanges]) -> Result<()> {
     let with_records = extents.iter().filter(|extent| !extent.retained().is_empty());
     let commits =
         committed(topic, group, &with_records.map(|extent| (extent.partition, extent.marks)).collect()).await?;
@@ -176,5 +177,5 @@ async fn committed(topic: &Topic, group: &str, marks: &Marks) -> Result<BTreeMap
          {places} --to-earliest has it read those records itself, if it has processed none of them\n\
          {places} --to-latest counts them as passed, so that a replay can choose among them"
     );
-    Err(Error::refused("no-commit", message).with_hint(hint))
+    Err(Error::refused(Code::NoCommit, message).with_hint(hint))
 }

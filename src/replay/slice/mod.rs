@@ -9,9 +9,9 @@ use std::time::Duration;
 
 pub use window::Window;
 
-use super::offset_set::{OffsetSet, length_of_all};
+use crate::offset_set::{OffsetSet, length_of_all};
 use crate::time::PROBABLY_SECONDS;
-use crate::{Error, Isolation, Result, Watermarks};
+use crate::{Code, Error, Isolation, Result, Watermarks};
 
 /// Where a [`Slice`] begins, in each of its partitions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,18 +74,25 @@ pub enum Lateness {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Slice {
-    pub(crate) topic: String,
-    pub(crate) bounds: Bounds,
-    pub(crate) window: Window,
-    pub(crate) lateness: Lateness,
+    #[doc(hidden)]
+    pub topic: String,
+    #[doc(hidden)]
+    pub bounds: Bounds,
+    #[doc(hidden)]
+    pub window: Window,
+    #[doc(hidden)]
+    pub lateness: Lateness,
     pub(crate) isolation: Isolation,
-    pub(crate) shard: Option<Shard>,
+    #[doc(hidden)]
+    pub shard: Option<Shard>,
     /// A time was given from the clock.
-    pub(crate) has_relative_time: bool,
+    #[doc(hidden)]
+    pub has_relative_time: bool,
     /// The slice also ends at this group's commits.
     pub(crate) end_group: Option<String>,
     /// It comes from a frozen command, so its ranges already end where `end_group` stood.
-    pub(crate) is_frozen: bool,
+    #[doc(hidden)]
+    pub is_frozen: bool,
 }
 
 impl Slice {
@@ -99,7 +106,8 @@ impl Slice {
     }
 
     /// Exactly these offsets of these partitions. Ranges that overlap count once.
-    pub(crate) fn of_ranges(topic: String, mut ranges: Vec<(i32, Range<i64>)>, window: Window) -> Self {
+    #[doc(hidden)]
+    pub fn of_ranges(topic: String, mut ranges: Vec<(i32, Range<i64>)>, window: Window) -> Self {
         ranges.sort_by_key(|(partition, offsets)| (*partition, offsets.start));
         let mut joined = BTreeMap::<i32, Vec<Range<i64>>>::new();
         for (partition, offsets) in ranges {
@@ -144,7 +152,8 @@ impl Slice {
     }
 
     /// The group whose commits end the slice.
-    pub(crate) fn consumer(&self) -> Option<&str> {
+    #[doc(hidden)]
+    pub fn consumer(&self) -> Option<&str> {
         match &self.bounds {
             Bounds::Between { end: End::Group(group), .. } => Some(group),
             _ => self.end_group.as_deref(),
@@ -165,9 +174,10 @@ impl Slice {
         self
     }
 
-    pub(crate) fn validate(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn validate(&self) -> Result<()> {
         crate::client::check_topic_name(&self.topic)?;
-        let wrong = |message: String| Err(Error::invalid("usage", message));
+        let wrong = |message: String| Err(Error::invalid(Code::Usage, message));
         let times = [self.window.from, self.window.until];
         if let Some(time) = times.into_iter().flatten().find(|time| PROBABLY_SECONDS.contains(time)) {
             return wrong(format!("the time {time} is surely in seconds, and Kafka's are in milliseconds: {time}000"));
@@ -188,7 +198,7 @@ impl Slice {
                 wrong(format!("the end offset {last} is before the start offset {first}"))
             }
             _ if has_offset && partitions.as_ref().is_none_or(|partitions| partitions.len() != 1) => {
-                Err(Error::invalid("usage", "an offset belongs to one partition")
+                Err(Error::invalid(Code::Usage, "an offset belongs to one partition")
                     .with_hint("name exactly one with --partition, or give several as --range 0:10-25,1:40-60"))
             }
             _ => Ok(()),
@@ -203,14 +213,14 @@ impl Slice {
             Bounds::Between { .. } if self.consumer().is_some() => "a group's offsets",
             _ => return Ok(()),
         };
-        Err(Error::refused("moving-range", format!("{needer} needs fixed bounds, and {moving} can move"))
+        Err(Error::refused(Code::MovingRange, format!("{needer} needs fixed bounds, and {moving} can move"))
             .with_hint("use the frozen command that a run or a dry run prints, with its --range and absolute times"))
     }
 }
 
 /// The frozen part of one partition.
 #[derive(Clone, Debug)]
-pub struct Extent {
+pub struct PartitionRanges {
     pub partition: i32,
     /// Sorted, apart from each other, and none empty.
     pub ranges: Vec<Range<i64>>,
@@ -225,7 +235,7 @@ pub struct Extent {
     pub left_to_group: Range<i64>,
 }
 
-impl Extent {
+impl PartitionRanges {
     pub fn new(partition: i32, ranges: Vec<Range<i64>>, marks: Watermarks) -> Self {
         Self {
             partition,
@@ -288,13 +298,13 @@ impl Extent {
     pub fn before_start(&self, topic: &str, offset: i64) -> Error {
         let (partition, low) = (self.partition, self.marks.low);
         let message = format!("offset {offset} of {topic} partition {partition} is gone: the oldest retained is {low}");
-        Error::refused("before-start", message)
+        Error::refused(Code::BeforeStart, message)
             .with_hint(format!("start at {low} or later; older records cannot be replayed"))
     }
 }
 
-pub fn total_len(extents: &[Extent]) -> u64 {
-    extents.iter().map(Extent::len).sum()
+pub fn total_len(extents: &[PartitionRanges]) -> u64 {
+    extents.iter().map(PartitionRanges::len).sum()
 }
 
 /// Partition numbers for a message, with a count in place of a long tail.

@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Extent, Lateness, Slice, list_partitions};
-use crate::client::{Position, Scanner, for_partitions};
+use super::{Lateness, PartitionRanges, Slice, list_partitions};
+use crate::client::{Position, Scanner};
+use crate::offset_set::length;
+use crate::read::for_partitions;
 use crate::replay::Observer;
-use crate::replay::offset_set::length;
-use crate::{Error, Isolation, Record, Result, Risk, Topic, Warning, Watermarks, risk::Allowed, time};
+use crate::{Code, Error, Isolation, Record, Result, Risk, Topic, Warning, Watermarks, error::Allowed, time};
 
 /// So many records in a row past the window end the search, and one stray timestamp does not.
 const LATE_IN_A_ROW: u32 = 1000;
@@ -74,7 +75,7 @@ pub(super) async fn starts(
 pub(super) async fn pass_idle_partitions(
     slice: &Slice,
     topic: &Topic,
-    extents: &mut [Extent],
+    extents: &mut [PartitionRanges],
     observer: &Observer,
 ) -> Result<()> {
     let mut emptied: Vec<_> =
@@ -91,7 +92,7 @@ pub(super) async fn pass_idle_partitions(
         "all records of {} {partitions} were deleted; retention has not reached the window, so none was in it unless someone purged the topic",
         slice.topic
     );
-    observer.warn("window-before-start", message);
+    observer.warn(Code::WindowBeforeStart, message);
     Ok(())
 }
 
@@ -99,7 +100,7 @@ impl Slice {
     /// The refusal for a time window that may reach into deleted records, unless gaps were allowed.
     pub(crate) fn check_window_retained<'a>(
         &self,
-        extents: impl IntoIterator<Item = &'a Extent>,
+        extents: impl IntoIterator<Item = &'a PartitionRanges>,
         allowed: &Allowed,
     ) -> Result<Option<Warning>> {
         let cut_short = extents.into_iter().filter(|extent| extent.is_cut_short);
@@ -118,9 +119,9 @@ impl Slice {
             list_partitions(&partitions)
         );
         if allowed.has(Risk::Gaps) {
-            return Ok(Some(Warning::new("window-before-start", message)));
+            return Ok(Some(Warning::new(Code::WindowBeforeStart, message)));
         }
-        Err(Error::refused("before-start", message).with_hint(
+        Err(Error::refused(Code::BeforeStart, message).with_hint(
             "any missed record among them is lost; `kreplay offsets` shows the times that are retained, and \
              --allow gaps goes on with what is left",
         ))
@@ -133,7 +134,7 @@ impl Slice {
             "the window ends in the future, at {}, so the skip list cannot say what is processed until then",
             time::show(until)
         );
-        Err(Error::refused("moving-range", message)
+        Err(Error::refused(Code::MovingRange, message)
             .with_hint("give an end in the past, before the list was exported; a time with no zone is UTC"))
     }
 }
@@ -198,7 +199,7 @@ async fn search_end(
 }
 
 /// Notes in each extent where the window's own part of the log ends, and the search for late records begins.
-pub(super) async fn mark_searches(slice: &Slice, topic: &Topic, extents: &mut [Extent]) -> Result<()> {
+pub(super) async fn mark_searches(slice: &Slice, topic: &Topic, extents: &mut [PartitionRanges]) -> Result<()> {
     let Some(until) = slice.window.until else { return Ok(()) };
     let partitions: Vec<_> = extents.iter().map(|extent| extent.partition).collect();
     let firsts_after = topic.list_offsets(&partitions, Position::Time(until), slice.isolation).await?;
@@ -223,10 +224,10 @@ pub(super) async fn await_open_transactions(
         }
         let mut retry = topic.client().retry();
         while marks.last_stable < hidden.end {
-            let (place, first) = (topic.place(partition), marks.last_stable);
+            let (place, first) = (topic.partition_name(partition), marks.last_stable);
             let message = format!("an open transaction hides records of the window in {place}, from offset {first} on");
-            if retry.pause(Error::transient("unavailable", message.clone())).await.is_err() {
-                return Err(Error::refused("past-end", message)
+            if retry.pause(Error::transient(Code::Unavailable, message.clone())).await.is_err() {
+                return Err(Error::refused(Code::PastEnd, message)
                     .with_hint("wait for the transaction to end, or use --isolation read_uncommitted"));
             }
             *marks = topic.watermarks_of(&[partition]).await?[&partition];

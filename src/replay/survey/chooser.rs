@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Survey;
 use crate::Record;
-use crate::replay::offset_set::OffsetSet;
-use crate::replay::provenance::{Claim, Provenance};
+use crate::mapping::provenance::{Claim, Provenance};
+use crate::offset_set::OffsetSet;
 use crate::replay::slice::Window;
 
 /// Which records of one partition are taken, once that is settled.

@@ -1,8 +1,8 @@
 //! What a caller takes from the chosen records, in memory that does not grow with a batch.
 
-use crate::client::Chunk;
+use crate::offset_set::Runs;
+use crate::read::Chunk;
 use crate::record::Codecs;
-use crate::replay::offset_set::Runs;
 use crate::{Record, Result};
 
 /// A part stops growing at this size.

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::Rule;
 use crate::Record;
-use crate::client::Account;
+use crate::read::Account;
 
 /// Enough ids to tell why a list matches none of them.
 const SAMPLED_IDS: usize = 1000;
-const LONGEST_SAMPLE_BYTES: usize = 256;
+const MAX_SAMPLE_BYTES: usize = 256;
 
 /// A record, for a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +84,7 @@ impl Findings {
     }
 
     pub fn sample(&mut self, id: &[u8]) {
-        self.sampled_ids.push(id[..id.len().min(LONGEST_SAMPLE_BYTES)].to_vec());
+        self.sampled_ids.push(id[..id.len().min(MAX_SAMPLE_BYTES)].to_vec());
     }
 
     /// `later` follows in the log, or is of a later partition.

@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::judge::Matches;
 use super::{IfRepeated, Survey};
 use crate::choose::{added_text, likely_cause, shown};
+use crate::error::Allowed;
 use crate::replay::Observer;
-use crate::risk::Allowed;
-use crate::{Result, Risk};
+use crate::{Code, Result, Risk};
 
 const SHOWN: usize = 3;
 /// Of a list's ids, for a guess at why none matched.
@@ -147,7 +147,7 @@ impl Survey {
             let listed = unmatched_samples(list, indexes);
             let message = message + &side_by_side(&listed, &found, likely_cause(&listed, &found));
             if may_be_sound && added_text(&listed, &found).is_none() {
-                observer.warn("unmatched", message);
+                observer.warn(Code::Unmatched, message);
                 return Ok(());
             }
             refuse(message, CHECK_THE_ID)
@@ -172,7 +172,7 @@ impl Survey {
         if name == "keep"
             && let Some(message) = self.partly_unmatched(name, list)
         {
-            observer.warn("unmatched", message);
+            observer.warn(Code::Unmatched, message);
         }
         Ok(())
     }

@@ -26,11 +26,12 @@ pub use overtaken::Overtaken;
 pub use selection::{IfOvertaken, IfRepeated, IfUndecided, Rule, Selection};
 
 use super::event::Tracker;
-use super::offset_set::{OffsetSet, length};
-use super::slice::Extent;
+use super::slice::PartitionRanges;
 use super::{Observer, Stage};
-use crate::client::{Scanner, for_partitions};
-use crate::{Error, Isolation, Result};
+use crate::client::Scanner;
+use crate::offset_set::{OffsetSet, length};
+use crate::read::for_partitions;
+use crate::{Code, Error, Isolation, Result};
 use judge::Judge;
 use overtaken::Missed;
 use repeats::Repeats;
@@ -41,7 +42,7 @@ const NAMED_OVERTAKEN: usize = 1000;
 
 pub struct Surveyor<'a> {
     pub scanner: &'a Scanner,
-    pub extents: &'a [Extent],
+    pub extents: &'a [PartitionRanges],
     pub isolation: Isolation,
     pub selection: &'a Selection,
     /// What is settled before the rules are asked.
@@ -144,7 +145,7 @@ impl Surveyor<'_> {
     }
 
     /// A skip list is followed past the ranges, since a key can move on at any later offset.
-    fn stretches(&self, extent: &Extent) -> Vec<Range<i64>> {
+    fn stretches(&self, extent: &PartitionRanges) -> Vec<Range<i64>> {
         let ranges = extent.retained();
         if !self.selection.minds_overtaking() || self.selection.skip_ids.is_none() {
             return ranges;
@@ -156,7 +157,7 @@ impl Surveyor<'_> {
 }
 
 impl<C: Collector> Run<'_, C> {
-    async fn partition(&self, extent: &Extent) -> Result<Reading> {
+    async fn partition(&self, extent: &PartitionRanges) -> Result<Reading> {
         let Surveyor { scanner, selection, .. } = self.surveyor;
         let (mut findings, mut chosen) = (Findings::default(), OffsetSet::default());
         let mut id_hashes = Vec::new();
@@ -208,17 +209,17 @@ impl<C: Collector> Run<'_, C> {
     }
 
     fn give_up_on_keys(&self) -> Result<()> {
-        let limit = overtaken::MOST_TRACKED_BYTES >> 20;
+        let limit = overtaken::MAX_TRACKED_BYTES >> 20;
         let message =
             format!("the keys of the chosen records pass {limit} MiB, so overtaken records cannot all be found");
         if self.surveyor.selection.overtaken != IfOvertaken::Warn {
-            return Err(Error::refused("overtaken", message).with_hint(
+            return Err(Error::refused(Code::Overtaken, message).with_hint(
                 "replay a part at a time, with --partition or a shorter slice; or, if the order within a key does not \
                  matter, go on without the check: --overtaken ignore",
             ));
         }
         if !self.has_too_many_keys.swap(true, Ordering::Relaxed) {
-            self.surveyor.observer.warn("check-skipped", message);
+            self.surveyor.observer.warn(Code::CheckSkipped, message);
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use super::{Survey, Surveyor};
 use crate::Result;
-use crate::client::for_partitions;
-use crate::replay::slice::Extent;
+use crate::read::for_partitions;
+use crate::replay::slice::PartitionRanges;
 
 impl Surveyor<'_> {
     /// Whether the list holds the record right before a partition's missed ones, or the one right after them. A list of
@@ -13,7 +13,7 @@ impl Surveyor<'_> {
         Ok(for_partitions(looks.collect()).await?.contains(&true))
     }
 
-    async fn a_neighbour_is_listed(&self, extent: &Extent, survey: &Survey) -> Result<bool> {
+    async fn a_neighbour_is_listed(&self, extent: &PartitionRanges, survey: &Survey) -> Result<bool> {
         let (partition, scanner) = (extent.partition, self.scanner);
         // These include the records that were left out as overtaken or repeated, which were missed too.
         let findings = &survey.partitions[&partition].findings;

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::choose::IdSet;
 
 /// For all partitions that are being read at one time.
-pub const MOST_TRACKED_BYTES: usize = 1 << 30;
+pub const MAX_TRACKED_BYTES: usize = 1 << 30;
 /// What tracking a record costs, and a key beside its own bytes.
 const RECORD_BYTES: usize = 16;
 const KEY_BYTES: usize = 24;
@@ -81,7 +81,7 @@ impl<'a> Missed<'a> {
             self.bytes += RECORD_BYTES;
         }
         let added = self.bytes - before;
-        Ok(self.tracked_bytes.fetch_add(added, Ordering::Relaxed) + added <= MOST_TRACKED_BYTES)
+        Ok(self.tracked_bytes.fetch_add(added, Ordering::Relaxed) + added <= MAX_TRACKED_BYTES)
     }
 
     pub fn overtaken(&self) -> impl Iterator<Item = (i64, &[u8], i64)> {

@@ -3,9 +3,9 @@
 use super::list_checks::examples;
 use super::{IfOvertaken, IfUndecided, NAMED_OVERTAKEN, Survey};
 use crate::choose::shown;
+use crate::error::Allowed;
 use crate::replay::Observer;
-use crate::risk::Allowed;
-use crate::{Error, Result, Risk};
+use crate::{Code, Error, Result, Risk};
 
 const SHOWN_OVERTAKEN: usize = 10;
 
@@ -17,14 +17,14 @@ impl Survey {
         self.check_lists(allowed, is_shard, observer).map_err(|error| self.with_compaction_noted(error))?;
         self.check_overtaken(observer)?;
         let Some(message) = self.unexpected_count() else { return Ok(()) };
-        let error = Error::refused("expect", message).with_hint("look at them with `kreplay scan` and the same flags; if the count is right, correct --expect or leave it out");
+        let error = Error::refused(Code::Expect, message).with_hint("look at them with `kreplay scan` and the same flags; if the count is right, correct --expect or leave it out");
         Err(self.with_compaction_noted(error))
     }
 
     /// Records that are gone make a sound list or count look wrong.
     fn with_compaction_noted(&self, error: Error) -> Error {
         match self.total.account.absent {
-            absent @ 1.. if matches!(error.code(), "unmatched" | "expect") => error
+            absent @ 1.. if error.is(Code::Unmatched) || error.is(Code::Expect) => error
                 .within(format!("compaction has removed {absent} records of the slice, which may be the only cause")),
             _ => error,
         }
@@ -55,13 +55,13 @@ impl Survey {
         let mut message =
             format!("the rules cannot decide on {count} of {records} records{fate}; the first is {sighting}: {reason}");
         if !refuses {
-            observer.warn("undecided", message);
+            observer.warn(Code::Undecided, message);
             return Ok(());
         }
         for (name, list) in self.lists() {
             message += &format!("\nin the {name} list: {}", examples(list.at_least(0)));
         }
-        Err(Error::refused("undecided", message)
+        Err(Error::refused(Code::Undecided, message)
             .with_hint("correct --id or --filter, or say what to do with such records: --undecided skip or keep"))
     }
 
@@ -94,12 +94,12 @@ impl Survey {
             message += &format!("\nand more; --json lists the first {NAMED_OVERTAKEN}");
         }
         if policy == IfOvertaken::Refuse && !self.may_refuse_overtaken_in.is_empty() {
-            return Err(Error::refused("overtaken", message).with_hint(
+            return Err(Error::refused(Code::Overtaken, message).with_hint(
                 "replaying them would apply an old change after a newer one: leave them out with --overtaken skip, or \
                  replay them all the same with --overtaken warn",
             ));
         }
-        observer.warn("overtaken", message);
+        observer.warn(Code::Overtaken, message);
         Ok(())
     }
 }

@@ -3,15 +3,15 @@
 //! The survey keeps only a hash of each chosen record's id. The records are read again only if two hashes are equal.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use twox_hash::XxHash3_64;
 
 use super::{IfRepeated, Rule, Sighting, Survey, Surveyor};
 use crate::Result;
-use crate::client::for_partitions;
-use crate::replay::offset_set::OffsetSet;
-use crate::sync::Lock;
+use crate::offset_set::OffsetSet;
+use crate::read::for_partitions;
 
 pub fn hash(id: &[u8]) -> u64 {
     XxHash3_64::oneshot(id)
@@ -98,7 +98,7 @@ impl Surveyor<'_> {
                     });
                     while let Some(scanned) = scan.next().await? {
                         for (id, record) in scanned.output {
-                            by_id.locked().entry(id).or_default().push(record);
+                            by_id.lock().entry(id).or_default().push(record);
                         }
                     }
                 }
@@ -106,7 +106,7 @@ impl Surveyor<'_> {
             }
         });
         for_partitions(readings.collect()).await?;
-        Ok(std::mem::take(&mut *shared.locked()))
+        Ok(std::mem::take(&mut *shared.lock()))
     }
 }
 

@@ -7,10 +7,10 @@ use super::judge::{Judge, Scratch};
 use super::overtaken::KeyLog;
 use super::{Choice, Chooser, Collector, Findings, IfUndecided, Rule, Sighting, repeats};
 use crate::choose::{IdSource, Undecided};
-use crate::client::Chunk;
+use crate::offset_set::Runs;
+use crate::read::Chunk;
 use crate::record::Codecs;
-use crate::replay::offset_set::Runs;
-use crate::{Error, Record, Result};
+use crate::{Code, Error, Record, Result};
 
 const SAMPLED_IDS_PER_CHUNK: usize = 50;
 /// Work on a chunk pauses after the batch that brings its output to this size.
@@ -148,7 +148,7 @@ impl<C: Collector> Sieve<C> {
 
 fn too_costly(record: &Record<'_>) -> Error {
     let message = format!("the rules cannot decide on {}: {}", Sighting::of(record), Undecided::TooCostly);
-    Error::refused("undecided", message).with_hint(
+    Error::refused(Code::Undecided, message).with_hint(
         "give --filter fewer nested loops and smaller lists and strings to build, or say what to do with such \
          records: --undecided skip or keep",
     )

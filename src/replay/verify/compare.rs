@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::expectation::Expectation;
 use super::tally::{BUCKET_OFFSETS, Bucket, BucketKey, Found};
 use super::{Damage, Verification};
-use crate::client::{Scanner, for_partitions};
-use crate::replay::offset_set::length;
-use crate::replay::provenance::Claim;
+use crate::client::Scanner;
+use crate::mapping::provenance::Claim;
+use crate::offset_set::length;
+use crate::read::for_partitions;
 use crate::replay::survey::Choice;
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// So many source offsets are compared in one pass, which takes 32 MiB.
 const OFFSETS_IN_A_PASS: u64 = 2 << 20;
@@ -41,7 +43,7 @@ type Print = (i32, i64, u64);
 
 impl Pages {
     fn enter(&self, prints: Vec<Print>, enter: impl Fn(&mut Slot, u64)) {
-        let mut pages = self.0.locked();
+        let mut pages = self.0.lock();
         for (partition, offset, fingerprint) in prints {
             if let Some(page) = pages.get_mut(&(partition, offset / BUCKET_OFFSETS))
                 && page.offsets.contains(&offset)
@@ -94,8 +96,11 @@ impl Comparison<'_> {
             strays.iter().for_each(|offset| verification.note(Damage::Unexpected, partition, offset));
         }
         if verification.is_exact() && !differing.is_empty() {
-            return Err(Error::failed("changed", "a topic changed between two readings, by compaction or retention")
-                .with_hint("run it again"));
+            return Err(Error::failed(
+                Code::Changed,
+                "a topic changed between two readings, by compaction or retention",
+            )
+            .with_hint("run it again"));
         }
         Ok(verification)
     }
@@ -133,7 +138,7 @@ impl Comparison<'_> {
         let readings = readings.map(|(partition, offsets)| self.fill_from_destination(partition, offsets, &pages));
         for_partitions(readings.collect()).await?;
 
-        for (&(partition, _), page) in pages.0.locked().iter() {
+        for (&(partition, _), page) in pages.0.lock().iter() {
             for (offset, slot) in page.offsets.clone().zip(&page.slots) {
                 let is_late = || self.found.late.get(&partition).is_some_and(|late| late.contains(offset));
                 let kinds = [

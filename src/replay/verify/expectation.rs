@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use twox_hash::XxHash3_128;
 
-use crate::client::Chunk;
+use crate::mapping::provenance::{Claim, KeptHeaders, Origin, Provenance, content_hash, is_marked_replayed};
+use crate::offset_set::OffsetSet;
+use crate::read::Chunk;
 use crate::record::Codecs;
 use crate::replay::ledger::{Author, Ledger};
-use crate::replay::offset_set::OffsetSet;
 use crate::replay::placement::Placement;
 use crate::replay::producers::JobProducers;
-use crate::replay::provenance::{Claim, KeptHeaders, Origin, Provenance, content_hash, is_marked_replayed};
-use crate::replay::slice::Extent;
+use crate::replay::slice::PartitionRanges;
 use crate::replay::survey::Chooser;
 use crate::{Record, Result};
 
@@ -19,7 +19,7 @@ use crate::{Record, Result};
 pub struct Expectation {
     pub provenance: Provenance,
     /// By source partition.
-    pub choosers: BTreeMap<i32, (Extent, Chooser)>,
+    pub choosers: BTreeMap<i32, (PartitionRanges, Chooser)>,
     pub passes_gaps: bool,
     pub source_partitions: i32,
     pub placement: Placement,

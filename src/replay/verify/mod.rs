@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use super::job::Job;
 use super::ledger::Ledger;
-use super::offset_set::{OffsetSet, length};
 use super::placement::Placement;
-use super::provenance::Provenance;
-use super::slice::{Bounds, Extent, total_len};
+use super::slice::{Bounds, PartitionRanges, total_len};
 use super::survey::{Chooser, Surveyor};
 use super::{Partitioner, Stage};
 use crate::client::{Position, Scanner};
-use crate::{Client, Error, Isolation, Result, Risk, Topic};
+use crate::mapping::provenance::Provenance;
+use crate::offset_set::{OffsetSet, length};
+use crate::{Client, Code, Error, Isolation, Result, Risk, Topic};
 use compare::Comparison;
 use expectation::Expectation;
 use tally::Bucket;
@@ -42,19 +42,25 @@ pub enum Damage {
 /// The outcome of comparing a replay with its source.
 #[derive(Clone, Debug)]
 pub struct Verification {
-    pub(crate) partitions: BTreeMap<i32, PartitionProof>,
+    #[doc(hidden)]
+    pub partitions: BTreeMap<i32, PartitionProof>,
     /// Source offsets, by kind and source partition.
-    pub(crate) damage: BTreeMap<(Damage, i32), OffsetSet>,
+    #[doc(hidden)]
+    pub damage: BTreeMap<(Damage, i32), OffsetSet>,
     /// Destination offsets, by destination partition, of the job's records that name no source offset.
-    pub(crate) garbled: BTreeMap<i32, OffsetSet>,
+    #[doc(hidden)]
+    pub garbled: BTreeMap<i32, OffsetSet>,
     /// The job's records from source partitions that the slice leaves out, or from offsets that are no longer retained.
-    pub(crate) outside_slice: u64,
+    #[doc(hidden)]
+    pub outside_slice: u64,
     /// The job's records that no partition's proof counts, since the slice has no place for them.
     unexpected: Bucket,
     /// Records that name the job, and that another producer wrote.
-    pub(crate) forwarded: u64,
+    #[doc(hidden)]
+    pub forwarded: u64,
     /// What has most likely caused the differences.
-    pub(crate) causes: Vec<String>,
+    #[doc(hidden)]
+    pub causes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -103,7 +109,8 @@ impl Verification {
         self.damage.range((kind, 0)..=(kind, i32::MAX)).map(|(_, offsets)| offsets.len()).sum()
     }
 
-    pub(crate) fn total(&self) -> PartitionProof {
+    #[doc(hidden)]
+    pub fn total(&self) -> PartitionProof {
         let mut total = PartitionProof { destination: self.unexpected, ..PartitionProof::default() };
         for proof in self.partitions.values() {
             total.source.add(proof.source);
@@ -118,7 +125,7 @@ impl Verification {
 }
 
 pub struct Verifier {
-    pub extents: Vec<Extent>,
+    pub extents: Vec<PartitionRanges>,
     pub destination: Topic,
     job: Job,
     source: Scanner,
@@ -128,7 +135,7 @@ pub struct Verifier {
 pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result<Verifier> {
     job.validate()?;
     let Some(job_id) = job.id.clone() else {
-        return Err(Error::invalid("usage", "verify needs the job id of the replay that it checks"));
+        return Err(Error::invalid(Code::Usage, "verify needs the job id of the replay that it checks"));
     };
     job.slice.check_fixed("verify")?;
     let (topic, destination) = tokio::try_join!(source.topic(&job.slice.topic), destination.topic(&job.destination))?;
@@ -144,7 +151,7 @@ pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result
         if !passes_gaps {
             return Err(error.with_hint("to compare only what is retained, add --allow gaps"));
         }
-        job.observer.warn("gaps", format!("{error}; what lies before that is not compared"));
+        job.observer.warn(Code::Gaps, format!("{error}; what lies before that is not compared"));
         extent.ranges = extent.retained();
     }
 

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::expectation::Expectation;
-use crate::client::{Scanner, for_partitions};
+use crate::client::Scanner;
+use crate::mapping::provenance::{Claim, KeptHeaders, content_hash};
+use crate::offset_set::{OffsetSet, Runs, length};
+use crate::read::for_partitions;
 use crate::replay::event::Tracker;
-use crate::replay::offset_set::{OffsetSet, Runs, length};
-use crate::replay::provenance::{Claim, KeptHeaders, content_hash};
 use crate::replay::survey::Choice;
-use crate::sync::Lock;
 use crate::{Record, Result};
 
 pub const BUCKET_OFFSETS: i64 = 1 << 16;
@@ -71,7 +73,7 @@ pub async fn source(
                     scanned
                         .output
                         .into_iter()
-                        .for_each(|(key, bucket)| buckets.locked().entry(key).or_default().add(bucket));
+                        .for_each(|(key, bucket)| buckets.lock().entry(key).or_default().add(bucket));
                     tracker.advance(length(&scanned.offsets), 0);
                 }
                 Ok(())
@@ -79,7 +81,7 @@ pub async fn source(
         }
     }
     for_partitions(readings).await?;
-    Ok(std::mem::take(&mut *shared.locked()))
+    Ok(std::mem::take(&mut *shared.lock()))
 }
 
 /// What the destination holds of the job.
@@ -194,11 +196,11 @@ pub async fn destination(
         });
         let mut highest = BTreeMap::new();
         while let Some(scanned) = scan.next().await? {
-            found.locked().merge(partition, scanned.output, &mut highest);
+            found.lock().merge(partition, scanned.output, &mut highest);
             tracker.advance(length(&scanned.offsets), 0);
         }
         Ok(())
     });
     for_partitions(readings.collect()).await?;
-    Ok(std::mem::take(&mut *shared.locked()))
+    Ok(std::mem::take(&mut *shared.lock()))
 }

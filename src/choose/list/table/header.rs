@@ -5,7 +5,7 @@ use crate::choose::list::lines::trim;
 use crate::choose::list::{garbled, plain, wrong};
 use crate::choose::shown;
 use crate::text_file::is_garbled;
-use crate::{Error, Result, spelling};
+use crate::{Code, Error, Result, spelling};
 
 pub const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
 /// As many as a spreadsheet has.
@@ -111,8 +111,10 @@ pub fn not_found(titles: &[Title], layouts: &[Layout], wanted: &[String]) -> Err
     let missing = wanted.iter().find(|name| positions(&names, name).is_empty()).unwrap_or(&wanted[0]);
     let listed = names.iter().filter(|name| !name.is_empty()).take(20).map(shown).collect::<Vec<_>>().join(", ");
     let message = format!("no column is named {}; line {} has {listed}", shown(missing), title.number);
-    Error::invalid("id-list", message).with_hint(match spelling::nearest(missing, names.iter().map(String::as_str)) {
-        Some(name) => format!("did you mean {}?", shown(name)),
-        None => "the table needs a header; --ids-pattern '^([^,]+)' takes the first column of one without".into(),
-    })
+    Error::invalid(Code::IdList, message).with_hint(
+        match spelling::nearest(missing, names.iter().map(String::as_str)) {
+            Some(name) => format!("did you mean {}?", shown(name)),
+            None => "the table needs a header; --ids-pattern '^([^,]+)' takes the first column of one without".into(),
+        },
+    )
 }

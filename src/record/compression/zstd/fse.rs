@@ -5,7 +5,7 @@ use super::bits::BitWriter;
 /// No alphabet of the format is larger.
 pub const SYMBOLS: usize = 64;
 const LEAST_ACCURACY: u32 = 5;
-const MOST_STATES: usize = 1 << 8;
+const MAX_STATES: usize = 1 << 8;
 
 pub type Counts = [u32; SYMBOLS];
 
@@ -28,7 +28,7 @@ pub struct Table {
     shares: Counts,
     symbols: [Symbol; SYMBOLS],
     /// The states of the first symbol, then those of the second, and so on.
-    states: [u16; MOST_STATES],
+    states: [u16; MAX_STATES],
 }
 
 impl Table {
@@ -39,7 +39,7 @@ impl Table {
         let (size, shares) = (1 << accuracy, share_out(counts, total, 1 << accuracy));
 
         let (mut symbols, mut next_place) = ([Symbol::default(); SYMBOLS], [0; SYMBOLS]);
-        let (mut owners, mut state, mut place) = ([0; MOST_STATES], 0, 0u32);
+        let (mut owners, mut state, mut place) = ([0; MAX_STATES], 0, 0u32);
         for (symbol, &share) in shares.iter().enumerate().filter(|(_, share)| **share > 0) {
             let most_bits = accuracy - (share - 1).max(1).ilog2();
             symbols[symbol] =
@@ -50,10 +50,10 @@ impl Table {
                 state = (state + size / 2 + size / 8 + 3) & (size - 1);
             }
         }
-        let mut states = [0; MOST_STATES];
+        let mut states = [0; MAX_STATES];
         for (state, &owner) in owners[..size].iter().enumerate() {
             let place = &mut next_place[usize::from(owner) % SYMBOLS];
-            states[*place % MOST_STATES] = (size + state) as u16;
+            states[*place % MAX_STATES] = (size + state) as u16;
             *place += 1;
         }
         Self { accuracy, shares, symbols, states }
@@ -108,7 +108,7 @@ impl Table {
 
     #[inline(always)]
     fn state_at(&self, place: u32) -> State {
-        State(self.states[place as usize % MOST_STATES].into())
+        State(self.states[place as usize % MAX_STATES].into())
     }
 }
 

@@ -5,12 +5,12 @@ use fearless_simd::{Level, dispatch};
 use super::bits::{BITS_PER_FLUSH, BitWriter};
 use super::fse::{self, Table};
 
-const LONGEST_CODE: u8 = 11;
+const MAX_CODE: u8 = 11;
 const WEIGHTS_ACCURACY: u32 = 6;
 /// The length of the weights has seven bits.
-const MOST_WEIGHTS_BYTES: usize = 127;
+const MAX_WEIGHTS_BYTES: usize = 127;
 /// Fewer do not make up for their table.
-const FEWEST_CODED: usize = 64;
+const MIN_CODED: usize = 64;
 const STREAMS: usize = 4;
 
 const RAW: u64 = 0;
@@ -30,7 +30,7 @@ pub fn write(literals: &[u8], out: &mut [u8]) -> usize {
 }
 
 fn write_coded(literals: &[u8], out: &mut [u8]) -> Option<usize> {
-    if literals.len() < FEWEST_CODED {
+    if literals.len() < MIN_CODED {
         return None;
     }
     let counts = count(literals);
@@ -85,10 +85,10 @@ fn code_lengths(counts: &[u32; 256]) -> Lengths {
     let leaves = &mut leaves[..in_use];
     leaves.sort_unstable();
     // Taking rare bytes for less rare than they are keeps the tree shallow.
-    let mut least_count = (counts.iter().sum::<u32>() >> LONGEST_CODE) + 1;
+    let mut least_count = (counts.iter().sum::<u32>() >> MAX_CODE) + 1;
     loop {
         let lengths = tree_depths(leaves, least_count);
-        if lengths.iter().all(|&length| length <= LONGEST_CODE) {
+        if lengths.iter().all(|&length| length <= MAX_CODE) {
             return lengths;
         }
         least_count += least_count.div_ceil(2);
@@ -123,11 +123,9 @@ fn tree_depths(leaves: &[u32], least_count: u32) -> Lengths {
 
 /// Counted up from the longest to the shortest, and among equals by the byte.
 fn codes(lengths: &Lengths) -> [u16; 256] {
-    let (mut of_length, mut next) = ([0; LONGEST_CODE as usize + 1], [0; LONGEST_CODE as usize + 1]);
+    let (mut of_length, mut next) = ([0; MAX_CODE as usize + 1], [0; MAX_CODE as usize + 1]);
     lengths.iter().for_each(|&length| of_length[usize::from(length)] += 1);
-    (1..usize::from(LONGEST_CODE))
-        .rev()
-        .for_each(|length| next[length] = (next[length + 1] + of_length[length + 1]) / 2);
+    (1..usize::from(MAX_CODE)).rev().for_each(|length| next[length] = (next[length + 1] + of_length[length + 1]) / 2);
     lengths.map(|length| {
         next[usize::from(length)] += 1;
         next[usize::from(length)] - 1
@@ -157,12 +155,12 @@ fn write_weights(lengths: &Lengths, out: &mut [u8]) -> Option<usize> {
     table.end(other, &mut writer);
     length += writer.finish_with_mark();
     out[0] = length as u8;
-    (length <= MOST_WEIGHTS_BYTES).then_some(1 + length)
+    (length <= MAX_WEIGHTS_BYTES).then_some(1 + length)
 }
 
 #[inline(always)]
 fn write_stream(literals: &[u8], codes: &[u16; 256], lengths: &Lengths, out: &mut [u8]) -> usize {
-    const AT_ONCE: usize = BITS_PER_FLUSH as usize / LONGEST_CODE as usize;
+    const AT_ONCE: usize = BITS_PER_FLUSH as usize / MAX_CODE as usize;
     let mut writer = BitWriter::new(out);
     let (front, groups) = literals.as_rchunks::<AT_ONCE>();
     for group in groups.iter().rev() {

@@ -14,7 +14,7 @@ const HASH_BITS: u32 = 14;
 /// A shorter match at a new distance costs more than its bytes would.
 const SHORTEST_FOUND_MATCH: u32 = 6;
 /// Enough for a 64-bit number in decimal.
-const LONGEST_GAP: usize = 20;
+const MAX_GAP: usize = 20;
 
 pub struct Matcher {
     last_seen: [u32; 1 << HASH_BITS],
@@ -72,7 +72,7 @@ impl Matcher {
                 let fours = pairs & pairs >> 2;
                 // The last match ended at a byte that differs, so there is a gap, as `SAME_DISTANCE` requires.
                 let gap = fours.trailing_zeros() as usize;
-                if gap > LONGEST_GAP {
+                if gap > MAX_GAP {
                     break;
                 }
                 literals.take(here.ahead(), gap);

@@ -8,7 +8,7 @@ use crate::record::Producer;
 use crate::replay::Counts;
 use crate::replay::copy::identity::Identity;
 use crate::replay::copy::target::Target;
-use crate::{Error, Result, Risk};
+use crate::{Code, Error, Result, Risk};
 
 /// How often a batch is sent again after a refusal of its sequence number for which the log shows no reason.
 const MAX_STALLS: u32 = 2;
@@ -152,7 +152,7 @@ impl Writer<'_> {
             return Ok(());
         }
         delivery.is_in_doubt = false;
-        let (job, place) = (&self.plan.provenance.job_id, self.reader.topic.place(target.partition));
+        let (job, place) = (&self.plan.provenance.job_id, self.reader.topic.partition_name(target.partition));
         let message = format!("job {job} has written to {place} before, and those records have since been deleted");
         let way_out = "consumers may have had them already, and would get them again";
         self.plan.job.observer.pass_on(self.plan.job.allowed.check(Risk::Duplicates, message, way_out)?);
@@ -164,11 +164,11 @@ impl Writer<'_> {
             let name = self.reader.topic.name();
             let message =
                 format!("{name} overwrites timestamps; with --timestamps now the originals would be kept in a header");
-            self.plan.job.observer.warn("timestamps-overwritten", message);
+            self.plan.job.observer.warn(Code::TimestampsOverwritten, message);
         }
     }
 
     fn unstored() -> Error {
-        Error::failed("sequence", "the broker acknowledges a batch that its log does not hold")
+        Error::failed(Code::Sequence, "the broker acknowledges a batch that its log does not hold")
     }
 }

@@ -20,19 +20,19 @@ use tokio_util::sync::CancellationToken;
 
 use super::identity::{Identity, NewProducers};
 use super::outgoing::Outgoing;
-use super::splicer::Recipe;
+use super::splicer::BatchSettings;
 use super::target::{Target, TargetReader};
-use crate::client::{Produced, Retry, for_partitions};
+use crate::client::{Produced, Retry};
+use crate::read::for_partitions;
 use crate::record::Producer;
 use crate::replay::ledger::{BatchReader, TargetState};
 use crate::replay::plan::Plan;
 use crate::replay::{Counts, Partitioner};
-use crate::sync::Lock;
-use crate::{Error, Result, Risk, Topic};
+use crate::{Code, Error, Result, Risk, Topic};
 
 pub struct Writer<'a> {
     plan: &'a Plan,
-    recipe: Arc<Recipe>,
+    recipe: Arc<BatchSettings>,
     reader: TargetReader<'a>,
     stop: &'a CancellationToken,
     targets: Vec<Mutex<Target>>,
@@ -63,7 +63,7 @@ enum Step {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(plan: &'a Plan, topic: Topic, recipe: Arc<Recipe>, stop: &'a CancellationToken) -> Self {
+    pub fn new(plan: &'a Plan, topic: Topic, recipe: Arc<BatchSettings>, stop: &'a CancellationToken) -> Self {
         let target = |partition| {
             let state = plan.targets.get(&partition).cloned().unwrap_or_default();
             Mutex::new(Target::new(partition, state, plan.job.id.is_some()))
@@ -173,7 +173,7 @@ impl<'a> Writer<'a> {
         if !self.reader.batches.producers.is_marked(producer) {
             target.own_unmarked_ids.insert(producer.id);
         } else if self.plan.job.partitioner != Partitioner::Same {
-            self.reader.marked_sources.locked().insert(outgoing.source);
+            self.reader.marked_sources.lock().insert(outgoing.source);
         }
         let produced = self.reader.topic.send(target.partition, &outgoing.batch, producer, retry, self.stop).await;
         let may_have_written = !matches!(produced, Produced::NotSent(_) | Produced::OutOfSequence { .. });
@@ -218,7 +218,7 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         match reading.await {
-            Err(error) if error.code() == "not-authorized" => {
+            Err(error) if error.is(Code::NotAuthorized) => {
                 self.can_read.store(false, Ordering::Relaxed);
                 Ok(())
             }
@@ -262,20 +262,21 @@ impl<'a> Writer<'a> {
     }
 
     fn passed_by_a_rival(&self, outgoing: &Outgoing) -> Error {
-        let (offset, place) = (outgoing.first(), self.plan.source().place(outgoing.source));
+        let (offset, place) = (outgoing.first(), self.plan.source().partition_name(outgoing.source));
         Error::failed(
-            "reorder",
+            Code::Reorder,
             format!("another copy of this job has written past offset {offset} of {place} without it"),
         )
         .with_hint("run one copy at a time, or give them the same range and rules")
     }
 
     fn unknowable(&self, outgoing: &Outgoing) -> Error {
-        let (first, last, place) = (outgoing.first(), outgoing.last(), self.plan.source().place(outgoing.source));
+        let (first, last, place) =
+            (outgoing.first(), outgoing.last(), self.plan.source().partition_name(outgoing.source));
         let message = format!(
             "offsets {first} to {last} of {place} may have been stored, and sending them again could double them"
         );
         let hint = format!("get the Read permission on topic {}, and run it again", self.reader.topic.name());
-        Error::failed("unknown-outcome", message).with_hint(hint)
+        Error::failed(Code::UnknownOutcome, message).with_hint(hint)
     }
 }

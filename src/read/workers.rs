@@ -5,13 +5,13 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::record::Codecs;
-use crate::sync::Lock;
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -46,12 +46,12 @@ impl Workers {
                 let _ = reply.send(with_codecs(work));
             }
         }));
-        outcome.await.unwrap_or_else(|_| Err(Error::failed("internal", "the work on a batch panicked")))
+        outcome.await.unwrap_or_else(|_| Err(Error::failed(Code::Internal, "the work on a batch panicked")))
     }
 
     fn start_thread(&self) -> Result<()> {
         let queue = self.queue.clone();
-        let next = move || queue.locked().recv();
+        let next = move || queue.lock().recv();
         let serve = move || {
             while let Ok(job) = next() {
                 // A panic in a codec drops the job's reply, which its caller reports.
@@ -60,7 +60,7 @@ impl Workers {
         };
         match std::thread::Builder::new().name("kreplay-records".into()).spawn(serve) {
             Ok(_) => Ok(()),
-            Err(cause) => Err(Error::failed("internal", format!("cannot start a thread: {cause}"))),
+            Err(cause) => Err(Error::failed(Code::Internal, format!("cannot start a thread: {cause}"))),
         }
     }
 }

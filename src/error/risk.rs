@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Error, Result, Warning};
+use super::{Code, Error, Result, Text, Warning};
 
 /// A safety check that may be overruled. Each is named after the code of its refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,8 @@ pub enum Risk {
 }
 
 impl Risk {
-    pub(crate) const ALL: [Self; 14] = [
+    /// Every risk.
+    pub const ALL: [Self; 14] = [
         Self::SameTopic,
         Self::Empty,
         Self::Expiry,
@@ -56,26 +57,28 @@ impl Risk {
         Self::Skip,
     ];
 
-    pub(crate) fn code(self) -> &'static str {
+    /// The code of its refusal, which is also that of the warning when it is allowed.
+    pub fn code(self) -> Code {
         match self {
-            Self::SameTopic => "same-topic",
-            Self::Empty => "empty",
-            Self::Expiry => "expiry",
-            Self::Compacted => "compacted",
-            Self::Unmatched => "unmatched",
-            Self::RepeatedIds => "repeated-ids",
-            Self::AmbiguousOffsets => "ambiguous-offsets",
-            Self::Duplicates => "duplicates",
-            Self::Reorder => "reorder",
-            Self::Gaps => "gaps",
-            Self::Unread => "unread",
-            Self::StaleList => "stale-list",
-            Self::NewGroup => "new-group",
-            Self::Skip => "skip",
+            Self::SameTopic => Code::SameTopic,
+            Self::Empty => Code::Empty,
+            Self::Expiry => Code::Expiry,
+            Self::Compacted => Code::Compacted,
+            Self::Unmatched => Code::Unmatched,
+            Self::RepeatedIds => Code::RepeatedIds,
+            Self::AmbiguousOffsets => Code::AmbiguousOffsets,
+            Self::Duplicates => Code::Duplicates,
+            Self::Reorder => Code::Reorder,
+            Self::Gaps => Code::Gaps,
+            Self::Unread => Code::Unread,
+            Self::StaleList => Code::StaleList,
+            Self::NewGroup => Code::NewGroup,
+            Self::Skip => Code::Skip,
         }
     }
 }
 
+/// The risks that a caller has accepted.
 #[derive(Clone, Debug, Default)]
 pub struct Allowed(pub BTreeSet<Risk>);
 
@@ -85,7 +88,7 @@ impl Allowed {
     }
 
     /// The refusal, or the same facts as a warning if the risk was allowed.
-    pub fn check(&self, risk: Risk, message: String, way_out: &str) -> Result<Warning> {
+    pub fn check(&self, risk: Risk, message: impl Into<Text>, way_out: impl Into<Text>) -> Result<Warning> {
         if self.has(risk) {
             Ok(Warning::new(risk.code(), message))
         } else {

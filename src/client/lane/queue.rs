@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, VecDeque};
 use super::{Job, Reply};
 use crate::connection::Connection;
 
-pub const MOST_REQUEST_BYTES: usize = 1 << 20;
+pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// The part of a lane that is on one thread.
-pub struct Crew<J: Job> {
+pub struct Queue<J: Job> {
     pub queue: VecDeque<(u64, J, Reply<J>)>,
     pub idle: Vec<Connection>,
     pub workers: usize,
@@ -17,7 +17,7 @@ pub struct Crew<J: Job> {
     pub worker_coming: bool,
 }
 
-impl<J: Job> Crew<J> {
+impl<J: Job> Queue<J> {
     pub fn new() -> Self {
         Self { queue: VecDeque::new(), idle: Vec::new(), workers: 0, bytes_in_flight: 0, worker_coming: false }
     }
@@ -40,8 +40,8 @@ impl<J: Job> Crew<J> {
             let bytes = request.bytes.saturating_add(job.bytes());
             let is_new_partition = partitions.insert(job.partition());
             let fits = match request.jobs.first() {
-                None => bytes.min(MOST_REQUEST_BYTES) <= room || self.bytes_in_flight == 0,
-                Some(first) => bytes <= room.min(MOST_REQUEST_BYTES) && is_new_partition && first.goes_with(&job),
+                None => bytes.min(MAX_REQUEST_BYTES) <= room || self.bytes_in_flight == 0,
+                Some(first) => bytes <= room.min(MAX_REQUEST_BYTES) && is_new_partition && first.goes_with(&job),
             };
             if !fits {
                 self.queue.push_front((ticket, job, reply));
@@ -53,7 +53,7 @@ impl<J: Job> Crew<J> {
         }
         // A job that travels alone gives no size.
         if request.bytes == usize::MAX {
-            request.bytes = MOST_REQUEST_BYTES;
+            request.bytes = MAX_REQUEST_BYTES;
         }
         self.bytes_in_flight += request.bytes;
         request

@@ -69,11 +69,11 @@ impl Chunk {
         }
     }
 
-    pub(super) fn of_lost(topic: Arc<str>, partition: i32, offsets: Range<i64>) -> Self {
+    pub fn of_lost(topic: Arc<str>, partition: i32, offsets: Range<i64>) -> Self {
         Self { is_lost: true, ..Self::new(topic, partition, offsets, Bytes::new(), Vec::new()) }
     }
 
-    pub(super) fn lost(&self) -> Option<Range<i64>> {
+    pub fn lost(&self) -> Option<Range<i64>> {
         self.is_lost.then(|| self.unread.clone())
     }
 
@@ -96,7 +96,7 @@ impl Chunk {
         Self::new(self.topic.clone(), self.partition, offsets, batches, Vec::new())
     }
 
-    pub(super) fn is_uncompressed(&self) -> bool {
+    pub fn is_uncompressed(&self) -> bool {
         let mut rest = &self.batches[..];
         while let Ok(Framed::Whole(batch)) = frame(rest) {
             if !matches!(batch.compression(), Ok(Compression::None)) {
@@ -108,7 +108,7 @@ impl Chunk {
     }
 
     /// The account of all that was scanned since the last call.
-    pub(super) fn take_account(&mut self) -> Account {
+    pub fn take_account(&mut self) -> Account {
         std::mem::take(&mut self.account)
     }
 

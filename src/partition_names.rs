@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Such as `orders partitions 0-3,7; payments partition 1`.
-pub fn name<'a>(places: impl IntoIterator<Item = (&'a str, i32)>) -> String {
+pub fn partition_names<'a>(places: impl IntoIterator<Item = (&'a str, i32)>) -> String {
     let mut topics = BTreeMap::<&str, BTreeSet<i32>>::new();
     for (topic, partition) in places {
         topics.entry(topic).or_default().insert(partition);
@@ -28,6 +28,6 @@ mod tests {
     #[test]
     fn neighbours_are_joined() {
         let places = [("b", 1), ("a", 7), ("a", 0), ("a", 2), ("a", 1), ("a", 1)];
-        assert_eq!(super::name(places), "a partitions 0-2,7; b partition 1");
+        assert_eq!(super::partition_names(places), "a partitions 0-2,7; b partition 1");
     }
 }

@@ -4,18 +4,17 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use kreplay::group::UndoFile;
+use kreplay::{Client, Code, Error, ResetPlan, Result, Warning, time};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::cli::Context;
-use crate::cli::text::{command, inert_json};
-use crate::group::UndoFile;
-use crate::{Client, Error, ResetPlan, Result, Warning, time};
+use crate::cli::text::{command, escaped_json};
 
 pub const STDOUT: &str = "-";
-const CODE: &str = "undo-file";
 
-pub struct WayBack {
+pub struct SavedUndo {
     /// The undo, program name first. Where no file was written, it reads one from stdin.
     pub command: Vec<String>,
     is_file: bool,
@@ -26,7 +25,7 @@ pub fn check_path(path: &Path) -> Result<()> {
     if path == Path::new(STDOUT) {
         Ok(())
     } else if path.symlink_metadata().is_ok() {
-        Err(Error::invalid(CODE, format!("{} exists, and an undo file is never overwritten", path.display()))
+        Err(Error::invalid(Code::UndoFile, format!("{} exists, and an undo file is never overwritten", path.display()))
             .with_hint("name a new file, or leave --undo-file out"))
     } else if !folder_of(path).is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         Err(cannot_write(path, &io::Error::other("its folder does not exist")))
@@ -35,7 +34,7 @@ pub fn check_path(path: &Path) -> Result<()> {
     }
 }
 
-impl WayBack {
+impl SavedUndo {
     pub fn save(context: &Context, client: &Client, plan: &ResetPlan, named: Option<&Path>) -> Result<Self> {
         let ui = &context.ui;
         let reading = |path: Option<&Path>| {
@@ -48,7 +47,7 @@ impl WayBack {
         match named {
             Some(path) if path == Path::new(STDOUT) => {
                 ui.event(json!({ "type": "undo", "file": contents() }));
-                ui.result(inert_json(&contents()));
+                ui.result(escaped_json(&contents()));
                 ui.check_stdout().map(|()| reading(None))
             }
             Some(path) => {
@@ -58,13 +57,13 @@ impl WayBack {
             None => match write_default(client.environment().now_ms(), &plan.undo_file()) {
                 Ok(path) => Ok(reading(Some(&path))),
                 Err(cause) => {
-                    let way_back = reading(None);
+                    let saved_undo = reading(None);
                     let (feed, undo) =
-                        (command(&["printf", "%s", &inert_json(&contents())]), command(&way_back.command));
+                        (command(&["printf", "%s", &escaped_json(&contents())]), command(&saved_undo.command));
                     let message = format!("cannot write an undo file here: {cause}. To undo, run:\n{feed} | {undo}");
                     ui.event(json!({ "type": "undo", "file": contents() }));
-                    ui.warning(&Warning::new(CODE, message));
-                    Ok(way_back)
+                    ui.warning(&Warning::new(Code::UndoFile, message));
+                    Ok(saved_undo)
                 }
             },
         }
@@ -77,7 +76,7 @@ impl WayBack {
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {
-    Error::invalid(CODE, format!("cannot write {}: {cause}", path.display()))
+    Error::invalid(Code::UndoFile, format!("cannot write {}: {cause}", path.display()))
         .with_hint("name another file, or - for stdout")
 }
 

@@ -1,0 +1,58 @@
+//! The flag or the command for each way out that the library points to.
+
+use kreplay::{Remedy, Text};
+
+/// A message or a hint of the library, in the words of the command line.
+pub fn spelled(text: &Text) -> String {
+    text.spelled(|remedy, value| match value {
+        Some(value) => format!("{} {value}", flag_or_command(remedy)),
+        None => flag_or_command(remedy).into(),
+    })
+}
+
+fn flag_or_command(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::Brokers => "--brokers",
+        Remedy::ConfigFile => "--config",
+        Remedy::Timeout => "--timeout",
+        Remedy::ShowOffsets => "`kreplay offsets`",
+        Remedy::ListGroups => "`kreplay group list`",
+        Remedy::DescribeGroup => "`kreplay group describe`",
+        Remedy::Partitions => "--partition",
+        Remedy::Ranges => "--range",
+        Remedy::EndGroup => "--end-group",
+        Remedy::Isolation => "--isolation",
+        Remedy::Id => "--id",
+        Remedy::SkipIds => "--skip-ids",
+        Remedy::OnlyIds => "--only-ids",
+        Remedy::IdsColumn => "--ids-column",
+        Remedy::IdsPattern => "--ids-pattern",
+        Remedy::IdsDigest => "--ids-digest",
+        Remedy::Filter => "--filter",
+        Remedy::Undecided => "--undecided",
+        Remedy::Overtaken => "--overtaken",
+        Remedy::Repeated => "--repeated",
+        Remedy::Expect => "--expect",
+        Remedy::Scan => "`kreplay scan`",
+        Remedy::ListIds => "`kreplay scan --print-ids`",
+        Remedy::ListOvertaken => "--json",
+        Remedy::Destination => "--destination",
+        Remedy::JobId => "--job-id",
+        Remedy::Allow => "--allow",
+        Remedy::Shard => "--shard",
+        Remedy::CreateDestination => "--create-destination",
+        Remedy::FreshTimestamps => "--timestamps now",
+        Remedy::Partitioner => "--partitioner",
+        Remedy::BytesPerSecond => "--bytes-per-second",
+        Remedy::Verify => "`kreplay verify`",
+        Remedy::Reset => "`kreplay group reset`",
+        Remedy::ResetTopic => "--topic",
+        Remedy::ResetPartitions => "--partition",
+        Remedy::ResetToEarliest => "--to-earliest",
+        Remedy::ResetToLatest => "--to-latest",
+        Remedy::ResetFromFile => "`kreplay group reset --from-file`",
+        Remedy::RewindOnly => "--rewind-only",
+        Remedy::WaitForMembers => "--wait 5m",
+        Remedy::Undo => "`kreplay group undo`",
+    }
+}

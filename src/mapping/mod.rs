@@ -1,0 +1,6 @@
+//! What one record becomes in the destination.
+
+mod partitioner;
+pub mod provenance;
+
+pub use partitioner::Partitioner;

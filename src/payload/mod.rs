@@ -1,0 +1,3 @@
+//! The fields inside a record's key or value, found by their paths.
+
+pub mod json;
