@@ -14,10 +14,6 @@ import (
 	"syscall"
 )
 
-// scripts/kafka favours a quick start. These favour throughput. A compiler thread that ended would take its CPU time
-// out of the warm-up's sum.
-const brokerJVMFlags = "-XX:+UseParallelGC -Xms2g -Xmx2g -XX:-UseDynamicNumberOfCompilerThreads"
-
 // A kept broker that is forgotten ends by itself.
 const keptSeconds = 12 * 60 * 60
 
@@ -77,15 +73,12 @@ func (b *broker) start(scale float64) error {
 	}
 	log.Printf("starting a broker in %s", b.dir)
 	oneLine := strings.NewReplacer("\n", " ").Replace
-	start := kafkaScript(b.root, "start", b.dir, "--owner", strconv.Itoa(owner),
+	start := kafkaScript(b.root, "start", b.dir, "--benchmark", "--owner", strconv.Itoa(owner),
 		"--listener", "DELAYED:PLAINTEXT:"+reserved.Addr().String(), "--listener", "SSL:SSL",
 		"ssl.keystore.type=PEM", "ssl.keystore.key="+oneLine(certs.key), "ssl.keystore.certificate.chain="+oneLine(certs.server),
 		"auto.create.topics.enable=false",
 		// A deleted topic's files would otherwise stay for a minute.
 		"log.segment.delete.delay.ms=100", "log.initial.task.delay.ms=0")
-	if os.Getenv("KAFKA_JVM_FLAGS") == "" {
-		start.Env = append(os.Environ(), "KAFKA_JVM_FLAGS="+brokerJVMFlags)
-	}
 	if err := start.Run(); err != nil {
 		return fmt.Errorf("starting the broker: %w", err)
 	}
