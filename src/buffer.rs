@@ -1,6 +1,7 @@
 //! Reuse of large byte buffers.
 //!
-//! A fresh megabyte from the allocator costs a page fault for every 4 KB, which is dearer than filling it.
+//! The allocator returns a large buffer to the system when it is freed. A fresh one then costs a page fault for every
+//! 4 KB, which takes longer than filling it does.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,29 +15,29 @@ const MAX_IDLE_BYTES: usize = 5 << 20;
 const MAX_IDLE_BYTES_WHEN_DEEP: usize = 16 << 20;
 
 #[derive(Clone, Default)]
-pub struct BufferPool(Arc<Mutex<Shelf>>);
+pub struct BufferPool(Arc<Mutex<IdleBuffers>>);
 
 #[derive(Default)]
-struct Shelf {
-    idle: VecDeque<Vec<u8>>,
+struct IdleBuffers {
+    buffers: VecDeque<Vec<u8>>,
     is_deep: bool,
 }
 
 impl BufferPool {
-    /// Keeps more from now on. It suits large buffers of few sizes whose use comes in waves: freeing those does not
-    /// lower the peak, and the next wave faults them in again. With many sizes it would only add to the peak.
+    /// Keeps more idle buffers from now on, for large uncompressed chunks. Those have few sizes and come in waves,
+    /// so freeing them would not lower the peak of memory. With buffers of many sizes, this would raise it.
     pub fn deepen(&self) {
         self.0.lock().is_deep = true;
     }
 
-    /// An empty buffer with room for `bytes` and not much more, since a batch that fills under half of one is copied.
+    /// An empty buffer with room for `bytes`, and not much more.
     pub fn take(&self, bytes: usize) -> Vec<u8> {
         if bytes < MIN_POOLED_BYTES {
             return Vec::with_capacity(bytes);
         }
         // Rounding up lets buffers of nearly equal size stand in for each other.
         let rounded = bytes.next_multiple_of(bytes.next_power_of_two() / 8);
-        let idle = &mut self.0.lock().idle;
+        let idle = &mut self.0.lock().buffers;
         // The newest is the likeliest to be in the CPU's cache.
         let fitting = idle.iter().rposition(|buffer| (bytes..=rounded + rounded / 4).contains(&buffer.capacity()));
         fitting.and_then(|index| idle.remove(index)).unwrap_or_else(|| Vec::with_capacity(rounded))
@@ -47,11 +48,11 @@ impl BufferPool {
             return;
         }
         buffer.clear();
-        let mut shelf = self.0.lock();
-        let most_bytes = if shelf.is_deep { MAX_IDLE_BYTES_WHEN_DEEP } else { MAX_IDLE_BYTES };
-        shelf.idle.push_back(buffer);
-        while shelf.idle.iter().map(Vec::capacity).sum::<usize>() > most_bytes {
-            shelf.idle.pop_front();
+        let mut pool = self.0.lock();
+        let max_bytes = if pool.is_deep { MAX_IDLE_BYTES_WHEN_DEEP } else { MAX_IDLE_BYTES };
+        pool.buffers.push_back(buffer);
+        while pool.buffers.iter().map(Vec::capacity).sum::<usize>() > max_bytes {
+            pool.buffers.pop_front();
         }
     }
 
@@ -60,7 +61,7 @@ impl BufferPool {
         if buffer.capacity() < MIN_POOLED_BYTES {
             return buffer.into();
         }
-        Bytes::from_owner(Lent { buffer, pool: self.clone() })
+        Bytes::from_owner(SharedBuffer { buffer, pool: self.clone() })
     }
 
     pub fn copy(&self, bytes: &[u8]) -> Bytes {
@@ -70,18 +71,18 @@ impl BufferPool {
     }
 }
 
-struct Lent {
+struct SharedBuffer {
     buffer: Vec<u8>,
     pool: BufferPool,
 }
 
-impl AsRef<[u8]> for Lent {
+impl AsRef<[u8]> for SharedBuffer {
     fn as_ref(&self) -> &[u8] {
         &self.buffer
     }
 }
 
-impl Drop for Lent {
+impl Drop for SharedBuffer {
     fn drop(&mut self) {
         self.pool.give_back(std::mem::take(&mut self.buffer));
     }
@@ -100,7 +101,7 @@ mod tests {
     }
 
     fn idle_bytes(pool: &BufferPool) -> usize {
-        pool.0.lock().idle.iter().map(Vec::capacity).sum()
+        pool.0.lock().buffers.iter().map(Vec::capacity).sum()
     }
 
     #[test]

@@ -2,9 +2,10 @@
 
 pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let close_enough = (typed.chars().count() / 3).clamp(1, 4);
+    // One slip is allowed for every three letters.
+    let max_distance = (typed.chars().count() / 3).clamp(1, 4);
     let distances = names.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
-    distances.filter(|(distance, _)| *distance <= close_enough).min().map(|(_, name)| name)
+    distances.filter(|(distance, _)| *distance <= max_distance).min().map(|(_, name)| name)
 }
 
 #[cfg(test)]

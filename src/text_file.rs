@@ -30,12 +30,12 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 /// The whole of a file, or of standard input for `-`.
-pub fn read(path: &Path, limit_bytes: u64) -> Result<String> {
+pub fn read(path: &Path, max_bytes: u64) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
-        open(path)?.take(limit_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
-        if bytes.len() as u64 > limit_bytes {
-            return Err(Error::invalid(Code::File, format!("it is over the limit of {limit_bytes} bytes")));
+        open(path)?.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes.len() as u64 > max_bytes {
+            return Err(Error::invalid(Code::File, format!("it is over the limit of {max_bytes} bytes")));
         }
         io::read_to_string(decoded(&bytes[..])).map_err(unreadable)
     };
@@ -60,7 +60,7 @@ pub fn open(path: &Path) -> Result<Box<dyn Read>> {
 
 /// An error from reading a file.
 pub fn unreadable(cause: io::Error) -> Error {
-    Error::invalid(Code::File, format!("cannot be read: {cause}"))
+    Error::invalid(Code::File, format!("cannot be read: {cause}")).caused_by(cause)
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! Finds fields in JSON in one pass, without allocating, and checks the syntax of all that it passes.
 //!
-//! The fast field-finding crates return values from malformed JSON, and `serde_json` takes longer than the rest of
-//! a replay does. The tests hold this scanner to `serde_json`'s verdicts. Strings are not checked to be UTF-8.
+//! No crate does this job. The fast field-finding ones return values from malformed JSON, and `serde_json` takes longer
+//! than the rest of a replay does. The tests hold this scanner to `serde_json`'s verdicts. Strings are not checked to
+//! be UTF-8.
 
 use std::borrow::Cow;
 
@@ -28,20 +29,21 @@ pub fn document(value: &[u8]) -> &[u8] {
 /// The value at a dotted path, as written. A number indexes an array, and a name may itself hold dots.
 /// Of repeated names the last counts, as in most parsers.
 pub fn find<'a>(document: &'a [u8], path: &[u8]) -> Result<Option<&'a [u8]>> {
-    let (mut cursor, mut found) = (Cursor::new(document), None);
+    let mut cursor = Cursor::new(document);
+    let mut found = None;
     cursor.find(path, &mut found)?;
     cursor.end().map(|()| found)
 }
 
 /// The id that a value from [`find`] stands for, or what the value is instead. Numbers stay as they were written.
-pub fn id<'a>(found: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> std::result::Result<&'a [u8], &'static str> {
+pub fn id<'a>(found: Option<&'a [u8]>, buffer: &'a mut Vec<u8>) -> std::result::Result<&'a [u8], &'static str> {
     match found.ok_or("missing")? {
         b"\"\"" => Err("empty"),
         [b'"', text @ .., b'"'] if !text.contains(&b'\\') => Ok(text),
         [b'"', text @ .., b'"'] => {
-            scratch.clear();
-            unescape(text, scratch).ok_or("not valid Unicode")?;
-            Ok(scratch)
+            buffer.clear();
+            unescape(text, buffer).ok_or("not valid Unicode")?;
+            Ok(buffer)
         }
         number @ [b'-' | b'0'..=b'9', ..] => Ok(number),
         [b'n', ..] => Err("null"),
@@ -51,7 +53,7 @@ pub fn id<'a>(found: Option<&'a [u8]>, scratch: &'a mut Vec<u8>) -> std::result:
     }
 }
 
-/// `None` for half a surrogate pair.
+/// Appends what the inside of a JSON string stands for. `None` if it has half a surrogate pair.
 fn unescape(mut text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     let unit =
         |escape: &[u8]| u16::from_str_radix(str::from_utf8(escape.strip_prefix(b"\\u")?.get(..4)?).ok()?, 16).ok();
@@ -163,10 +165,12 @@ impl<'a> Cursor<'a> {
         Ok(unescape(text, &mut out).map_or(text.into(), |()| out.into()))
     }
 
+    /// Moves past a string. Returns its inside as written, and whether that has escapes.
     #[inline(always)]
     fn escaped_string(&mut self) -> Result<(&'a [u8], bool)> {
         self.expect(b'"')?;
-        let (start, mut has_escapes) = (self.rest, false);
+        let start = self.rest;
+        let mut has_escapes = false;
         loop {
             self.rest = match from_first_special(self.rest) {
                 [b'"', rest @ ..] => {
@@ -211,14 +215,16 @@ impl<'a> Cursor<'a> {
             b'[' => {
                 let mut index = 0_usize;
                 self.array(|cursor| {
+                    cursor.find_under(itoa::Buffer::new().format(index).as_bytes(), path, found)?;
                     index += 1;
-                    cursor.find_under(itoa::Buffer::new().format(index - 1).as_bytes(), path, found)
+                    Ok(())
                 })
             }
             _ => self.skip().map(drop),
         }
     }
 
+    /// Moves past the value of the member or element `name`, and looks into it if `path` starts with that name.
     #[inline(always)]
     fn find_under(&mut self, name: &[u8], path: &[u8], found: &mut Option<&'a [u8]>) -> Result<()> {
         match path.split_at_checked(name.len()) {
@@ -234,6 +240,7 @@ impl<'a> Cursor<'a> {
 #[inline(always)]
 fn from_first_special(mut text: &[u8]) -> &[u8] {
     const ONES: u64 = u64::MAX / 255;
+    // Sets the top bit of each byte that is below `limit`. It may be wrong only after the first such byte.
     let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
     while let Some((word, rest)) = text.split_first_chunk() {
         let word = u64::from_le_bytes(*word);
@@ -285,14 +292,16 @@ mod tests {
         for _ in 0..50_000 {
             let mut document = sound.to_vec();
             for _ in 0..random.usize(1..3) {
-                let (at, byte) = (random.usize(..document.len()), *random.choice(b"{}[]\",:\\ \t\x010-.eu1a").unwrap());
+                let at = random.usize(..document.len());
+                let byte = *random.choice(b"{}[]\",:\\ \t\x010-.eu1a").unwrap();
                 match random.u8(..3) {
                     0 => document[at] = byte,
                     1 => document.insert(at, byte),
                     _ => drop(document.remove(at)),
                 }
             }
-            let (found, shown) = (find(&document, b"o.id"), document.escape_ascii());
+            let found = find(&document, b"o.id");
+            let shown = document.escape_ascii();
             assert_eq!(found.is_ok(), serde_json::from_slice::<IgnoredAny>(&document).is_ok(), "{shown}");
             if let Ok(parsed) = serde_json::from_slice::<Value>(&document) {
                 let expected = parsed["o"]["id"].as_str().map(str::as_bytes);

@@ -7,11 +7,23 @@ use super::{Codecs, Compression, MAX_BATCH_BYTES, Records, Unreadable};
 pub const BATCH_HEADER_BYTES: usize = 61;
 /// The base offset and the length, which the length does not count.
 pub(super) const PREFIX_BYTES: usize = 12;
+
+// Where the header's fields start.
+const LENGTH_AT: usize = 8;
+const MAGIC_AT: usize = 16;
 pub(super) const CHECKSUM_AT: usize = 17;
 /// The checksum covers everything from the attributes on.
 pub(super) const ATTRIBUTES_AT: usize = 21;
-const MAGIC_AT: usize = 16;
+const LAST_OFFSET_DELTA_AT: usize = 23;
+const BASE_TIMESTAMP_AT: usize = 27;
+const MAX_TIMESTAMP_AT: usize = 35;
+const PRODUCER_ID_AT: usize = 43;
+const PRODUCER_EPOCH_AT: usize = 51;
+const BASE_SEQUENCE_AT: usize = 53;
+const RECORD_COUNT_AT: usize = 57;
 
+// The bits of the attributes' low byte.
+const CODEC: u8 = 0b111;
 const LOG_APPEND_TIME: u8 = 1 << 3;
 const TRANSACTIONAL: u8 = 1 << 4;
 const CONTROL: u8 = 1 << 5;
@@ -39,7 +51,7 @@ impl Producer {
 /// What lies at the front of fetched bytes.
 pub enum Framed<'a> {
     Whole(Batch<'a>),
-    /// Brokers cut the last batch of a fetch at any byte. `bytes` is what it needs, as far as that shows.
+    /// Brokers cut the last batch of a fetch at any byte. `bytes` is its size, or a header's if that is cut off too.
     Cut {
         bytes: usize,
     },
@@ -54,7 +66,7 @@ pub fn frame(bytes: &[u8]) -> Result<Framed<'_>, Unreadable> {
         0 | 1 => return Err(Unreadable::OldFormat { magic }),
         _ => return Err(Unreadable::Corrupt("unknown message format")),
     }
-    let length = PREFIX_BYTES + u32::from_be_bytes(field(bytes, 8)) as usize;
+    let length = PREFIX_BYTES + u32::from_be_bytes(field(bytes, LENGTH_AT)) as usize;
     if length < BATCH_HEADER_BYTES {
         return Err(Unreadable::Corrupt("shorter than its header"));
     }
@@ -65,6 +77,7 @@ pub fn frame(bytes: &[u8]) -> Result<Framed<'_>, Unreadable> {
         return Ok(Framed::Cut { bytes: length });
     };
     let batch = Batch { bytes };
+    // Adding any delta to the base offset must not overflow.
     let fits = (0..i64::MAX - (1 << 32)).contains(&batch.base_offset()) && batch.last_offset_delta() >= 0;
     if fits { Ok(Framed::Whole(batch)) } else { Err(Unreadable::Corrupt("impossible offsets")) }
 }
@@ -89,10 +102,10 @@ impl<'a> Batch<'a> {
     }
 
     fn last_offset_delta(&self) -> i32 {
-        i32::from_be_bytes(field(self.bytes, 23))
+        i32::from_be_bytes(field(self.bytes, LAST_OFFSET_DELTA_AT))
     }
 
-    /// Compaction removes records but keeps this span, so it, not the last record, says where to read on.
+    /// Reading goes on at the end of this span. Compaction keeps the span even when it removes the last records.
     pub fn offsets(&self) -> Range<i64> {
         self.base_offset()..self.base_offset() + i64::from(self.last_offset_delta()) + 1
     }
@@ -114,14 +127,14 @@ impl<'a> Batch<'a> {
     }
 
     pub fn compression(&self) -> Result<Compression, Unreadable> {
-        Compression::from_id(self.attributes() & 7).ok_or(Unreadable::Corrupt("unknown compression codec"))
+        Compression::from_id(self.attributes() & CODEC).ok_or(Unreadable::Corrupt("unknown compression codec"))
     }
 
     pub fn producer(&self) -> Producer {
         Producer {
-            id: i64::from_be_bytes(field(self.bytes, 43)),
-            epoch: i16::from_be_bytes(field(self.bytes, 51)),
-            sequence: i32::from_be_bytes(field(self.bytes, 53)),
+            id: i64::from_be_bytes(field(self.bytes, PRODUCER_ID_AT)),
+            epoch: i16::from_be_bytes(field(self.bytes, PRODUCER_EPOCH_AT)),
+            sequence: i32::from_be_bytes(field(self.bytes, BASE_SEQUENCE_AT)),
         }
     }
 
@@ -138,8 +151,8 @@ impl<'a> Batch<'a> {
     where
         'a: 'b,
     {
-        let count = u32::from_be_bytes(field(self.bytes, 57));
-        // The cleaner leaves empty batches that still name a codec.
+        let count = u32::from_be_bytes(field(self.bytes, RECORD_COUNT_AT));
+        // Compaction leaves empty batches that name a codec but hold no compressed data.
         let compression = if count == 0 { Compression::None } else { self.compression()? };
         let body = if count == 0 { &[][..] } else { &self.bytes[BATCH_HEADER_BYTES..] };
         Ok(Records {
@@ -147,10 +160,10 @@ impl<'a> Batch<'a> {
             left: count,
             partition,
             base_offset: self.base_offset(),
-            free_deltas: 0..i64::from(self.last_offset_delta()) + 1,
-            base_timestamp: i64::from_be_bytes(field(self.bytes, 27)),
-            // Each record still holds its producer's time then, and only the batch has the broker's.
-            append_time: self.has_append_time().then(|| i64::from_be_bytes(field(self.bytes, 35))),
+            allowed_deltas: 0..i64::from(self.last_offset_delta()) + 1,
+            base_timestamp: i64::from_be_bytes(field(self.bytes, BASE_TIMESTAMP_AT)),
+            // With LogAppendTime, the broker stamps only the batch, and that overrides the records' own times.
+            append_time: self.has_append_time().then(|| i64::from_be_bytes(field(self.bytes, MAX_TIMESTAMP_AT))),
         })
     }
 }

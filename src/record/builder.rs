@@ -8,7 +8,7 @@ use super::{BATCH_HEADER_BYTES, Codecs, Compression, Header, Producer, Record, R
 use crate::buffer::BufferPool;
 
 /// The most that a record's length, attributes, deltas and header count can take.
-const FRAMING_BYTES: usize = 5 + 1 + 10 + 5 + 5;
+const MAX_FRAMING_BYTES: usize = 5 + 1 + 10 + 5 + 5;
 
 /// Encoded headers to append to spliced records. Those that every record shares are encoded once.
 #[derive(Clone, Default)]
@@ -34,7 +34,7 @@ impl ExtraHeaders {
         self.count = count;
     }
 
-    /// For a last value that is a decimal number and does not end in 9.
+    /// Adds one to the last header's value, which must be a decimal number that does not end in 9.
     #[inline]
     pub fn increment_last_byte(&mut self) {
         if let Some(digit) = self.encoded.last_mut() {
@@ -74,7 +74,7 @@ impl BatchBuilder {
     /// The most that splicing `record` can add to [`Self::size`].
     #[inline]
     pub fn spliced_size(record: &Record<'_>, extra: &ExtraHeaders) -> usize {
-        FRAMING_BYTES + record.encoded_key_and_value.len() + record.encoded_headers.len() + extra.size()
+        MAX_FRAMING_BYTES + record.encoded_key_and_value.len() + record.encoded_headers.len() + extra.size()
     }
 
     /// Copies `record`'s bytes with a new timestamp, and with `extra` headers after its own.
@@ -129,13 +129,15 @@ impl BatchBuilder {
     #[inline(always)]
     fn begin_record(&mut self, timestamp: i64, rest: usize) {
         if self.count == 0 {
-            (self.base_timestamp, self.max_timestamp) = (timestamp, timestamp);
+            self.base_timestamp = timestamp;
+            self.max_timestamp = timestamp;
         }
         self.max_timestamp = self.max_timestamp.max(timestamp);
-        let (timestamp_delta, offset_delta) = (timestamp.wrapping_sub(self.base_timestamp), self.count as i64);
+        let timestamp_delta = timestamp.wrapping_sub(self.base_timestamp);
+        let offset_delta = self.count as i64;
         let length = 1 + varint::size(timestamp_delta) + varint::size(offset_delta) + rest;
         varint::write(&mut self.records, length as i64);
-        self.records.push(0);
+        self.records.push(0); // attributes
         varint::write(&mut self.records, timestamp_delta);
         varint::write(&mut self.records, offset_delta);
         self.count += 1;
@@ -144,12 +146,13 @@ impl BatchBuilder {
     /// The records so far, as a reader of the batch would see them.
     #[cfg(any(test, feature = "unstable"))]
     pub fn records(&self) -> Records<'_> {
-        unpacked(&self.records, self.count, self.base_timestamp)
+        records_in(&self.records, self.count, self.base_timestamp)
     }
 
     /// Compresses the records into a batch, and starts the next one.
     pub fn seal(&mut self, compression: Compression, codecs: &mut Codecs, pool: &BufferPool) -> SealedBatch {
         assert!(self.count > 0, "brokers refuse an empty batch");
+        // A buffer that is mostly empty is copied, so that the batch does not hold on to its memory.
         let body = if compression == Compression::None && self.records.len() > self.records.capacity() / 2 {
             let next = pool.take(self.records.capacity());
             pool.share(std::mem::replace(&mut self.records, next))
@@ -166,9 +169,17 @@ impl BatchBuilder {
     }
 }
 
-fn unpacked(rest: &[u8], count: usize, base_timestamp: i64) -> Records<'_> {
-    let (left, free_deltas) = (count as u32, 0..count as i64);
-    Records { rest, left, partition: -1, base_offset: 0, free_deltas, base_timestamp, append_time: None }
+fn records_in(rest: &[u8], count: usize, base_timestamp: i64) -> Records<'_> {
+    let allowed_deltas = 0..count as i64;
+    Records {
+        rest,
+        left: count as u32,
+        partition: -1,
+        base_offset: 0,
+        allowed_deltas,
+        base_timestamp,
+        append_time: None,
+    }
 }
 
 /// A compressed batch that lacks only its header, which is written last because it holds the sequence number.
@@ -195,8 +206,8 @@ impl SealedBatch {
         out.put_i32(-1); // leader epoch
         out.put_u8(2); // magic
         out.put_u32(0); // checksum
-        out.put_i16(self.compression.id().into());
-        out.put_i32(self.count as i32 - 1);
+        out.put_i16(self.compression.id().into()); // attributes
+        out.put_i32(self.count as i32 - 1); // last offset delta
         out.put_i64(self.base_timestamp);
         out.put_i64(self.max_timestamp);
         out.put_i64(producer.id);
@@ -212,7 +223,7 @@ impl SealedBatch {
 
     /// The records, with their indexes for offsets.
     pub fn records<'a>(&'a self, codecs: &'a mut Codecs) -> Result<Records<'a>, Unreadable> {
-        Ok(unpacked(codecs.decompress(self.compression, &self.body)?, self.count, self.base_timestamp))
+        Ok(records_in(codecs.decompress(self.compression, &self.body)?, self.count, self.base_timestamp))
     }
 
     /// A batch of the records whose index `keeps` accepts, if there are any.

@@ -28,7 +28,7 @@ fn read_long(bytes: &mut &[u8]) -> Option<u64> {
     None
 }
 
-/// A length and that many bytes. The inner `None` is a null.
+/// A length and that many bytes: `None` if they are malformed, and `Some(None)` for Kafka's null.
 #[inline(always)]
 pub fn read_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match read(bytes)? {

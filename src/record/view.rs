@@ -60,7 +60,9 @@ fn read_header<'a>(bytes: &mut &'a [u8]) -> Option<Header<'a>> {
     if bytes.is_empty() {
         return None;
     }
-    Some((varint::read_bytes(bytes)??, varint::read_bytes(bytes)?))
+    // A null name is malformed, but a value may be null.
+    let name = varint::read_bytes(bytes).flatten()?;
+    Some((name, varint::read_bytes(bytes)?))
 }
 
 /// The records of one batch.
@@ -70,7 +72,7 @@ pub struct Records<'a> {
     pub(super) partition: i32,
     pub(super) base_offset: i64,
     /// Offsets must rise and stay inside the batch, or an offset could be counted twice.
-    pub(super) free_deltas: Range<i64>,
+    pub(super) allowed_deltas: Range<i64>,
     pub(super) base_timestamp: i64,
     pub(super) append_time: Option<i64>,
 }
@@ -87,13 +89,15 @@ impl<'a> Records<'a> {
 
     #[inline(always)]
     fn parse(&mut self) -> Option<Record<'a>> {
-        let (_attributes, mut body) = varint::read_bytes(&mut self.rest)??.split_first()?;
+        let record = varint::read_bytes(&mut self.rest).flatten()?;
+        let (_attributes, mut body) = record.split_first()?;
         let timestamp_delta = varint::read(&mut body)?;
-        let offset_delta = varint::read(&mut body).filter(|delta| self.free_deltas.contains(delta))?;
-        self.free_deltas.start = offset_delta + 1;
+        let offset_delta = varint::read(&mut body).filter(|delta| self.allowed_deltas.contains(delta))?;
+        self.allowed_deltas.start = offset_delta + 1;
 
         let from_key = body;
-        let (key, value) = (varint::read_bytes(&mut body)?, varint::read_bytes(&mut body)?);
+        let key = varint::read_bytes(&mut body)?;
+        let value = varint::read_bytes(&mut body)?;
         let encoded_key_and_value = &from_key[..from_key.len() - body.len()];
 
         let header_count = usize::try_from(varint::read(&mut body)?).ok()?;

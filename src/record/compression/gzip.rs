@@ -1,14 +1,16 @@
+//! gzip, by `flate2`.
+
 use std::io::Read;
 
 use flate2::bufread::MultiGzDecoder;
 use flate2::{Compress, Compression, FlushCompress, Status};
 
-use super::{Scratch, Unreadable};
+use super::{OutputBuffer, Unreadable};
 
 const STEP_BYTES: usize = 64 << 10;
 const WINDOW_BITS: u8 = 15;
 
-pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
+pub fn decompress(input: &[u8], out: &mut OutputBuffer) -> Result<usize, Unreadable> {
     let mut decoder = MultiGzDecoder::new(input);
     let mut length = 0;
     loop {
@@ -21,18 +23,18 @@ pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> 
 }
 
 #[derive(Default)]
-pub struct State(Option<Compress>);
+pub struct Encoder(Option<Compress>);
 
-impl State {
-    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
+impl Encoder {
+    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut OutputBuffer) -> &'a [u8] {
         let deflate = self.0.get_or_insert_with(|| Compress::new_gzip(Compression::default(), WINDOW_BITS));
         deflate.reset();
         loop {
-            let (rest, room) =
-                (&input[deflate.total_in() as usize..], out.room(deflate.total_out() as usize, STEP_BYTES));
+            let rest = &input[deflate.total_in() as usize..];
+            let room = out.room(deflate.total_out() as usize, STEP_BYTES);
             let status = deflate.compress(rest, room, FlushCompress::Finish).expect("deflate takes any input");
             if status == Status::StreamEnd {
-                return &out.0[..deflate.total_out() as usize];
+                return &out.bytes[..deflate.total_out() as usize];
             }
         }
     }

@@ -2,13 +2,14 @@
 
 use lz4_flex::block::{decompress_into, decompress_into_with_dict};
 
-use super::{Scratch, Unreadable, lz4_block};
+use super::{OutputBuffer, Unreadable, lz4_block};
 
 const MAGIC: [u8; 4] = 0x184D_2204_u32.to_le_bytes();
 /// Version 1 and independent blocks, which Kafka insists on; blocks up to 256 KiB; the checksum of those two bytes.
 const DESCRIPTOR: [u8; 3] = [0x60, 0x50, 0xFB];
 /// Each block starts with nothing to match, so the usual 64 KiB would give more output.
 const BLOCK_BYTES: usize = 256 << 10;
+/// Set in the size of a block that is not compressed.
 const STORED: u32 = 1 << 31;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid lz4 data");
 
@@ -18,7 +19,7 @@ const CONTENT_SIZE: u8 = 1 << 3;
 const DICTIONARY: u8 = 1;
 
 /// The frame's own checksums are passed over: the batch's CRC has covered these bytes.
-pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
+pub fn decompress(input: &[u8], out: &mut OutputBuffer) -> Result<usize, Unreadable> {
     let Some(&[flags, sizes, ref rest @ ..]) = input.strip_prefix(&MAGIC) else {
         return Err(INVALID);
     };
@@ -26,8 +27,11 @@ pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> 
     if flags >> 6 != 1 || flags & DICTIONARY != 0 || !(4..=7).contains(&size_id) {
         return Err(INVALID);
     }
-    let most_block_bytes = 1usize << (8 + 2 * size_id);
-    let mut rest = rest.get(if flags & CONTENT_SIZE == 0 { 1 } else { 9 }..).ok_or(INVALID)?;
+    let max_block_bytes = 1usize << (8 + 2 * size_id);
+    let content_size_bytes = if flags & CONTENT_SIZE == 0 { 0 } else { 8 };
+    let block_checksum_bytes = if flags & BLOCK_CHECKSUMS == 0 { 0 } else { 4 };
+    // The descriptor ends in a checksum of one byte.
+    let mut rest = rest.get(content_size_bytes + 1..).ok_or(INVALID)?;
     let mut length = 0;
     loop {
         let (word, after) = rest.split_first_chunk().ok_or(INVALID)?;
@@ -36,34 +40,34 @@ pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> 
             return Ok(length);
         }
         let (block, after) = after.split_at_checked((word & !STORED) as usize).ok_or(INVALID)?;
-        rest = after.get(if flags & BLOCK_CHECKSUMS == 0 { 0 } else { 4 }..).ok_or(INVALID)?;
+        rest = after.get(block_checksum_bytes..).ok_or(INVALID)?;
         if word & STORED != 0 {
             out.checked_room(length, block.len())?;
             length = out.put(length, block);
             continue;
         }
-        // Some producers declare 4 MiB blocks for every batch, so start from what is likely.
-        let likely = most_block_bytes.min(block.len() * 8);
+        // Some producers declare 4 MiB blocks for every batch, so that much room is made only if less is too little.
+        let likely = max_block_bytes.min(block.len() * 8);
         let linked = flags & INDEPENDENT_BLOCKS == 0;
         length += decompress_block(block, out, length, likely, linked)
-            .or_else(|_| decompress_block(block, out, length, most_block_bytes, linked))?;
+            .or_else(|_| decompress_block(block, out, length, max_block_bytes, linked))?;
     }
 }
 
 fn decompress_block(
     block: &[u8],
-    out: &mut Scratch,
+    out: &mut OutputBuffer,
     at: usize,
     room: usize,
     linked: bool,
 ) -> Result<usize, Unreadable> {
     out.checked_room(at, room)?;
-    let (earlier, room) = out.0.split_at_mut(at);
+    let (earlier, room) = out.bytes.split_at_mut(at);
     let size = if linked { decompress_into_with_dict(block, room, earlier) } else { decompress_into(block, room) };
     size.map_err(|_| INVALID)
 }
 
-pub fn compress<'a>(input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
+pub fn compress<'a>(input: &[u8], out: &'a mut OutputBuffer) -> &'a [u8] {
     let mut length = out.put(0, &MAGIC);
     length = out.put(length, &DESCRIPTOR);
     for block in input.chunks(BLOCK_BYTES) {
@@ -76,5 +80,5 @@ pub fn compress<'a>(input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
         }
     }
     length = out.put(length, &[0; 4]);
-    &out.0[..length]
+    &out.bytes[..length]
 }

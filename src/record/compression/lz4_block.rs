@@ -5,11 +5,11 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::matching::{HEAD, Place, STRIDE, TAIL, hash, match_end, step_after};
+use super::matching::{HEAD, Probe, STRIDE, TAIL, hash, match_end, step_after};
 
 const HASHED_BYTES: u32 = 6;
 const HASH_BITS: u32 = 13;
-const SHORTEST_MATCH: usize = 4;
+const MIN_MATCH: usize = 4;
 /// A length that fills its half of the token goes on in further bytes.
 const TOKEN_FULL: usize = 15;
 
@@ -25,44 +25,51 @@ pub fn compress(input: &[u8], out: &mut [u8]) -> usize {
 
 #[inline(always)]
 fn search(simd: impl Simd, input: &[u8], out: &mut [u8]) -> usize {
-    // A match reaches back 16 bits at most. A position from longer ago passes for a later one, and fails to match.
+    // For each hash, the low 16 bits of its latest position, since a match reaches back no further. An older position
+    // is mistaken for a recent one, which is harmless because the bytes are then compared.
     let mut last_seen = [HEAD as u16; 1 << HASH_BITS];
     let slot = |word| hash(word, HASHED_BYTES, HASH_BITS);
-    let (end, mut written) = (input.len().saturating_sub(TAIL), 0);
-    let (mut at, mut literals_from, mut misses) = (HEAD + STRIDE, 0, 0);
+    let end = input.len().saturating_sub(TAIL);
+    let mut written = 0;
+    let mut at = HEAD + STRIDE;
+    let mut literals_from = 0;
+    let mut misses = 0;
     while at < end {
-        let here = Place::new(input, at);
+        let here = Probe::new(input, at);
         let seen = std::mem::replace(&mut last_seen[slot(here.word(0))], at as u16);
         (1..STRIDE).for_each(|back| last_seen[slot(here.word(back))] = (at - back) as u16);
         let distance = usize::from((at as u16).wrapping_sub(seen));
-        let there = Place::new(input, at - distance);
+        let there = Probe::new(input, at - distance);
         if here.word(0) as u32 != there.word(0) as u32 || distance == 0 {
-            (at, misses) = (at + step_after(misses), misses + 1);
+            at += step_after(misses);
+            misses += 1;
             continue;
         }
         let start = at - here.equal_before(there).min(at - literals_from);
-        at = match_end(simd, input, at, here.agreement(there, simd).trailing_ones() as usize, distance);
+        at = match_end(simd, input, at, here.equal_mask(there, simd).trailing_ones() as usize, distance);
         written = write_sequence(out, written, &input[literals_from..], start - literals_from, distance, at - start);
-        (literals_from, misses) = (at, 0);
+        literals_from = at;
+        misses = 0;
     }
     write_literals(out, written, &input[literals_from..], 0)
 }
 
-/// The first `literals` bytes of `rest`, and then a match. Like the two below, it returns where the output now ends.
+/// Writes the first `literals` bytes of `rest` and a match. Like the two below, it returns where the output now ends.
 #[inline(always)]
 fn write_sequence(out: &mut [u8], at: usize, rest: &[u8], literals: usize, distance: usize, length: usize) -> usize {
-    let length = length - SHORTEST_MATCH;
-    let (token, [near, far]) = (length.min(TOKEN_FULL) as u8, (distance as u16).to_le_bytes());
+    let length = length - MIN_MATCH;
+    let token = length.min(TOKEN_FULL) as u8;
+    let [low, high] = (distance as u16).to_le_bytes();
     if literals < TOKEN_FULL && length < TOKEN_FULL + 255 {
         // Copies of a fixed size are the fastest. What they write too much is overwritten by the next sequence.
         let room = &mut out[at..at + 24];
         room[0] = (literals as u8) << 4 | token;
         room[1..17].copy_from_slice(&rest[..16]);
-        room[1 + literals..5 + literals].copy_from_slice(&[near, far, length.wrapping_sub(TOKEN_FULL) as u8, 0]);
+        room[1 + literals..5 + literals].copy_from_slice(&[low, high, length.wrapping_sub(TOKEN_FULL) as u8, 0]);
         return at + literals + 3 + usize::from(length >= TOKEN_FULL);
     }
     let at = write_literals(out, at, &rest[..literals], token);
-    out[at..at + 2].copy_from_slice(&[near, far]);
+    out[at..at + 2].copy_from_slice(&[low, high]);
     write_rest_of_length(out, at + 2, length)
 }
 
@@ -78,7 +85,9 @@ fn write_literals(out: &mut [u8], at: usize, literals: &[u8], match_token: u8) -
 fn write_rest_of_length(out: &mut [u8], mut at: usize, length: usize) -> usize {
     let Some(mut rest) = length.checked_sub(TOKEN_FULL) else { return at };
     while rest >= 255 {
-        (out[at], at, rest) = (255, at + 1, rest - 255);
+        out[at] = 255;
+        at += 1;
+        rest -= 255;
     }
     out[at] = rest as u8;
     at + 1
@@ -95,7 +104,8 @@ mod tests {
         let longest = [8, 40, 600, 70_000][random.usize(..4)];
         let mut bytes = Vec::new();
         while bytes.len() < size {
-            let (length, distance) = (random.usize(1..longest), [1, 30, 65_535, 65_536][random.usize(..4)]);
+            let length = random.usize(1..longest);
+            let distance = [1, 30, 65_535, 65_536][random.usize(..4)];
             let is_repeat = random.bool() && distance <= bytes.len();
             (0..length).for_each(|_| bytes.push(if is_repeat { bytes[bytes.len() - distance] } else { random.u8(..) }));
         }

@@ -7,20 +7,20 @@ use fearless_simd::u8x32;
 /// and is then extended backwards.
 pub const STRIDE: usize = 3;
 /// Matches are compared this many bytes at a time.
-pub const WIDE: usize = 32;
+pub const VECTOR_BYTES: usize = 32;
 /// No match is sought this near the start, so that a word before any candidate can be read.
 pub const HEAD: usize = 8;
 /// Nor this near the end, which leaves room for wide reads and for the literals that an LZ4 block must end in.
-pub const TAIL: usize = 2 * WIDE;
+pub const TAIL: usize = 2 * VECTOR_BYTES;
 
 /// The bytes around a position, taken with one bounds check.
 #[derive(Clone, Copy)]
-pub struct Place<'a>(&'a [u8; HEAD + WIDE]);
+pub struct Probe<'a>(&'a [u8; HEAD + VECTOR_BYTES]);
 
-impl<'a> Place<'a> {
+impl<'a> Probe<'a> {
     #[inline(always)]
     pub fn new(input: &'a [u8], at: usize) -> Self {
-        Self(input[at - HEAD..at + WIDE].try_into().expect("the range has that length"))
+        Self(input[at - HEAD..at + VECTOR_BYTES].try_into().expect("the range has that length"))
     }
 
     /// The eight bytes that start `back` bytes earlier.
@@ -34,21 +34,21 @@ impl<'a> Place<'a> {
         &self.0[HEAD..]
     }
 
-    /// Up to [`HEAD`].
+    /// How many bytes right before the two positions are equal, up to [`HEAD`].
     #[inline(always)]
     pub fn equal_before(self, other: Self) -> usize {
         (self.word(HEAD) ^ other.word(HEAD)).leading_zeros() as usize / 8
     }
 
-    /// A bit for each of the next [`WIDE`] bytes, set where the two agree.
+    /// A bit for each of the next [`VECTOR_BYTES`] bytes, set where the two agree.
     #[inline(always)]
-    pub fn agreement(self, other: Self, simd: impl Simd) -> u64 {
-        agreement(simd, self.ahead(), other.ahead())
+    pub fn equal_mask(self, other: Self, simd: impl Simd) -> u64 {
+        equal_mask(simd, self.ahead(), other.ahead())
     }
 }
 
 #[inline(always)]
-fn agreement<S: Simd>(simd: S, here: &[u8], there: &[u8]) -> u64 {
+fn equal_mask<S: Simd>(simd: S, here: &[u8], there: &[u8]) -> u64 {
     u8x32::from_slice(simd, here).simd_eq(u8x32::from_slice(simd, there)).to_bitmask()
 }
 
@@ -64,12 +64,13 @@ pub fn step_after(misses: usize) -> usize {
     STRIDE + misses / 16
 }
 
-/// Where a match ends of which `equal` bytes from `at` are known. A wide comparison that ran out is taken up again.
+/// Where a match ends, given that `equal` bytes from `at` on match. If that is a whole vector, more are compared.
 #[inline(always)]
 pub fn match_end(simd: impl Simd, input: &[u8], mut at: usize, mut equal: usize, distance: usize) -> usize {
     at += equal;
-    while equal == WIDE && at + TAIL < input.len() {
-        equal = agreement(simd, &input[at..at + WIDE], &input[at - distance..][..WIDE]).trailing_ones() as usize;
+    while equal == VECTOR_BYTES && at + TAIL < input.len() {
+        equal = equal_mask(simd, &input[at..at + VECTOR_BYTES], &input[at - distance..][..VECTOR_BYTES]).trailing_ones()
+            as usize;
         at += equal;
     }
     at

@@ -17,8 +17,8 @@ use super::Unreadable;
 /// The largest batch that is read, stored or unpacked. It is what stops a decompression bomb.
 pub const MAX_BATCH_BYTES: usize = 128 << 20;
 
-/// Scratch space beyond this is released after use, so that one huge batch does not set the footprint for good.
-const KEPT_SCRATCH_BYTES: usize = 16 << 20;
+/// An output buffer beyond this is released after use, so that one huge batch does not set the footprint for good.
+const MAX_KEPT_OUTPUT_BYTES: usize = 16 << 20;
 
 /// How a batch's records are compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,16 +49,16 @@ impl Compression {
 /// One thread's codec state. Setting it up anew would cost more than a small batch does.
 #[derive(Default)]
 pub struct Codecs {
-    scratch: Scratch,
-    gzip: gzip::State,
-    snappy: snappy::State,
+    output: OutputBuffer,
+    gzip: gzip::Encoder,
+    snappy: snappy::Encoder,
     zstd_decoder: zstd::Decoder,
     zstd_encoder: zstd::Encoder,
 }
 
 impl Codecs {
     pub fn decompress<'a>(&'a mut self, compression: Compression, input: &'a [u8]) -> Result<&'a [u8], Unreadable> {
-        let out = &mut self.scratch;
+        let out = &mut self.output;
         let length = match compression {
             Compression::None => return Ok(input),
             Compression::Gzip => gzip::decompress(input, out),
@@ -66,53 +66,58 @@ impl Codecs {
             Compression::Lz4 => lz4::decompress(input, out),
             Compression::Zstd => self.zstd_decoder.decompress(input, out),
         }?;
-        Ok(&self.scratch.0[..length])
+        Ok(&self.output.bytes[..length])
     }
 
     pub fn compress<'a>(&'a mut self, compression: Compression, input: &'a [u8]) -> &'a [u8] {
         match compression {
             Compression::None => input,
-            Compression::Gzip => self.gzip.compress(input, &mut self.scratch),
-            Compression::Snappy => self.snappy.compress(input, &mut self.scratch),
-            Compression::Lz4 => lz4::compress(input, &mut self.scratch),
-            Compression::Zstd => self.zstd_encoder.compress(input, &mut self.scratch),
+            Compression::Gzip => self.gzip.compress(input, &mut self.output),
+            Compression::Snappy => self.snappy.compress(input, &mut self.output),
+            Compression::Lz4 => lz4::compress(input, &mut self.output),
+            Compression::Zstd => self.zstd_encoder.compress(input, &mut self.output),
         }
     }
 
+    /// Whether a huge batch has grown the buffer. The owner should then drop this, which frees it and its permit.
     pub fn is_bloated(&self) -> bool {
-        self.scratch.0.len() > KEPT_SCRATCH_BYTES
+        self.output.bytes.len() > MAX_KEPT_OUTPUT_BYTES
     }
 }
 
 /// Output space that stays initialised, so that it is zeroed once and not for each batch.
 #[derive(Default)]
-struct Scratch(Vec<u8>, Option<Turn>);
+struct OutputBuffer {
+    bytes: Vec<u8>,
+    permit: Option<OversizePermit>,
+}
 
-/// The right to oversized scratch space. One thread has it at a time, or a bomb for each core would add up.
-type Turn = Rc<MutexGuard<'static, ()>>;
+/// The right to a buffer over [`MAX_KEPT_OUTPUT_BYTES`]. One thread has it at a time, or a topic of decompression bombs
+/// would take [`MAX_BATCH_BYTES`] on every core.
+type OversizePermit = Rc<MutexGuard<'static, ()>>;
 
 #[cold]
-fn take_turn() -> Turn {
+fn wait_for_permit() -> OversizePermit {
     static OVERSIZED: Mutex<()> = Mutex::new(());
     // A thread may use two sets of codecs at once, and must not wait for itself.
     thread_local!(static HELD: RefCell<Weak<MutexGuard<'static, ()>>> = const { RefCell::new(Weak::new()) });
     HELD.with_borrow_mut(|held| {
-        let turn = held.upgrade().unwrap_or_else(|| Rc::new(OVERSIZED.lock()));
-        *held = Rc::downgrade(&turn);
-        turn
+        let permit = held.upgrade().unwrap_or_else(|| Rc::new(OVERSIZED.lock()));
+        *held = Rc::downgrade(&permit);
+        permit
     })
 }
 
-impl Scratch {
-    /// Everything from `at` on, which is at least `bytes`.
+impl OutputBuffer {
+    /// The buffer from `at` on, grown so that this is at least `bytes`.
     fn room(&mut self, at: usize, bytes: usize) -> &mut [u8] {
-        if self.0.len() < at + bytes {
-            if at + bytes > KEPT_SCRATCH_BYTES {
-                self.1.get_or_insert_with(take_turn);
+        if self.bytes.len() < at + bytes {
+            if at + bytes > MAX_KEPT_OUTPUT_BYTES {
+                self.permit.get_or_insert_with(wait_for_permit);
             }
-            self.0.resize(at + bytes, 0);
+            self.bytes.resize(at + bytes, 0);
         }
-        &mut self.0[at..]
+        &mut self.bytes[at..]
     }
 
     /// [`Self::room`] for a size that the input claims.
@@ -123,6 +128,7 @@ impl Scratch {
         Ok(self.room(at, bytes))
     }
 
+    /// Writes `bytes` at `at`, and returns where they end.
     fn put(&mut self, at: usize, bytes: &[u8]) -> usize {
         self.room(at, bytes.len())[..bytes.len()].copy_from_slice(bytes);
         at + bytes.len()

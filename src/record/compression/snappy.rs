@@ -1,8 +1,8 @@
 //! Snappy comes raw (librdkafka) or in xerial's framing (Java), which is not the framing of the `snap` crate.
 
-use snap::raw::{Decoder, Encoder, decompress_len, max_compress_len};
+use snap::raw::{self, Decoder, decompress_len, max_compress_len};
 
-use super::{Scratch, Unreadable};
+use super::{OutputBuffer, Unreadable};
 
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 /// Ignored when reading, because Redpanda has written them little-endian.
@@ -12,7 +12,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 const MAX_EXPANSION: usize = 22;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid snappy data");
 
-pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> {
+pub fn decompress(input: &[u8], out: &mut OutputBuffer) -> Result<usize, Unreadable> {
     let Some(framed) = input.strip_prefix(XERIAL_MAGIC) else {
         return decompress_block(input, out, 0);
     };
@@ -20,24 +20,24 @@ pub fn decompress(input: &[u8], out: &mut Scratch) -> Result<usize, Unreadable> 
     let mut length = 0;
     while !rest.is_empty() {
         let (size, after) = rest.split_first_chunk().ok_or(INVALID)?;
-        let block;
-        (block, rest) = after.split_at_checked(u32::from_be_bytes(*size) as usize).ok_or(INVALID)?;
+        rest = after;
+        let block = rest.split_off(..u32::from_be_bytes(*size) as usize).ok_or(INVALID)?;
         length += decompress_block(block, out, length)?;
     }
     Ok(length)
 }
 
-fn decompress_block(block: &[u8], out: &mut Scratch, at: usize) -> Result<usize, Unreadable> {
+fn decompress_block(block: &[u8], out: &mut OutputBuffer, at: usize) -> Result<usize, Unreadable> {
     let claimed = decompress_len(block).ok().filter(|&size| size / MAX_EXPANSION <= block.len()).ok_or(INVALID)?;
     Decoder::new().decompress(block, out.checked_room(at, claimed)?).map_err(|_| INVALID)
 }
 
 #[derive(Default)]
-pub struct State(Option<Box<Encoder>>);
+pub struct Encoder(Option<Box<raw::Encoder>>);
 
-impl State {
-    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
-        let encoder = self.0.get_or_insert_with(|| Box::new(Encoder::new()));
+impl Encoder {
+    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut OutputBuffer) -> &'a [u8] {
+        let encoder = self.0.get_or_insert_with(|| Box::new(raw::Encoder::new()));
         let mut length = out.put(0, XERIAL_MAGIC);
         length = out.put(length, XERIAL_VERSIONS);
         for block in input.chunks(BLOCK_BYTES) {
@@ -45,6 +45,6 @@ impl State {
             let size = encoder.compress(block, room).expect("there is room for the worst case");
             length = out.put(length, &(size as u32).to_be_bytes()) + size;
         }
-        &out.0[..length]
+        &out.bytes[..length]
     }
 }

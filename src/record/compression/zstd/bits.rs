@@ -29,7 +29,8 @@ impl<'a> BitWriter<'a> {
     pub fn flush(&mut self) {
         self.out[self.written..][..8].copy_from_slice(&self.pending.to_le_bytes());
         self.written += self.pending_bits as usize / 8;
-        self.pending >>= self.pending_bits & BITS_PER_FLUSH;
+        // The mask rounds down to whole bytes, and shows the compiler that the shift is under 64.
+        self.pending >>= self.pending_bits & 0b11_1000;
         self.pending_bits %= 8;
     }
 

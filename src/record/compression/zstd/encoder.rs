@@ -2,7 +2,7 @@
 
 use super::literals;
 use super::matcher::{Matcher, WINDOW_BITS};
-use crate::record::compression::Scratch;
+use crate::record::compression::OutputBuffer;
 
 const MAGIC: [u8; 4] = 0xFD2F_B528_u32.to_le_bytes();
 /// The content's size follows in four bytes. There is no checksum: the batch's CRC covers the same ground.
@@ -16,7 +16,7 @@ const COMPRESSED: u32 = 2;
 pub struct Encoder(Option<Box<Matcher>>);
 
 impl Encoder {
-    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut Scratch) -> &'a [u8] {
+    pub fn compress<'a>(&mut self, input: &[u8], out: &'a mut OutputBuffer) -> &'a [u8] {
         let matcher = self.0.get_or_insert_default();
         matcher.begin_frame();
         let mut length = out.put(0, &MAGIC);
@@ -36,10 +36,11 @@ impl Encoder {
                 size = block.len();
                 body[..size].copy_from_slice(block);
             }
-            let header = u32::from(so_far.len() == input.len()) | kind << 1 | (size as u32) << 3;
+            let is_last = so_far.len() == input.len();
+            let header = u32::from(is_last) | kind << 1 | (size as u32) << 3;
             length = out.put(length, &header.to_le_bytes()[..BLOCK_HEADER_BYTES]) + size;
         }
-        &out.0[..length]
+        &out.bytes[..length]
     }
 }
 

@@ -1,17 +1,19 @@
 //! Finite state entropy coding (RFC 8878, section 4.1).
+//!
+//! An index such as `symbol % SYMBOLS` is in range anyway. The remainder only spares the bounds check.
 
 use super::bits::BitWriter;
 
 /// No alphabet of the format is larger.
 pub const SYMBOLS: usize = 64;
-const LEAST_ACCURACY: u32 = 5;
+const MIN_ACCURACY: u32 = 5;
 const MAX_STATES: usize = 1 << 8;
 
 pub type Counts = [u32; SYMBOLS];
 
 /// A state, from the number of states up to twice that.
 #[derive(Clone, Copy)]
-pub struct State(u32);
+pub struct FseState(u32);
 
 #[derive(Clone, Copy, Default)]
 struct Symbol {
@@ -32,19 +34,26 @@ pub struct Table {
 }
 
 impl Table {
-    /// `counts` are not all zero. `most_accuracy` gives at least twice as many states as there are symbols in use.
-    pub fn new(counts: &Counts, most_accuracy: u32) -> Self {
-        let (total, in_use) = (counts.iter().sum::<u32>(), counts.iter().filter(|&&count| count > 0).count());
-        let accuracy = (total / 4).max(in_use as u32 * 4).ilog2().clamp(LEAST_ACCURACY, most_accuracy);
-        let (size, shares) = (1 << accuracy, share_out(counts, total, 1 << accuracy));
+    /// `counts` are not all zero. `max_accuracy` gives at least twice as many states as there are symbols in use.
+    pub fn new(counts: &Counts, max_accuracy: u32) -> Self {
+        let total: u32 = counts.iter().sum();
+        let in_use = counts.iter().filter(|&&count| count > 0).count();
+        let accuracy = (total / 4).max(in_use as u32 * 4).ilog2().clamp(MIN_ACCURACY, max_accuracy);
+        let size = 1 << accuracy;
+        let shares = share_out(counts, total, 1 << accuracy);
 
-        let (mut symbols, mut next_place) = ([Symbol::default(); SYMBOLS], [0; SYMBOLS]);
-        let (mut owners, mut state, mut place) = ([0; MAX_STATES], 0, 0u32);
+        let mut symbols = [Symbol::default(); SYMBOLS];
+        let mut next_place = [0; SYMBOLS];
+        let mut owners = [0; MAX_STATES];
+        let mut state = 0;
+        let mut place = 0u32;
         for (symbol, &share) in shares.iter().enumerate().filter(|(_, share)| **share > 0) {
-            let most_bits = accuracy - (share - 1).max(1).ilog2();
+            let max_bits = accuracy - (share - 1).max(1).ilog2();
             symbols[symbol] =
-                Symbol { bits_bias: (most_bits << 16) - (share << most_bits), place_bias: place.wrapping_sub(share) };
-            (next_place[symbol], place) = (place as usize, place + share);
+                Symbol { bits_bias: (max_bits << 16) - (share << max_bits), place_bias: place.wrapping_sub(share) };
+            next_place[symbol] = place as usize;
+            place += share;
+            // The format prescribes this step, which spreads a symbol's states over the table.
             for _ in 0..share {
                 owners[state] = symbol as u8;
                 state = (state + size / 2 + size / 8 + 3) & (size - 1);
@@ -62,15 +71,19 @@ impl Table {
     /// Writes what a decoder needs to build the same table, and returns its length.
     pub fn describe(&self, out: &mut [u8]) -> usize {
         let mut writer = BitWriter::new(out);
-        writer.put((self.accuracy - LEAST_ACCURACY).into(), 4);
-        let (mut left, mut symbol) = (1u32 << self.accuracy, 0);
+        writer.put((self.accuracy - MIN_ACCURACY).into(), 4);
+        let mut left = 1u32 << self.accuracy;
+        let mut symbol = 0;
         while left > 0 {
             // No value exceeds `left + 1`, and the codes that this frees let the smallest values be a bit shorter.
-            let (value, bits) = (self.shares[symbol] + 1, (left + 1).ilog2() + 1);
+            let value = self.shares[symbol] + 1;
+            let bits = (left + 1).ilog2() + 1;
             let short_values = (1 << bits) - 1 - (left + 1);
             let code = if value >> (bits - 1) == 0 { value } else { value + short_values };
             writer.put(code.into(), bits - u32::from(value < short_values));
-            (left, symbol) = (left - self.shares[symbol], symbol + 1);
+            left -= self.shares[symbol];
+            symbol += 1;
+            // An unused symbol is followed by the number of further unused ones.
             if value == 1 {
                 let further_unused = self.shares[symbol..].iter().take_while(|&&share| share == 0).count();
                 (0..further_unused / 3).for_each(|_| writer.put(3, 2));
@@ -86,14 +99,14 @@ impl Table {
     /// The state for the symbol that is decoded last. It is the symbol's lowest, after which a decoder asks for bits,
     /// and running out of them is how it finds the end of Huffman weights.
     #[inline(always)]
-    pub fn start(&self, symbol: u8) -> State {
+    pub fn start(&self, symbol: u8) -> FseState {
         let symbol = usize::from(symbol) % SYMBOLS;
         self.state_at(self.symbols[symbol].place_bias.wrapping_add(self.shares[symbol]))
     }
 
     /// Puts at most eight bits.
     #[inline(always)]
-    pub fn encode(&self, state: &mut State, symbol: u8, writer: &mut BitWriter<'_>) {
+    pub fn encode(&self, state: &mut FseState, symbol: u8, writer: &mut BitWriter<'_>) {
         let symbol = self.symbols[usize::from(symbol) % SYMBOLS];
         let bits = (state.0 + symbol.bits_bias) >> 16;
         let remaining = state.0 >> bits;
@@ -102,13 +115,13 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn end(&self, state: State, writer: &mut BitWriter<'_>) {
+    pub fn end(&self, state: FseState, writer: &mut BitWriter<'_>) {
         writer.put((state.0 - (1 << self.accuracy)).into(), self.accuracy);
     }
 
     #[inline(always)]
-    fn state_at(&self, place: u32) -> State {
-        State(self.states[place as usize % MAX_STATES].into())
+    fn state_at(&self, place: u32) -> FseState {
+        FseState(self.states[place as usize % MAX_STATES].into())
     }
 }
 
@@ -117,7 +130,7 @@ fn share_out(counts: &Counts, total: u32, states: u32) -> Counts {
     let mut shares = counts.map(|count| ((count * states + total / 2) / total).max(count.min(1)));
     // The format wants two symbols or more.
     if shares.contains(&states) {
-        let other = usize::from(shares[0] == states);
+        let other = if shares[0] == states { 1 } else { 0 };
         shares[other] = shares[other].max(1);
     }
     loop {

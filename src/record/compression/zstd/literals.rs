@@ -5,12 +5,12 @@ use fearless_simd::{Level, dispatch};
 use super::bits::{BITS_PER_FLUSH, BitWriter};
 use super::fse::{self, Table};
 
-const MAX_CODE: u8 = 11;
+const MAX_CODE_BITS: u8 = 11;
 const WEIGHTS_ACCURACY: u32 = 6;
 /// The length of the weights has seven bits.
 const MAX_WEIGHTS_BYTES: usize = 127;
-/// Fewer do not make up for their table.
-const MIN_CODED: usize = 64;
+/// Coding fewer saves less than the table takes.
+const MIN_CODED_LITERALS: usize = 64;
 const STREAMS: usize = 4;
 
 const RAW: u64 = 0;
@@ -30,7 +30,7 @@ pub fn write(literals: &[u8], out: &mut [u8]) -> usize {
 }
 
 fn write_coded(literals: &[u8], out: &mut [u8]) -> Option<usize> {
-    if literals.len() < MIN_CODED {
+    if literals.len() < MIN_CODED_LITERALS {
         return None;
     }
     let counts = count(literals);
@@ -73,47 +73,56 @@ fn count(literals: &[u8]) -> [u32; 256] {
 }
 
 fn code_lengths(counts: &[u32; 256]) -> Lengths {
-    let (mut leaves, mut in_use) = ([0; 256], 0);
+    // A leaf is a count shifted above its byte, so that leaves sort by count. That of an unused byte is overwritten.
+    let mut leaves = [0; 256];
+    let mut in_use = 0;
     for (byte, &count) in counts.iter().enumerate() {
         leaves[in_use % 256] = count << 8 | byte as u32;
         in_use += usize::from(count > 0);
     }
     if in_use == 1 {
-        // A tree needs two leaves.
-        (leaves[1], in_use) = ((leaves[0] ^ 1) & 0xff, 2);
+        // A tree needs two leaves, so another byte gets one, with a count of 0.
+        leaves[1] = (leaves[0] ^ 1) & 0xff;
+        in_use = 2;
     }
     let leaves = &mut leaves[..in_use];
     leaves.sort_unstable();
-    // Taking rare bytes for less rare than they are keeps the tree shallow.
-    let mut least_count = (counts.iter().sum::<u32>() >> MAX_CODE) + 1;
+    // The counts of rare bytes are raised until the tree is shallow enough for the format.
+    let mut min_count = (counts.iter().sum::<u32>() >> MAX_CODE_BITS) + 1;
     loop {
-        let lengths = tree_depths(leaves, least_count);
-        if lengths.iter().all(|&length| length <= MAX_CODE) {
+        let lengths = tree_depths(leaves, min_count);
+        if lengths.iter().all(|&length| length <= MAX_CODE_BITS) {
             return lengths;
         }
-        least_count += least_count.div_ceil(2);
+        min_count += min_count.div_ceil(2);
     }
 }
 
-/// `leaves` rise, and each is a count above a byte. Joined nodes arise in rising order too, so no heap is needed.
-fn tree_depths(leaves: &[u32], least_count: u32) -> Lengths {
+/// Huffman's algorithm with two queues in place of a heap: the sorted leaves, and the joined nodes as they are made.
+fn tree_depths(leaves: &[u32], min_count: u32) -> Lengths {
     const NODES: usize = 512;
-    let (mut counts, mut parents) = ([u32::MAX; NODES], [0u16; NODES]);
-    counts.iter_mut().zip(leaves).for_each(|(count, leaf)| *count = (leaf >> 8).max(least_count));
-    // A gap after the leaves ends their queue.
+    let mut counts = [u32::MAX; NODES];
+    let mut parents = [0u16; NODES];
+    counts.iter_mut().zip(leaves).for_each(|(count, leaf)| *count = (leaf >> 8).max(min_count));
+    // One node after the leaves keeps the count `u32::MAX`, which ends their queue.
     let joined = leaves.len() + 1..2 * leaves.len();
-    let (mut next_leaf, mut next_joined) = (0, joined.start);
+    let mut next_leaf = 0;
+    let mut next_joined = joined.start;
     for parent in joined.clone() {
         let mut sum = 0;
         for _ in 0..2 {
             let is_leaf = counts[next_leaf] <= counts[next_joined];
             let child = if is_leaf { next_leaf } else { next_joined };
-            (next_leaf, next_joined) = (next_leaf + usize::from(is_leaf), next_joined + usize::from(!is_leaf));
-            (sum, parents[child]) = (sum + counts[child], parent as u16);
+            // No branch, since it could not be predicted.
+            next_leaf += usize::from(is_leaf);
+            next_joined += usize::from(!is_leaf);
+            sum += counts[child];
+            parents[child] = parent as u16;
         }
         counts[parent] = sum;
     }
-    let (mut depths, mut lengths) = ([0; NODES], [0; 256]);
+    let mut depths = [0; NODES];
+    let mut lengths = [0; 256];
     joined.rev().skip(1).for_each(|node| depths[node] = depths[usize::from(parents[node])] + 1);
     for (leaf, &parent) in leaves.iter().zip(&parents) {
         lengths[*leaf as usize % 256] = depths[usize::from(parent)] + 1;
@@ -121,11 +130,14 @@ fn tree_depths(leaves: &[u32], least_count: u32) -> Lengths {
     lengths
 }
 
-/// Counted up from the longest to the shortest, and among equals by the byte.
+/// The canonical codes: they count up from the longest to the shortest, and among equal lengths by the byte.
 fn codes(lengths: &Lengths) -> [u16; 256] {
-    let (mut of_length, mut next) = ([0; MAX_CODE as usize + 1], [0; MAX_CODE as usize + 1]);
+    let mut of_length = [0; MAX_CODE_BITS as usize + 1];
+    let mut next = [0; MAX_CODE_BITS as usize + 1];
     lengths.iter().for_each(|&length| of_length[usize::from(length)] += 1);
-    (1..usize::from(MAX_CODE)).rev().for_each(|length| next[length] = (next[length + 1] + of_length[length + 1]) / 2);
+    (1..usize::from(MAX_CODE_BITS))
+        .rev()
+        .for_each(|length| next[length] = (next[length + 1] + of_length[length + 1]) / 2);
     lengths.map(|length| {
         next[usize::from(length)] += 1;
         next[usize::from(length)] - 1
@@ -145,11 +157,12 @@ fn write_weights(lengths: &Lengths, out: &mut [u8]) -> Option<usize> {
 
     // Two states take turns.
     let mut writer = BitWriter::new(&mut out[1 + length..]);
-    let (mut due, mut other) = (table.start(*last), table.start(*last_but_one));
+    let mut due = table.start(*last);
+    let mut other = table.start(*last_but_one);
     for &weight in earlier.iter().rev() {
         table.encode(&mut due, weight, &mut writer);
         writer.flush();
-        (due, other) = (other, due);
+        std::mem::swap(&mut due, &mut other);
     }
     table.end(due, &mut writer);
     table.end(other, &mut writer);
@@ -160,7 +173,7 @@ fn write_weights(lengths: &Lengths, out: &mut [u8]) -> Option<usize> {
 
 #[inline(always)]
 fn write_stream(literals: &[u8], codes: &[u16; 256], lengths: &Lengths, out: &mut [u8]) -> usize {
-    const AT_ONCE: usize = BITS_PER_FLUSH as usize / MAX_CODE as usize;
+    const AT_ONCE: usize = BITS_PER_FLUSH as usize / MAX_CODE_BITS as usize;
     let mut writer = BitWriter::new(out);
     let (front, groups) = literals.as_rchunks::<AT_ONCE>();
     for group in groups.iter().rev() {
@@ -170,13 +183,15 @@ fn write_stream(literals: &[u8], codes: &[u16; 256], lengths: &Lengths, out: &mu
     writer.finish_with_mark()
 }
 
-/// The codes are joined first, so that only one step waits for the group before.
+/// The codes are joined apart from the writer, so that the CPU can work on several groups at once.
 #[inline(always)]
 fn write_group(group: &[u8], codes: &[u16; 256], lengths: &Lengths, writer: &mut BitWriter<'_>) {
-    let (mut joined, mut bits) = (0, 0);
+    let mut joined = 0;
+    let mut bits = 0;
     for &byte in group {
-        let (code, length) = (codes[usize::from(byte)], lengths[usize::from(byte)]);
-        (joined, bits) = (joined << length | u64::from(code), bits + u32::from(length));
+        let length = lengths[usize::from(byte)];
+        joined = joined << length | u64::from(codes[usize::from(byte)]);
+        bits += u32::from(length);
     }
     writer.put(joined, bits);
     writer.flush();

@@ -5,27 +5,27 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::sequences::{DISTANCE_BIAS, SAME_DISTANCE, Sequences};
-use crate::record::compression::matching::{HEAD, Place, STRIDE, TAIL, WIDE, hash, match_end, step_after};
+use super::sequences::{DISTANCE_BIAS, SAME_DISTANCE, SequenceSection};
+use crate::record::compression::matching::{HEAD, Probe, STRIDE, TAIL, VECTOR_BYTES, hash, match_end, step_after};
 
 pub const WINDOW_BITS: u32 = 19;
 const HASHED_BYTES: u32 = 7;
 const HASH_BITS: u32 = 14;
 /// A shorter match at a new distance costs more than its bytes would.
-const SHORTEST_FOUND_MATCH: u32 = 6;
-/// Enough for a 64-bit number in decimal.
+const MIN_NEW_MATCH: u32 = 6;
+/// The longest gap across which a distance is followed. It is enough for a 64-bit number in decimal.
 const MAX_GAP: usize = 20;
 
 pub struct Matcher {
     last_seen: [u32; 1 << HASH_BITS],
     /// Never shrinks, so that it is zeroed once.
     literals: Vec<u8>,
-    sequences: Sequences,
+    sequences: SequenceSection,
 }
 
 impl Default for Matcher {
     fn default() -> Self {
-        Self { last_seen: [0; _], literals: Vec::new(), sequences: Sequences::default() }
+        Self { last_seen: [0; _], literals: Vec::new(), sequences: SequenceSection::default() }
     }
 }
 
@@ -35,7 +35,7 @@ impl Matcher {
     }
 
     /// The block is `frame[from..]`, and follows the one of the last call. `frame` is under 4 GiB.
-    pub fn split(&mut self, frame: &[u8], from: usize) -> (&[u8], &Sequences) {
+    pub fn split(&mut self, frame: &[u8], from: usize) -> (&[u8], &SequenceSection) {
         self.literals.resize(self.literals.len().max(frame.len() - from), 0);
         self.sequences.clear();
         let literals = dispatch!(Level::new(), simd => self.search(simd, frame, from));
@@ -45,29 +45,35 @@ impl Matcher {
     /// Returns the number of literals.
     #[inline(always)]
     fn search(&mut self, simd: impl Simd, input: &[u8], from: usize) -> usize {
-        let (last_seen, sequences) = (&mut self.last_seen, &mut self.sequences);
+        let last_seen = &mut self.last_seen;
+        let sequences = &mut self.sequences;
         let slot = |word| hash(word, HASHED_BYTES, HASH_BITS);
         let mut literals = Literals { room: &mut self.literals, count: 0 };
         let end = input.len().saturating_sub(TAIL);
-        let (mut at, mut literals_from, mut misses) = (from.max(HEAD + STRIDE), from, 0);
+        let mut at = from.max(HEAD + STRIDE);
+        let mut literals_from = from;
+        let mut misses = 0;
         while at < end {
-            let here = Place::new(input, at);
+            let here = Probe::new(input, at);
             let candidate = std::mem::replace(&mut last_seen[slot(here.word(0))], at as u32) as usize;
             (1..STRIDE).for_each(|back| last_seen[slot(here.word(back))] = (at - back) as u32);
-            let (there, distance) = (Place::new(input, candidate), at - candidate);
-            if (here.word(0) ^ there.word(0)).trailing_zeros() < 8 * SHORTEST_FOUND_MATCH || distance >> WINDOW_BITS > 0
-            {
-                (at, misses) = (at + step_after(misses), misses + 1);
+            let there = Probe::new(input, candidate);
+            let distance = at - candidate;
+            if (here.word(0) ^ there.word(0)).trailing_zeros() < 8 * MIN_NEW_MATCH || distance >> WINDOW_BITS > 0 {
+                at += step_after(misses);
+                misses += 1;
                 continue;
             }
             let start = at - here.equal_before(there).min(at - literals_from);
-            at = match_end(simd, input, at, here.agreement(there, simd).trailing_ones() as usize, distance);
+            at = match_end(simd, input, at, here.equal_mask(there, simd).trailing_ones() as usize, distance);
             literals.take(&input[literals_from..], start - literals_from);
             sequences.push(start - literals_from, distance + DISTANCE_BIAS, at - start);
 
+            // Follow the same distance for as long as four equal bytes come after a short gap.
             while at < end {
-                let here = Place::new(input, at);
-                let equal = here.agreement(Place::new(input, at - distance), simd);
+                let here = Probe::new(input, at);
+                let equal = here.equal_mask(Probe::new(input, at - distance), simd);
+                // A bit for each place where two equal bytes start, and then where four do.
                 let pairs = equal & equal >> 1;
                 let fours = pairs & pairs >> 2;
                 // The last match ended at a byte that differs, so there is a gap, as `SAME_DISTANCE` requires.
@@ -76,13 +82,16 @@ impl Matcher {
                     break;
                 }
                 literals.take(here.ahead(), gap);
-                let (start, from_gap_on) = (at + gap, fours | fours.wrapping_neg());
+                let start = at + gap;
+                // All the bits from the lowest of `fours` up.
+                let after_gap = fours | fours.wrapping_neg();
                 let word = here.ahead()[gap..].first_chunk().expect("a word fits after the longest gap");
                 last_seen[slot(u64::from_le_bytes(*word))] = start as u32;
-                at = match_end(simd, input, at, (!equal & from_gap_on).trailing_zeros() as usize, distance);
+                at = match_end(simd, input, at, (!equal & after_gap).trailing_zeros() as usize, distance);
                 sequences.push(gap, SAME_DISTANCE, at - start);
             }
-            (literals_from, misses) = (at, 0);
+            literals_from = at;
+            misses = 0;
         }
         let rest = &input[literals_from..];
         literals.room[literals.count..][..rest.len()].copy_from_slice(rest);
@@ -96,12 +105,12 @@ struct Literals<'a> {
 }
 
 impl Literals<'_> {
-    /// The first `count` bytes of `rest`, which has [`WIDE`] at least.
+    /// The first `count` bytes of `rest`, which has [`VECTOR_BYTES`] at least.
     #[inline(always)]
     fn take(&mut self, rest: &[u8], count: usize) {
         // Copies of a fixed size are the fastest. What they write too much is overwritten by the next.
-        if count <= WIDE {
-            self.room[self.count..self.count + WIDE].copy_from_slice(&rest[..WIDE]);
+        if count <= VECTOR_BYTES {
+            self.room[self.count..self.count + VECTOR_BYTES].copy_from_slice(&rest[..VECTOR_BYTES]);
         } else {
             self.room[self.count..self.count + count].copy_from_slice(&rest[..count]);
         }

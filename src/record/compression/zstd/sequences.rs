@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch};
 use super::bits::{BITS_PER_FLUSH, BitWriter};
 use super::fse::{self, Table};
 
-const SHORTEST_MATCH: usize = 3;
+const MIN_MATCH: usize = 3;
 /// The offset value for "as far back as the last match". It means that only after at least one literal.
 pub const SAME_DISTANCE: usize = 1;
 /// Added to any other distance.
@@ -21,19 +21,23 @@ const LISTED_LENGTHS: usize = 512;
 
 /// A length is written as a symbol, and some of its low bits as they are.
 struct LengthCode {
-    /// The symbol, and how many bits.
+    /// For each length, its symbol and how many extra bits it has.
     listed: [(u8, u8); LISTED_LENGTHS],
 }
 
 impl LengthCode {
     /// The first `exact` symbols need no bits. After those of `further_bits`, each symbol has one more than the last.
     const fn new(exact: usize, further_bits: &[u8]) -> Self {
-        let (mut listed, mut length, mut symbol) = ([(0, 0); LISTED_LENGTHS], 0, 0);
+        let mut listed = [(0, 0); LISTED_LENGTHS];
+        let mut length = 0;
+        let mut symbol = 0;
         while length < LISTED_LENGTHS {
             let bits = if symbol < exact { 0 } else { further_bits[symbol - exact] };
             listed[length] = (symbol as u8, bits);
             length += 1;
-            symbol += (length % (1 << bits) == 0) as usize;
+            if length % (1 << bits) == 0 {
+                symbol += 1;
+            }
         }
         Self { listed }
     }
@@ -41,7 +45,8 @@ impl LengthCode {
     #[inline(always)]
     fn of(&self, length: usize) -> (u8, u8) {
         self.listed.get(length).copied().unwrap_or_else(|| {
-            let ((symbol, listed_bits), bits) = (self.listed[LISTED_LENGTHS - 1], length.ilog2() as u8);
+            let (symbol, listed_bits) = self.listed[LISTED_LENGTHS - 1];
+            let bits = length.ilog2() as u8;
             (symbol + bits - listed_bits, bits)
         })
     }
@@ -51,23 +56,23 @@ impl LengthCode {
 struct Sequence {
     /// For the literal length, the offset and the match length.
     symbols: [u8; 3],
-    /// What the symbols leave open.
-    plain_bits: u8,
-    plain: u64,
+    extra_bits: u8,
+    /// The low bits of the three values, which their symbols leave open.
+    extra: u64,
 }
 
-pub struct Sequences {
+pub struct SequenceSection {
     list: Vec<Sequence>,
     counts: [fse::Counts; 3],
 }
 
-impl Default for Sequences {
+impl Default for SequenceSection {
     fn default() -> Self {
         Self { list: Vec::new(), counts: [[0; _]; _] }
     }
 }
 
-impl Sequences {
+impl SequenceSection {
     pub fn clear(&mut self) {
         self.list.clear();
         self.counts = [[0; fse::SYMBOLS]; 3];
@@ -75,16 +80,16 @@ impl Sequences {
 
     #[inline(always)]
     pub fn push(&mut self, literals: usize, offset_value: usize, length: usize) {
-        let length = length - SHORTEST_MATCH;
+        let length = length - MIN_MATCH;
         let (literals_symbol, literals_bits) = LITERAL_LENGTHS.of(literals);
         let (length_symbol, length_bits) = MATCH_LENGTHS.of(length);
         let offset_bits = (offset_value | 1).ilog2() as u8;
         let symbols = [literals_symbol, offset_bits, length_symbol];
         (0..3).for_each(|field| self.counts[field][usize::from(symbols[field]) % fse::SYMBOLS] += 1);
         let low = |value: usize, bits: u8| value as u64 & ((1 << bits) - 1);
-        let plain = low(offset_value, offset_bits) << length_bits | low(length, length_bits);
-        let plain = plain << literals_bits | low(literals, literals_bits);
-        self.list.push(Sequence { symbols, plain_bits: literals_bits + length_bits + offset_bits, plain });
+        let extra = low(offset_value, offset_bits) << length_bits | low(length, length_bits);
+        let extra = extra << literals_bits | low(literals, literals_bits);
+        self.list.push(Sequence { symbols, extra_bits: literals_bits + length_bits + offset_bits, extra });
     }
 
     /// Returns the length of the section.
@@ -95,7 +100,7 @@ impl Sequences {
         length += 1;
         let tables = self.counts.each_ref().map(|counts| Table::new(counts, ACCURACY));
         tables.iter().for_each(|table| length += table.describe(&mut out[length..]));
-        // Not for vectors: the CPUs that have the wide ones also shift in fewer instructions.
+        // No vectors are used here, but the dispatch also enables the faster shifts of the CPUs that have AVX2.
         length + dispatch!(Level::new(), _ => write_stream(last, earlier, &tables, &mut out[length..]))
     }
 }
@@ -103,9 +108,12 @@ impl Sequences {
 fn write_count(count: usize, out: &mut [u8]) -> usize {
     // More would need a third byte, and no block has room for so many matches of four bytes with a gap before each.
     assert!(count < 0x7f00);
-    let is_long = count >= 0x80;
-    out[..2].copy_from_slice(&if is_long { (0x8000 | count as u16).to_be_bytes() } else { [count as u8, 0] });
-    1 + usize::from(is_long)
+    if count < 0x80 {
+        out[0] = count as u8;
+        return 1;
+    }
+    out[..2].copy_from_slice(&(0x8000 | count as u16).to_be_bytes());
+    2
 }
 
 #[inline(always)]
@@ -115,16 +123,16 @@ fn write_stream(last: &Sequence, earlier: &[Sequence], tables: &[Table; 3], out:
     const LENGTH: usize = 2;
     let mut writer = BitWriter::new(out);
     let mut states = [LITERALS, OFFSET, LENGTH].map(|field| tables[field].start(last.symbols[field]));
-    writer.put(last.plain, last.plain_bits.into());
+    writer.put(last.extra, last.extra_bits.into());
     writer.flush();
     for sequence in earlier.iter().rev() {
         for field in [OFFSET, LENGTH, LITERALS] {
             tables[field].encode(&mut states[field], sequence.symbols[field], &mut writer);
         }
-        if u32::from(sequence.plain_bits) > BITS_PER_FLUSH - 3 * ACCURACY {
+        if u32::from(sequence.extra_bits) > BITS_PER_FLUSH - 3 * ACCURACY {
             writer.flush();
         }
-        writer.put(sequence.plain, sequence.plain_bits.into());
+        writer.put(sequence.extra, sequence.extra_bits.into());
         writer.flush();
     }
     for field in [LENGTH, OFFSET, LITERALS] {
