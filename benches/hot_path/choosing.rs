@@ -3,7 +3,9 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use kreplay::unstable::{Batch, Codecs, Filter, IdSource, Record};
+use kreplay::Record;
+use kreplay::replay::IdSource;
+use kreplay::unstable::{Batch, Codecs, Filter};
 use serde_json::Value;
 
 use crate::orders;
@@ -21,13 +23,14 @@ fn parsed(record: &Record<'_>) -> Value {
 pub fn choose(criterion: &mut Criterion) {
     let source = orders::sealed(100_000, 300);
     let stored = orders::stored(&source);
-    let (batch, mut scratch) = (orders::framed(&stored), Vec::new());
+    let batch = orders::framed(&stored);
+    let mut buffer = Vec::new();
     let mut group = criterion.benchmark_group("choose");
     group.throughput(Throughput::Elements(source.count as u64));
 
     for name in ["key", "offset", "value:id"] {
         let id: IdSource = name.parse().unwrap();
-        let mut extract = || count(batch, |record| black_box(id.extract(record, &mut scratch)).is_ok());
+        let mut extract = || count(batch, |record| black_box(id.extract(record, &mut buffer)).is_ok());
         assert_eq!(extract(), source.count);
         group.bench_function(format!("id/{name}"), |bencher| bencher.iter(&mut extract));
     }

@@ -19,7 +19,8 @@ const CODECS: [(&str, Compression); 4] = [
 ];
 
 pub fn codecs(criterion: &mut Criterion) {
-    let (mut group, mut codecs) = (criterion.benchmark_group("codec"), Codecs::default());
+    let mut group = criterion.benchmark_group("codec");
+    let mut codecs = Codecs::default();
     for (size, bytes) in BATCH_SIZES {
         let plain = orders::sealed(bytes, 300).body;
         group.throughput(Throughput::BytesDecimal(plain.len() as u64));
@@ -33,7 +34,8 @@ pub fn codecs(criterion: &mut Criterion) {
                 bencher.iter(|| black_box(codecs.decompress(codec, black_box(&packed)).unwrap()).len());
             });
         }
-        let (mut out, mut table) = (vec![0; get_maximum_output_size(plain.len())], CompressTable::default());
+        let mut out = vec![0; get_maximum_output_size(plain.len())];
+        let mut table = CompressTable::default();
         let mut by_lz4_flex = || compress_into_with_table(black_box(&plain), &mut out, &mut table).unwrap();
         let ours = codecs.compress(Compression::Lz4, &plain).len();
         println!("lz4 output for {size}: {ours} bytes, and {} from lz4_flex", by_lz4_flex());

@@ -14,8 +14,8 @@ use uuid::Uuid;
 /// So many that they do not all stay in the CPU's cache from one round to the next.
 const LOOKUPS: usize = 100_000;
 
-/// The standard set takes about 100 bytes for each.
-const MOST_COMPARED_IDS: usize = 1_000_000;
+/// For the comparison with the standard set, which takes about 100 bytes for each id.
+const MAX_COMPARED_IDS: usize = 1_000_000;
 
 fn list_length() -> usize {
     let default = if cfg!(debug_assertions) { 100_000 } else { 10_000_000 };
@@ -48,7 +48,8 @@ fn peak_megabytes() -> Option<u64> {
 pub fn load(criterion: &mut Criterion) {
     let length = list_length();
     let file = LazyCell::new(|| {
-        let (file, started) = (list_file(length), Instant::now());
+        let file = list_file(length);
+        let started = Instant::now();
         assert_eq!(loaded(&file).len(), length);
         let peak = peak_megabytes().map_or("unknown".into(), |megabytes| format!("{megabytes} MB"));
         println!("\nfirst load of {length} UUIDs: {:.2?}, peak memory of the process {peak}", started.elapsed());
@@ -64,7 +65,8 @@ pub fn load(criterion: &mut Criterion) {
 
 /// Half of the ids that are looked up are in the list.
 pub fn look_up(criterion: &mut Criterion) {
-    let (length, mut random) = (list_length().min(MOST_COMPARED_IDS), fastrand::Rng::with_seed(6));
+    let length = list_length().min(MAX_COMPARED_IDS);
+    let mut random = fastrand::Rng::with_seed(6);
     let wanted: Vec<_> = (0..LOOKUPS).map(|turn| uuid(random.usize(..length) + turn % 2 * length)).collect();
     let count = |has: &dyn Fn(&str) -> bool| {
         assert_eq!(black_box(&wanted).iter().filter(|id| has(id)).count(), LOOKUPS / 2);

@@ -12,7 +12,8 @@ const FIRST_TIMESTAMP: i64 = 1_777_384_980_000;
 
 fn event(random: &mut fastrand::Rng, id: usize, bytes: usize) -> String {
     let status = ["CREATED", "PAID", "SHIPPED", "FAILED"][random.usize(..4)];
-    let (amount, trace) = (random.u32(..100_000), random.u64(..));
+    let amount = random.u32(..100_000);
+    let trace = random.u64(..);
     let mut event = format!(r#"{{"id":{id},"status":"{status}","amount":{amount},"trace":"{trace:016x}","items":["#);
     while event.len() < bytes - 25 {
         write!(event, r#"{{"sku":"SKU-{:05}","quantity":{}}},"#, random.u32(..50_000), random.u32(1..10)).unwrap();
@@ -22,10 +23,12 @@ fn event(random: &mut fastrand::Rng, id: usize, bytes: usize) -> String {
 
 /// An uncompressed batch of about `batch_bytes`, with 15-byte keys and JSON values of about `value_bytes`.
 pub fn sealed(batch_bytes: usize, value_bytes: usize) -> SealedBatch {
-    let (mut random, mut builder) = (fastrand::Rng::with_seed(3), BatchBuilder::default());
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut builder = BatchBuilder::default();
     while builder.size() < batch_bytes {
         let id = builder.count();
-        let (key, value) = (format!("order-{id:09}"), event(&mut random, id, value_bytes));
+        let key = format!("order-{id:09}");
+        let value = event(&mut random, id, value_bytes);
         builder.push(FIRST_TIMESTAMP + id as i64, Some(key.as_bytes()), Some(value.as_bytes()), &[]);
     }
     builder.seal(Compression::None, &mut Codecs::default(), &BufferPool::default())

@@ -1,89 +1,72 @@
-//! Guesses why a list matches nothing, where its ids are not just other spellings of the topic's.
+//! Guesses why a list matches nothing, from samples of its ids and of the topic's.
 
-use super::list::is_scientific;
+use super::list::{is_like, is_scientific};
 use super::shown;
+use crate::error::text;
+use crate::{Remedy, Text};
 
-/// Longer ids are left out of the search for one id inside another, which compares every pair.
-const COMPARED_BYTES: usize = 512;
+/// The search for one id inside another compares every pair, so it leaves longer ids out.
+const MAX_COMPARED_BYTES: usize = 512;
+/// A shorter id stands inside another too easily by chance.
+const MIN_CONTAINED_BYTES: usize = 3;
 
-fn is_number(id: &[u8]) -> bool {
-    id.iter().all(u8::is_ascii_digit)
-}
-
-fn as_text(id: &[u8]) -> Option<&str> {
-    str::from_utf8(id).ok().filter(|text| !text.contains(|letter: char| letter.is_control() && !letter.is_whitespace()))
-}
-
-fn texts<'a>(ids: &[&'a [u8]]) -> Vec<&'a str> {
-    ids.iter().filter_map(|id| as_text(id)).collect()
-}
-
-/// The likely cause, given samples of the list's ids and of the topic's.
-pub fn likely_cause(listed: &[&[u8]], found: &[&[u8]]) -> Option<String> {
+pub fn likely_cause(listed: &[&[u8]], found: &[&[u8]]) -> Option<Text> {
     if let Some(id) = listed.iter().find(|id| is_scientific(id)) {
-        return Some(format!(
-            "a spreadsheet has turned the list's ids into numbers such as {}, and their digits are lost: export it again",
-            shown(id)
-        ));
+        let cause = "a spreadsheet has turned the list's ids into numbers such as ";
+        return Some(text![cause, shown(id), ", and their digits are lost: export it again"]);
     }
-    let (listed_text, found_text) = (texts(listed), texts(found));
-    if found_text.len() * 2 < found.len() && !listed_text.is_empty() {
-        return Some(binary_kind(found).into());
+    let listed_id = *texts(listed).first()?;
+    let found_ids = texts(found);
+    if found_ids.len() * 2 < found.len() {
+        let kinds = "integers, UUIDs, or Confluent Avro or Protobuf framing";
+        return Some(text!["the topic's ids are binary, such as ", kinds, ", while the list holds text"]);
     }
-    added_text(listed, found).or_else(|| shapes(&listed_text, &found_text))
-}
-
-fn binary_kind(found: &[&[u8]]) -> &'static str {
-    let all = |test: fn(&[u8]) -> bool| found.iter().all(|id| test(id));
-    if all(|id| id.len() == 4) || all(|id| id.len() == 8) {
-        "the topic's ids are binary, and look like 4-byte or 8-byte integers, while the list holds text"
-    } else if all(|id| id.len() > 5 && id[0] == 0) {
-        "the topic's ids are binary, and look like Confluent Avro or Protobuf framing, while the list holds text"
-    } else if all(|id| id.len() == 16) {
-        "the topic's ids are binary, and look like 16-byte UUIDs, while the list holds text"
-    } else {
-        "the topic's ids are binary, perhaps Avro or Protobuf, while the list holds text"
+    if let Some(cause) = added_text(listed, found) {
+        return Some(cause);
     }
-}
-
-fn example(cause: &str, listed: &str, found: &str) -> String {
-    format!("{cause}: {} in the list, {} in the topic", shown(listed), shown(found))
-}
-
-/// Whether `part` stands in `whole` with no digit running on at either end, as 12 would in 123.
-fn holds(whole: &str, part: &str) -> bool {
-    let is_digit = |letter: char| letter.is_ascii_digit();
-    (3..whole.len()).contains(&part.len())
-        && whole.len() <= COMPARED_BYTES
-        && whole
-            .split_once(part)
-            .is_some_and(|(before, after)| !before.ends_with(is_digit) && !after.starts_with(is_digit))
+    if found_ids.iter().any(|id| id.len() == listed_id.len() && is_like(id, listed_id)) {
+        return Some("the ids look alike, so the list may be for another time, topic or environment".into());
+    }
+    let cause = text!["the ids are of different kinds, so ", Remedy::Id, " or the list's column may be the wrong one"];
+    Some(with_example(cause, listed_id, found_ids.first()?))
 }
 
 /// The cause, if an id on one side is an id of the other with text around it.
-pub fn added_text(listed: &[&[u8]], found: &[&[u8]]) -> Option<String> {
-    let (listed, found) = (texts(listed), texts(found));
-    listed.iter().flat_map(|listed| found.iter().map(move |found| (listed, found))).find_map(|(listed, found)| {
-        let cause = match (holds(listed, found), holds(found, listed)) {
-            (true, _) => "the list has a prefix or other text around each id, which --ids-pattern can take off",
-            (_, true) => "the topic's ids have a prefix or other text around them, which the list lacks",
-            _ => return None,
-        };
-        Some(example(cause, listed, found))
-    })
+pub fn added_text(listed: &[&[u8]], found: &[&[u8]]) -> Option<Text> {
+    let found_ids = texts(found);
+    for listed_id in texts(listed) {
+        for found_id in &found_ids {
+            let cause = if contains_id(listed_id, found_id) {
+                text!["the list has a prefix or other text around each id, which ", Remedy::IdsPattern, " can take off"]
+            } else if contains_id(found_id, listed_id) {
+                text!["the topic's ids have a prefix or other text around them, which the list lacks"]
+            } else {
+                continue;
+            };
+            return Some(with_example(cause, listed_id, found_id));
+        }
+    }
+    None
 }
 
-fn shapes(listed: &[&str], found: &[&str]) -> Option<String> {
-    let (one_listed, one_found) = (listed.first()?, found.first()?);
-    let numbers = |ids: &[&str]| ids.iter().all(|id| is_number(id.as_bytes()));
-    let lengths =
-        |ids: &[&str]| ids.iter().fold((usize::MAX, 0), |(min, max), id| (id.len().min(min), id.len().max(max)));
-    let ((listed_min, listed_max), (found_min, found_max)) = (lengths(listed), lengths(found));
-    if numbers(listed) != numbers(found) || listed_max < found_min || found_max < listed_min {
-        let cause = "the ids are of different kinds, so --id or the list's column may be the wrong one";
-        return Some(example(cause, one_listed, one_found));
-    }
-    Some("the ids look alike, so the list may be for another time, topic or environment".into())
+/// The ids that are not binary.
+fn texts<'a>(ids: &[&'a [u8]]) -> Vec<&'a str> {
+    let is_binary = |letter: char| letter.is_control() && !letter.is_whitespace();
+    ids.iter().filter_map(|id| str::from_utf8(id).ok()).filter(|id| !id.contains(is_binary)).collect()
+}
+
+fn with_example(cause: Text, listed: &str, found: &str) -> Text {
+    cause.then(format!(": {} in the list, {} in the topic", shown(listed), shown(found)))
+}
+
+/// Whether `id` stands in `whole` with no digit beside it: `123` is in `pay-123`, but not in `1234`.
+fn contains_id(whole: &str, id: &str) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    (MIN_CONTAINED_BYTES..whole.len()).contains(&id.len())
+        && whole.len() <= MAX_COMPARED_BYTES
+        && whole
+            .split_once(id)
+            .is_some_and(|(before, after)| !before.ends_with(is_digit) && !after.starts_with(is_digit))
 }
 
 #[cfg(test)]
@@ -103,9 +86,9 @@ mod tests {
             ("123456789012345677", b"123456789012345678", "another time"),
             ("1:23", b"12:3", "another time"),
         ] {
-            let guess = likely_cause(&[listed.as_bytes()], &[found]).unwrap();
+            let guess = likely_cause(&[listed.as_bytes()], &[found]).unwrap().to_string();
             assert!(guess.contains(cause), "{listed}: {guess}");
         }
-        assert_eq!(likely_cause(&[], &[]), None);
+        assert!(likely_cause(&[], &[]).is_none());
     }
 }

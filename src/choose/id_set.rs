@@ -1,4 +1,4 @@
-//! An exact set of ids that numbers them, in about ten bytes more for each than the id itself.
+//! A set of ids, each with an index that counts up from 0. An id takes about ten bytes beyond its own length.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -8,13 +8,13 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use twox_hash::XxHash3_128;
 
-use super::list::{self, Damage, ListFormat};
-use crate::text_file;
-use crate::{Code, Error, Result, Warning};
+use super::list::{self, ListFormat, ShortenedIds};
+use crate::{Code, Error, Result, Warning, text_file};
 
 const MAX_IDS: usize = 100_000_000;
-/// A large set grows only while this much memory is left for the rest of the run, which cannot survive running out.
-const SPARE_BYTES: usize = 256 << 20;
+/// The set can report that memory has run out, but any other allocation would abort the process. So a set of
+/// [`LARGE_SET_BYTES`] or more grows only while this much is left for the rest of the run.
+const MIN_SPARE_BYTES: usize = 256 << 20;
 const LARGE_SET_BYTES: usize = 64 << 20;
 const SHORTER_SLICE: &str = "take a shorter slice at a time, with the ids of that slice";
 
@@ -26,7 +26,7 @@ pub struct IdSet {
     ends: Vec<u32>,
     indexes: HashTable<u32>,
     hasher: RandomState,
-    damage: Damage,
+    shortened: ShortenedIds,
     files: Vec<(String, Range<u32>)>,
     empty_file: Option<String>,
 }
@@ -34,19 +34,21 @@ pub struct IdSet {
 impl IdSet {
     /// Adds the ids of a file, or of standard input for `-`.
     pub fn load(&mut self, path: &Path, format: &ListFormat) -> Result<Vec<Warning>> {
-        let (name, start) = (text_file::name(path), self.len() as u32);
-        let mut damage = std::mem::take(&mut self.damage);
+        let name = text_file::name(path);
+        let first_index = self.len() as u32;
+        let mut shortened = std::mem::take(&mut self.shortened);
         let mut is_empty = true;
-        let mut insert = |id: &[u8]| self.insert(id).map(|_| is_empty = false);
-        let warnings = text_file::open(path)
-            .and_then(|bytes| list::read(text_file::decoded(bytes), &name, format, &mut damage, &mut insert))
-            .map_err(|error| error.within(&name))?;
-        damage.check()?;
-        self.damage = damage;
+        let mut insert = |id: &[u8]| {
+            is_empty = false;
+            self.insert(id).map(drop)
+        };
+        let warnings = list::read(path, format, &mut shortened, &mut insert).map_err(|error| error.within(&name))?;
+        shortened.check()?;
+        self.shortened = shortened;
         if is_empty {
             self.empty_file.get_or_insert_with(|| name.clone());
         }
-        self.files.push((name, start..self.len() as u32));
+        self.files.push((name, first_index..self.len() as u32));
         Ok(warnings)
     }
 
@@ -66,18 +68,17 @@ impl IdSet {
         if let Some(index) = self.find(hash, id) {
             return Ok(index);
         }
-        let end =
-            u32::try_from(self.bytes.len() + id.len()).ok().filter(|_| self.len() < MAX_IDS).ok_or_else(|| {
-                Error::invalid(Code::TooManyIds, "the ids are over the limit of 100 million, or of 4 GiB in all")
-                    .with_hint(SHORTER_SLICE)
-            })?;
-        let is_full = self.len() == self.indexes.capacity()
-            || self.len() == self.ends.capacity()
-            || end as usize > self.bytes.capacity();
+        let end = self.bytes.len() + id.len();
+        if end > u32::MAX as usize || self.len() == MAX_IDS {
+            let message = "the ids are over the limit of 100 million, or of 4 GiB in all";
+            return Err(Error::invalid(Code::TooManyIds, message).with_hint(SHORTER_SLICE));
+        }
+        let is_full =
+            self.len() == self.indexes.capacity() || self.len() == self.ends.capacity() || end > self.bytes.capacity();
         if is_full && self.grow(id.len()).is_none() {
             let ids = self.len();
             let mebibytes = self.bytes.len() >> 20;
-            // The message needs memory too.
+            // Freed first, because the message needs memory too.
             *self = Self::default();
             let message =
                 format!("the ids do not fit in memory, which ran out after {ids} of them, {mebibytes} MiB in all");
@@ -86,8 +87,8 @@ impl IdSet {
         }
         let index = self.len() as u32;
         self.bytes.extend_from_slice(id);
-        self.ends.push(end);
-        self.link(hash, index);
+        self.ends.push(end as u32);
+        self.add_to_table(hash, index);
         Ok(index)
     }
 
@@ -101,24 +102,24 @@ impl IdSet {
             self.indexes = HashTable::new();
             self.indexes.try_reserve((self.len() * 2).max(1024), |_| unreachable!("the table is empty")).ok()?;
             for index in 0..self.len() as u32 {
-                self.link(self.hasher.hash_one(self.get(index)), index);
+                self.add_to_table(self.hasher.hash_one(self.get(index)), index);
             }
         }
         if self.bytes.len() >= LARGE_SET_BYTES {
             // The memory is asked for and never touched. `black_box` keeps the compiler from leaving the request out.
             let mut spare = Vec::<u8>::new();
-            spare.try_reserve_exact(SPARE_BYTES).ok()?;
+            spare.try_reserve_exact(MIN_SPARE_BYTES).ok()?;
             std::hint::black_box(&spare);
         }
         Some(())
     }
 
-    /// The same for the same ids in any order. Users keep what is derived from it, so it must never change.
+    /// A hash of the ids that does not depend on their order. Frozen commands hold it, so it must never change.
     pub fn digest(&self) -> u128 {
         (0..self.len() as u32).map(|index| XxHash3_128::oneshot(self.get(index))).fold(0, u128::wrapping_add)
     }
 
-    fn link(&mut self, hash: u64, index: u32) {
+    fn add_to_table(&mut self, hash: u64, index: u32) {
         self.indexes.insert_unique(hash, index, |_| unreachable!("the table has room"));
     }
 
@@ -158,36 +159,5 @@ fn reserve<T>(items: &mut Vec<T>, more: usize) -> Option<()> {
 impl std::fmt::Debug for IdSet {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "IdSet({} ids)", self.len())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_ids_in_order_and_finds_only_those() {
-        let mut set = IdSet::default();
-        assert_eq!(set.index_of(b""), None);
-        for _ in 0..2 {
-            for number in 0..20_000 {
-                assert_eq!(set.insert(number.to_string().as_bytes()).unwrap(), number);
-            }
-        }
-        assert_eq!((set.len(), set.get(0), set.get(19_999)), (20_000, &b"0"[..], &b"19999"[..]));
-        assert_eq!([&b"77"[..], b"077", b"20000", b""].map(|id| set.index_of(id)), [Some(77), None, None, None]);
-    }
-
-    #[test]
-    fn a_ruined_list_does_not_hide_behind_a_sound_one() {
-        let folder = tempfile::tempdir().unwrap();
-        let [ruined, sound] = [("ruined", "1.23457E+17\n"), ("sound", "42\n")].map(|(name, text)| {
-            std::fs::write(folder.path().join(name), text).unwrap();
-            folder.path().join(name)
-        });
-        let mut set = IdSet::default();
-        assert_eq!(set.load(&ruined, &ListFormat::Plain).unwrap().len(), 1);
-        let error = set.load(&sound, &ListFormat::Plain).unwrap_err();
-        assert!(error.to_string().contains("ruined: line 1"), "{error}");
     }
 }

@@ -4,72 +4,87 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::Undecided;
-use crate::Record;
+use super::headers::{ORIGINAL_OFFSET, ORIGINAL_PARTITION, REPLAYED};
+use super::undecided::{Reason, Undecided};
 use crate::payload::json;
+use crate::{Code, Error, Record};
 
+/// The part of a record that identifies it in a list of ids. It parses from, and displays as, the text in each
+/// variant's description.
+///
+/// ```
+/// use kreplay::replay::IdSource;
+///
+/// assert_eq!("value:payment.id".parse::<IdSource>()?, IdSource::Value("payment.id".into()));
+/// # Ok::<(), kreplay::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum IdSource {
+    /// `key`: the record's key.
     Key,
-    /// `PARTITION:OFFSET`.
+    /// `offset`: its partition and offset, as in `3:1042`. A replayed record has two offsets, so a list is refused
+    /// where it matters which one is meant.
     Offset,
-    /// `PARTITION:OFFSET` of the record that this one is a replayed copy of.
+    /// `original-offset`: for a replayed record, the partition and offset that it was copied from.
     OriginalOffset,
-    /// As `Offset`, from a user who knows that the records are replayed and means this topic's offsets.
+    /// `own-offset`: for a replayed record, its partition and offset in the topic that is read.
     OwnOffset,
-    /// The last header of this name, which is the one that Kafka's `lastHeader` gives a consumer.
+    /// `header:NAME`: the last header of this name, which is the one that Kafka's `lastHeader` gives a consumer.
     Header(Arc<str>),
-    /// A dotted path into a JSON value.
+    /// `value:PATH`: the string or number at this dotted path in a JSON value, such as `items.0.id`.
     Value(Arc<str>),
 }
 
 impl IdSource {
-    pub fn is_key(&self) -> bool {
+    pub(crate) fn is_key(&self) -> bool {
         *self == Self::Key
     }
 
-    /// The record's id, which is never empty. It is put in `scratch` only if the record does not hold it as it is.
+    /// The record's id, which is never empty, or the reason why it has none.
+    ///
+    /// The id is borrowed from the record where possible, and is otherwise written to `buffer`. Pass the same buffer
+    /// for every record, and nothing is allocated for each.
     #[inline]
-    pub fn extract<'a>(&self, record: &Record<'a>, scratch: &'a mut Vec<u8>) -> Result<&'a [u8], Undecided> {
+    pub fn extract<'a>(&self, record: &Record<'a>, buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Undecided> {
         match self {
             Self::Key => match record.key() {
-                None => Err(Undecided::Because("it has no key")),
-                Some([]) => Err(Undecided::Because("its key is empty")),
+                None => Err(Undecided::because("it has no key")),
+                Some([]) => Err(Undecided::because("its key is empty")),
                 Some(key) => Ok(key),
             },
-            Self::Offset | Self::OwnOffset => Ok(position(record.partition, record.offset, scratch)),
-            Self::OriginalOffset => {
-                original_position(record).map(|(partition, offset)| position(partition, offset, scratch))
-            }
+            Self::Offset | Self::OwnOffset => Ok(offset_id(record.partition, record.offset, buffer)),
+            Self::OriginalOffset => original_offset_id(record, buffer),
             Self::Header(name) => {
-                let is = match record.headers().filter(|header| header.0 == name.as_bytes()).last() {
+                let is = match record.headers().filter(|(found, _)| *found == name.as_bytes()).last() {
                     None => "missing",
                     Some((_, None)) => "null",
                     Some((_, Some([]))) => "empty",
                     Some((_, Some(id))) => return Ok(id),
                 };
-                Err(Undecided::Header { name: name.clone(), is })
+                Err(Undecided(Reason::Header { name: name.clone(), is }))
             }
             Self::Value(path) => {
-                let value = record.value().ok_or(Undecided::Because("its value is null (a tombstone)"))?;
-                let found = json::find(json::document(value), path.as_bytes());
-                let found = found.map_err(|fault| Undecided::not_json(value, fault))?;
-                json::id(found, scratch).map_err(|is| Undecided::Field { path: path.clone(), is })
+                let value = record.value().ok_or_else(|| Undecided::because("its value is null (a tombstone)"))?;
+                let field = json::find(json::document(value), path.as_bytes());
+                let field = field.map_err(|fault| Undecided::not_json(value, fault))?;
+                json::id(field, buffer).map_err(|is| Undecided(Reason::Field { path: path.clone(), is }))
             }
         }
     }
 }
 
-fn position(partition: i32, offset: i64, scratch: &mut Vec<u8>) -> &[u8] {
-    scratch.clear();
-    scratch.extend_from_slice(itoa::Buffer::new().format(partition).as_bytes());
-    scratch.push(b':');
-    scratch.extend_from_slice(itoa::Buffer::new().format(offset).as_bytes());
-    scratch
+/// Writes `PARTITION:OFFSET`.
+fn offset_id(partition: i32, offset: i64, buffer: &mut Vec<u8>) -> &[u8] {
+    buffer.clear();
+    buffer.extend_from_slice(itoa::Buffer::new().format(partition).as_bytes());
+    buffer.push(b':');
+    buffer.extend_from_slice(itoa::Buffer::new().format(offset).as_bytes());
+    buffer
 }
 
 /// Dead-letter frameworks write `x-original-*` headers too, in other forms, so only a replay's are read.
-fn original_position(record: &Record<'_>) -> Result<(i32, i64), Undecided> {
+fn original_offset_id<'a>(record: &Record<'_>, buffer: &'a mut Vec<u8>) -> Result<&'a [u8], Undecided> {
     fn number<T: FromStr>(digits: Option<&[u8]>) -> Option<T> {
         str::from_utf8(digits?).ok()?.parse().ok()
     }
@@ -78,40 +93,40 @@ fn original_position(record: &Record<'_>) -> Result<(i32, i64), Undecided> {
     let mut offset = None;
     for (name, value) in record.headers() {
         match name {
-            b"x-replayed" => is_replayed = value == Some(b"true"),
-            b"x-original-partition" => partition = value,
-            b"x-original-offset" => offset = value,
+            REPLAYED => is_replayed = value == Some(b"true"),
+            ORIGINAL_PARTITION => partition = value,
+            ORIGINAL_OFFSET => offset = value,
             _ => {}
         }
     }
     if !is_replayed {
-        return Err(Undecided::Because("it is not a replayed record, so it has no original offset"));
+        return Err(Undecided::because("it is not a replayed record, so it has no original offset"));
     }
-    let position = number(partition).zip(number(offset));
-    position.ok_or(Undecided::Because("its header x-original-partition or x-original-offset holds no number"))
+    match number(partition).zip(number(offset)) {
+        Some((partition, offset)) => Ok(offset_id(partition, offset, buffer)),
+        None => Err(Undecided::because("its header x-original-partition or x-original-offset holds no number")),
+    }
 }
 
 impl FromStr for IdSource {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once(':') {
-            None if text == "key" => Ok(Self::Key),
-            None if text == "offset" => Ok(Self::Offset),
-            None if text == "own-offset" => Ok(Self::OwnOffset),
-            None if text == "original-offset" => Ok(Self::OriginalOffset),
-            Some(("header", name)) if !name.is_empty() => Ok(Self::Header(name.into())),
-            Some(("value", path))
-                if path.starts_with("$.") || path.contains('[') || path.split('.').any(str::is_empty) =>
-            {
-                Err("the path is names with dots between them, such as value:order.id or value:items.0.id".into())
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let is_dotted =
+            |path: &str| !path.starts_with("$.") && !path.contains('[') && !path.split('.').any(str::is_empty);
+        let problem = match text.split_once(':') {
+            None if text == "key" => return Ok(Self::Key),
+            None if text == "offset" => return Ok(Self::Offset),
+            None if text == "own-offset" => return Ok(Self::OwnOffset),
+            None if text == "original-offset" => return Ok(Self::OriginalOffset),
+            Some(("header", name)) if !name.is_empty() => return Ok(Self::Header(name.into())),
+            Some(("value", path)) if is_dotted(path) => return Ok(Self::Value(path.into())),
+            Some(("value", _)) => {
+                "the path is names with dots between them, such as value:order.id or value:items.0.id"
             }
-            Some(("value", path)) => Ok(Self::Value(path.into())),
-            _ => Err(
-                "expected key, offset, original-offset, own-offset, header:NAME or value:PATH, such as value:order.id"
-                    .into(),
-            ),
-        }
+            _ => "expected key, offset, original-offset, own-offset, header:NAME or value:PATH, such as value:order.id",
+        };
+        Err(Error::invalid(Code::Usage, problem))
     }
 }
 
@@ -124,79 +139,6 @@ impl fmt::Display for IdSource {
             Self::OriginalOffset => formatter.write_str("original-offset"),
             Self::Header(name) => write!(formatter, "header:{name}"),
             Self::Value(path) => write!(formatter, "value:{path}"),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::choose::with_record;
-    use crate::record::Header;
-
-    /// The id, or the reason in brackets.
-    fn id(source: &str, key: Option<&[u8]>, value: Option<&[u8]>, headers: &[Header<'_>]) -> String {
-        with_record(key, value, headers, |record| {
-            match source.parse::<IdSource>().unwrap().extract(record, &mut vec![1]) {
-                Ok(id) => String::from_utf8(id.into()).unwrap(),
-                Err(reason) => format!("({reason})"),
-            }
-        })
-    }
-
-    #[test]
-    fn is_shown_as_typed() {
-        for text in ["key", "offset", "original-offset", "header:ce:id", "value:order.id"] {
-            assert_eq!(text.parse::<IdSource>().unwrap().to_string(), text);
-        }
-        for text in ["", "value", "value:", "header:", "value:a..b", "value:$.a", "value:a[0]", "value.id", "key:a"] {
-            assert!(text.parse::<IdSource>().is_err(), "{text}");
-        }
-    }
-
-    #[test]
-    fn takes_keys_offsets_and_headers() {
-        assert_eq!(id("key", Some(b"k"), None, &[]), "k");
-        assert_eq!(id("key", None, None, &[]), "(it has no key)");
-        assert_eq!(id("key", Some(b""), None, &[]), "(its key is empty)");
-        assert_eq!(id("offset", None, None, &[]), "3:0");
-        assert_eq!(id("header:id", None, None, &[(b"id", Some(b"1")), (b"id", Some(b"2")), (b"x", None)]), "2");
-        assert_eq!(id("header:id", None, None, &[(b"ID", Some(b"1"))]), "(its header id is missing)");
-    }
-
-    #[test]
-    fn takes_the_original_offset_of_a_replayed_record_only() {
-        let headers: [Header<'_>; 4] = [
-            (b"x-original-offset", Some(b"\0\0\0\0\0\0\0\x07")),
-            (b"x-replayed", Some(b"true")),
-            (b"x-original-partition", Some(b"1")),
-            (b"x-original-offset", Some(b"42")),
-        ];
-        assert_eq!(id("original-offset", None, None, &headers), "1:42");
-        assert!(id("original-offset", None, None, &headers[2..]).contains("not a replayed record"));
-        assert!(id("original-offset", None, None, &headers[..3]).contains("holds no number"));
-    }
-
-    #[test]
-    fn takes_json_fields() {
-        for (path, value, expected) in [
-            ("id", r#"{"id":42}"#, "42"),
-            ("id", r#" { "id" : "42" } "#, "42"),
-            ("id", r#"{"id":18446744073709551615}"#, "18446744073709551615"),
-            ("id", r#"{"a":{"id":1},"id":"caf\u00e9\/"}"#, "café/"),
-            ("a.id", r#"{"id":1,"a":{"id":2}}"#, "2"),
-            ("a.id", r#"{"a.id":3}"#, "3"),
-            ("a.1.id", r#"{"a":[{"id":1},{"id":2}]}"#, "2"),
-            ("id", "\0\0\0\0\x07{\"id\":5}", "5"),
-            ("id", "\u{feff}{\"id\":5}", "5"),
-            ("id", r#"{"id":null}"#, "(its field id is null)"),
-            ("id", r#"{"id":{}}"#, "(its field id is an object)"),
-            ("id", r#"{"identity":1}"#, "(its field id is missing)"),
-            ("id", r#"{"id":1,"cut":"#, "(its value is malformed JSON)"),
-            ("id", r#"{"id":1}{"id":2}"#, "(its value is malformed JSON)"),
-            ("id", "\0\0\0\0\x07\x0242", "(its value is not JSON; it looks like Confluent Avro or Protobuf framing)"),
-        ] {
-            assert_eq!(id(&format!("value:{path}"), None, Some(value.as_bytes()), &[]), expected, "{value}");
         }
     }
 }

@@ -10,11 +10,11 @@ use cel::common::types::{CelBytes, CelList, CelMap, CelOptional, CelString};
 use cel::common::value::{CowVal, Val};
 use cel::{Context, ExecutionError, FunctionContext, IdedExpr, Value};
 
-use super::{Outcome, add_function};
+use super::{CallResult, add_function};
 use crate::Record;
 
 /// The budget is in bytes built. Twice the record's value comes on top, so that a large one can be copied.
-const BUDGET_BYTES: usize = 64 << 20;
+const MAX_BUILT_BYTES: usize = 64 << 20;
 /// About what a number, or a place in a list or a map, takes in memory.
 const VALUE_BYTES: usize = 48;
 /// Reading holds no memory and is fast, so this many bytes read cost as much as one built.
@@ -28,29 +28,29 @@ pub const LOOP: &str = "@loop";
 pub const EXPANDING: [&str; 4] = ["replace", "split", "join", "format"];
 
 thread_local! {
-    /// `None` once the record that this thread is at has cost too much.
-    static LEFT: Cell<Option<usize>> = const { Cell::new(None) };
+    /// For the record that this thread is evaluating. `None` once it has cost too much.
+    static BYTES_LEFT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-pub fn begin(record: &Record<'_>) {
-    LEFT.set(Some(BUDGET_BYTES + 2 * record.value().map_or(0, <[u8]>::len)));
+pub fn reset(record: &Record<'_>) {
+    BYTES_LEFT.set(Some(MAX_BUILT_BYTES + 2 * record.value().map_or(0, <[u8]>::len)));
 }
 
 pub fn is_spent() -> bool {
-    LEFT.get().is_none()
+    BYTES_LEFT.get().is_none()
 }
 
-fn build(bytes: usize) -> Result<(), ExecutionError> {
-    LEFT.set(LEFT.get().and_then(|left| left.checked_sub(bytes)));
+fn charge(bytes: usize) -> Result<(), ExecutionError> {
+    BYTES_LEFT.set(BYTES_LEFT.get().and_then(|left| left.checked_sub(bytes)));
     if is_spent() { Err(ExecutionError::function_error("budget", "it is spent")) } else { Ok(()) }
 }
 
-pub fn build_values(count: usize) -> Result<(), ExecutionError> {
-    build(count * VALUE_BYTES)
+pub fn charge_values(count: usize) -> Result<(), ExecutionError> {
+    charge(count * VALUE_BYTES)
 }
 
-pub fn read(bytes: usize) -> Result<(), ExecutionError> {
-    build((VALUE_BYTES + bytes) / READ_PER_BUILT)
+pub fn charge_read(bytes: usize) -> Result<(), ExecutionError> {
+    charge((VALUE_BYTES + bytes) / READ_PER_BUILT)
 }
 
 /// About the memory that a copy of `value` takes.
@@ -69,7 +69,7 @@ fn weight(value: &dyn Val) -> usize {
     VALUE_BYTES + inside
 }
 
-/// A loop copies one element at a time.
+/// A loop reads all the elements, but holds a copy of only one at a time.
 fn loop_cost(range: &dyn Val) -> usize {
     let elements = range.downcast_ref::<CelList>().map_or(&[][..], CelList::inner);
     let largest = elements.iter().map(|element| weight(&**element)).max().unwrap_or(0);
@@ -92,9 +92,9 @@ fn growth(method: &str, operands: &[CowVal<'_, '_>]) -> usize {
     }
 }
 
-fn call_expanding<'a, 'v>(method: &str, call: &mut FunctionContext<'a, 'v>) -> Outcome<'a, 'v> {
-    build(call.args.iter().map(|operand| weight(&**operand)).sum())?;
-    build(growth(method, &call.args))?;
+fn call_expanding<'a, 'v>(method: &str, call: &mut FunctionContext<'a, 'v>) -> CallResult<'a, 'v> {
+    charge(call.args.iter().map(|operand| weight(&**operand)).sum())?;
+    charge(growth(method, &call.args))?;
     // The evaluator's own methods can be reached only through an expression.
     let mut scope = call.ptx.new_inner_scope();
     let mut args = Vec::new();
@@ -115,8 +115,8 @@ pub fn add_to(root: &mut Context<'_, '_>) {
         add_function(root, name, move |call| {
             let value = call.args.remove(0);
             // Weighing a value is work too, so it stops with the budget.
-            build(0)?;
-            build(cost(&*value)).map(|()| value)
+            charge(0)?;
+            charge(cost(&*value)).map(|()| value)
         });
     }
     for method in EXPANDING {

@@ -5,7 +5,8 @@ use cel::{ExecutionError, IdedExpr};
 use regex::Regex;
 
 use super::variables::Variable;
-use super::{Filter, MAX_DEPTH, add_function, compare, times, too_deep, truth, wrong_at};
+use super::{Filter, MAX_DEPTH, add_function, cel_bool, compare, times, too_deep, wrong_at};
+use crate::choose::regex_problem;
 use crate::time::PROBABLY_SECONDS;
 use crate::{Error, Result, spelling};
 
@@ -19,34 +20,35 @@ const COMPARISONS: [&str; 6] = [
 ];
 
 pub fn prepare(filter: &mut Filter, expression: &mut IdedExpr, places: &SourceInfo) -> Result<()> {
-    Walk { filter, places, locals: Vec::new() }.visit(expression, 0)
+    Checker { filter, places, locals: Vec::new() }.visit(expression, 0)
 }
 
-struct Walk<'a> {
+struct Checker<'a> {
     filter: &'a mut Filter,
     places: &'a SourceInfo,
     /// The variables of the enclosing `all`, `exists`, `map` and the like.
     locals: Vec<String>,
 }
 
-impl Walk<'_> {
+impl Checker<'_> {
     fn visit(&mut self, node: &mut IdedExpr, depth: u16) -> Result<()> {
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
         if let Some(path) = self.value_path(&node.expr) {
             self.filter.wanted.add(&path);
-            self.reads(Variable::Value);
+            self.note_read(Variable::Value);
             return Ok(());
         }
         if let Some(milliseconds) = self.constant_time(&node.expr)? {
             node.expr = Expr::Literal(LiteralValue::Int(milliseconds.into()));
         }
-        let (id, depth) = (node.id, depth + 1);
+        let id = node.id;
+        let depth = depth + 1;
         match &mut node.expr {
-            Expr::Ident(name) => self.name(id, name),
+            Expr::Ident(name) => self.check_name(id, name),
             Expr::Select(select) => self.visit(&mut select.operand, depth),
-            Expr::Call(call) => self.call(id, call, depth),
+            Expr::Call(call) => self.check_call(id, call, depth),
             Expr::List(list) => list.elements.iter_mut().try_for_each(|element| self.visit(element, depth)),
             Expr::Map(map) => map.entries.iter_mut().try_for_each(|entry| match &mut entry.expr {
                 EntryExpr::MapEntry(entry) => {
@@ -74,7 +76,7 @@ impl Walk<'_> {
         wrong_at(&self.places.source, self.places.offset_for(id).map_or(0, |(start, _)| start as usize), what)
     }
 
-    fn reads(&mut self, variable: Variable) {
+    fn note_read(&mut self, variable: Variable) {
         if !self.filter.variables.contains(&variable) {
             self.filter.variables.push(variable);
         }
@@ -101,7 +103,7 @@ impl Walk<'_> {
         (path.len() <= MAX_DEPTH.into()).then_some(path)
     }
 
-    /// Whether the evaluator knows the name that `probe` uses. It has no way to be asked.
+    /// Whether the evaluator knows the name that `probe` uses. It has no list of them, so the probe is evaluated.
     fn knows(&self, probe: Expr) -> bool {
         !matches!(
             self.filter.root.resolve(&IdedExpr { id: 0, expr: probe }),
@@ -109,12 +111,12 @@ impl Walk<'_> {
         )
     }
 
-    fn name(&mut self, id: u64, name: &String) -> Result<()> {
+    fn check_name(&mut self, id: u64, name: &String) -> Result<()> {
         if self.locals.contains(name) {
             return Ok(());
         }
         if let Some(variable) = Variable::ALL.into_iter().find(|known| known.name() == name) {
-            self.reads(variable);
+            self.note_read(variable);
         } else if !self.knows(Expr::Ident(name.clone())) {
             let names = Variable::ALL.map(Variable::name);
             let hint = match spelling::nearest(name, names) {
@@ -129,7 +131,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn call(&mut self, id: u64, call: &mut CallExpr, depth: u16) -> Result<()> {
+    fn check_call(&mut self, id: u64, call: &mut CallExpr, depth: u16) -> Result<()> {
         if COMPARISONS.contains(&call.func_name.as_str()) {
             self.check_kinds(call)?;
         }
@@ -206,19 +208,17 @@ impl Walk<'_> {
         time.map(Some).map_err(|reason| self.wrong(argument.id, &reason))
     }
 
-    /// The evaluator would compile the pattern of `text.matches("...")` again for every record.
+    /// Turns `text.matches("...")` into a function of its own, or the pattern would be compiled for every record.
     fn compile_pattern(&mut self, call: &mut CallExpr) -> Result<()> {
         let ("matches", Some(_), [argument]) = (call.func_name.as_str(), &call.target, &call.args[..]) else {
             return Ok(());
         };
         let Some(pattern) = text_literal(argument) else { return Ok(()) };
-        let pattern = Regex::new(pattern).map_err(|error| {
-            self.wrong(argument.id, error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))
-        })?;
+        let pattern = Regex::new(pattern).map_err(|error| self.wrong(argument.id, &regex_problem(&error)))?;
         call.func_name = format!("matches@{}", argument.id);
         call.args.clear();
         add_function(&mut self.filter.root, &call.func_name, move |call| {
-            compare::text(call.this.as_deref()).map(|text| truth(pattern.is_match(text)))
+            compare::target_text(call.this.as_deref()).map(|text| cel_bool(pattern.is_match(text)))
         });
         Ok(())
     }

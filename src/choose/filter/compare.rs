@@ -8,7 +8,7 @@ use cel::common::types::{CelBytes, CelDouble, CelInt, CelList, CelMap, CelString
 use cel::common::value::Val;
 use cel::{Context, ExecutionError};
 
-use super::{add_function, budget, truth};
+use super::{add_function, budget, cel_bool};
 
 /// The `function` of the errors that say what could not be compared.
 pub const COMPARISON: &str = "comparison";
@@ -31,7 +31,7 @@ fn not_text() -> ExecutionError {
 }
 
 /// The string that a method is called on.
-pub fn text(value: Option<&dyn Val>) -> Result<&str, ExecutionError> {
+pub fn target_text(value: Option<&dyn Val>) -> Result<&str, ExecutionError> {
     let value = value.ok_or(ExecutionError::MissingArgumentOrTarget)?;
     match value.downcast_ref::<CelString>() {
         Some(text) => Ok(text.inner()),
@@ -40,13 +40,14 @@ pub fn text(value: Option<&dyn Val>) -> Result<&str, ExecutionError> {
     }
 }
 
-fn content(value: &dyn Val) -> Option<&[u8]> {
+fn text_or_bytes(value: &dyn Val) -> Option<&[u8]> {
     let text = value.downcast_ref::<CelString>().map(|text| text.as_bytes());
     text.or_else(|| value.downcast_ref::<CelBytes>().map(CelBytes::inner))
 }
 
 fn equal(one: &dyn Val, other: &dyn Val) -> Verdict {
-    budget::read(content(one).zip(content(other)).map_or(0, |(one, other)| one.len().min(other.len())))?;
+    let length = |value| text_or_bytes(value).map_or(0, <[u8]>::len);
+    budget::charge_read(length(one).min(length(other)))?;
     if let Some(text) = one.downcast_ref::<CelString>() {
         return equal_to_text(text, other);
     }
@@ -69,21 +70,22 @@ fn equal(one: &dyn Val, other: &dyn Val) -> Verdict {
 
 fn equal_to_text(text: &CelString<'_>, other: &dyn Val) -> Verdict {
     if let Some(bytes) = other.downcast_ref::<CelBytes>() {
-        // Only a record's bytes are borrowed. The filter's own may well be meant for a key that happens to be UTF-8.
+        // A bytes literal may well be meant for a key that happens to be UTF-8. But a record's bytes that are not UTF-8
+        // may be this string in another encoding. They can be told from a literal because they are borrowed.
         let is_from_record = bytes.as_borrowed().is_some_and(|bytes| str::from_utf8(bytes).is_err());
         return if is_from_record { Err(not_text()) } else { Ok(text.as_bytes() == bytes.inner()) };
     }
     let is_number = other.downcast_ref::<CelInt>().is_some()
         || other.downcast_ref::<CelUInt>().is_some()
         || other.downcast_ref::<CelDouble>().is_some();
-    if is_number && spells(text, other) {
+    if is_number && is_same_number(text, other) {
         let message = "a number with the same number as text; convert one side with string() or int()";
         return Err(ExecutionError::function_error(COMPARISON, message));
     }
     Ok(text.equals(other))
 }
 
-fn spells(text: &str, number: &dyn Val) -> bool {
+fn is_same_number(text: &str, number: &dyn Val) -> bool {
     match text.parse::<i64>() {
         Ok(whole) => CelInt::from(whole).equals(number),
         Err(_) => text.parse::<f64>().is_ok_and(|fraction| CelDouble::from(fraction).equals(number)),
@@ -121,10 +123,10 @@ fn among(value: &dyn Val, container: &dyn Val) -> Verdict {
 }
 
 fn contains_bytes(whole: &dyn Val, part: &dyn Val) -> Verdict {
-    let Some((whole, part)) = content(whole).zip(content(part)) else {
+    let Some((whole, part)) = text_or_bytes(whole).zip(text_or_bytes(part)) else {
         return Err(ExecutionError::UnexpectedType { got: whole.get_type().name().into(), want: "bytes".into() });
     };
-    budget::read(whole.len())?;
+    budget::charge_read(whole.len())?;
     Ok(memchr::memmem::find(whole, part).is_some())
 }
 
@@ -132,6 +134,6 @@ pub fn add_to(root: &mut Context<'_, '_>) {
     type Test = fn(&dyn Val, &dyn Val) -> Verdict;
     let unequal: Test = |one, other| equal(one, other).map(|is| !is);
     for (name, test) in [(EQUAL, equal as Test), (UNEQUAL, unequal), (AMONG, among), (CONTAINS_BYTES, contains_bytes)] {
-        add_function(root, name, move |call| test(&*call.args[0], &*call.args[1]).map(truth));
+        add_function(root, name, move |call| test(&*call.args[0], &*call.args[1]).map(cel_bool));
     }
 }

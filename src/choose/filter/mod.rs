@@ -1,11 +1,12 @@
 //! A CEL expression over one record.
+//!
+//! The `cel` crate parses and evaluates it. In between, [`check`] refuses what is sure to be a mistake, and [`rewrite`]
+//! puts in the calls of [`budget`] and [`compare`].
 
 mod budget;
 mod check;
 mod compare;
 mod rewrite;
-#[cfg(test)]
-mod tests;
 mod times;
 mod variables;
 
@@ -16,10 +17,11 @@ use cel::common::types::CelBool;
 use cel::common::value::CowVal;
 use cel::{Context, Env, ExecutionError, FunctionContext, IdedExpr, Value};
 
-pub(super) use self::compare::COMPARISON;
 use self::variables::{Variable, Wanted};
-use super::{Undecided, shown};
-use crate::{Code, Error, Record, Result};
+use super::shown;
+use super::undecided::{Reason, Undecided};
+use crate::error::text;
+use crate::{Code, Error, Record, Remedy, Result};
 
 const MAX_BYTES: usize = 16 << 10;
 /// Evaluation recurses, on threads with ordinary stacks.
@@ -27,19 +29,19 @@ const MAX_DEPTH: u16 = 32;
 /// The generated parser needs far more stack than evaluation does.
 const PARSER_STACK_BYTES: usize = 64 << 20;
 
-type Outcome<'a, 'v> = Result<CowVal<'a, 'v>, ExecutionError>;
+type CallResult<'a, 'v> = Result<CowVal<'a, 'v>, ExecutionError>;
 
-/// Adds a function that takes its arguments as they are. The evaluator's typed arguments are copies.
+/// Adds a function that takes its arguments by reference. With typed arguments, the evaluator would copy them.
 fn add_function(
     root: &mut Context<'_, '_>,
     name: &str,
-    function: impl for<'a, 'v> Fn(&mut FunctionContext<'a, 'v>) -> Outcome<'a, 'v> + Send + Sync + 'static,
+    function: impl for<'a, 'v> Fn(&mut FunctionContext<'a, 'v>) -> CallResult<'a, 'v> + Send + Sync + 'static,
 ) {
-    type Function = Box<dyn for<'a, 'v> Fn(&mut FunctionContext<'a, 'v>) -> Outcome<'a, 'v> + Send + Sync>;
+    type Function = Box<dyn for<'a, 'v> Fn(&mut FunctionContext<'a, 'v>) -> CallResult<'a, 'v> + Send + Sync>;
     root.add_function(name, Box::new(function) as Function).expect("the name is new");
 }
 
-fn truth<'a, 'v>(is: bool) -> CowVal<'a, 'v> {
+fn cel_bool<'a, 'v>(is: bool) -> CowVal<'a, 'v> {
     CowVal::Borrowed(if is { &CelBool::TRUE } else { &CelBool::FALSE })
 }
 
@@ -55,8 +57,12 @@ pub struct Filter {
 impl Filter {
     pub fn compile(expression: &str) -> Result<Self> {
         if expression.len() > MAX_BYTES {
-            return Err(Error::invalid(Code::Filter, "the filter is over the limit of 16 KiB")
-                .with_hint("put a long list of ids in a file, for --only-ids or --skip-ids"));
+            return Err(Error::invalid(Code::Filter, "the filter is over the limit of 16 KiB").with_hint(text![
+                "put a long list of ids in a file, for ",
+                Remedy::OnlyIds,
+                " or ",
+                Remedy::SkipIds
+            ]));
         }
         std::thread::scope(|scope| {
             let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
@@ -71,9 +77,10 @@ impl Filter {
         env.add_extension(cel::extensions::strings).expect("its names are not in the standard library");
         let parsed = env.parser().max_recursion_depth(MAX_DEPTH).parse_with_source_info(source);
         let (mut expression, places) = parsed.map_err(|errors| syntax_error(source, &errors))?;
-        let (mut root, variables, wanted) = (Context::with_env(Arc::new(env)), Vec::new(), Wanted::default());
+        let mut root = Context::with_env(Arc::new(env));
         times::add_to(&mut root);
-        let mut filter = Self { expression: IdedExpr::default(), root, variables, wanted };
+        let mut filter =
+            Self { expression: IdedExpr::default(), root, variables: Vec::new(), wanted: Wanted::default() };
         check::prepare(&mut filter, &mut expression, &places)?;
         budget::add_to(&mut filter.root);
         compare::add_to(&mut filter.root);
@@ -84,7 +91,7 @@ impl Filter {
     pub fn matches(&self, record: &Record<'_>) -> Result<bool, Undecided> {
         let root: &Context<'_, '_> = &self.root;
         let mut scope = root.new_inner_scope();
-        budget::begin(record);
+        budget::reset(record);
         // A value that is not JSON stays unbound, which matters only if the outcome depends on it.
         let mut not_json = None;
         for variable in &self.variables {
@@ -93,17 +100,17 @@ impl Filter {
                 Err(reason) => not_json = Some(reason),
             }
         }
-        let evaluate = || {
-            Value::resolve_val(&self.expression, &scope)
-                .map(|outcome| outcome.downcast_ref::<CelBool>().map(|is| *is.inner()))
-        };
-        match (catch_unwind(AssertUnwindSafe(evaluate)), not_json) {
-            _ if budget::is_spent() => Err(Undecided::TooCostly),
-            (Ok(Ok(Some(matches))), _) => Ok(matches),
-            (Ok(Ok(None)), _) => Err(Undecided::Because("the filter gives neither true nor false")),
-            (Ok(Err(ExecutionError::UndeclaredReference(_))), Some(reason)) => Err(reason),
-            (Ok(Err(error)), _) => Err(Undecided::Filter(error.into())),
-            (Err(_), _) => Err(Undecided::Because("the filter's evaluator failed on it")),
+        let outcome = catch_unwind(AssertUnwindSafe(|| Value::resolve_val(&self.expression, &scope)));
+        if budget::is_spent() {
+            return Err(Undecided(Reason::TooCostly));
+        }
+        match outcome.map_err(|_| Undecided::because("the filter's evaluator failed on it"))? {
+            Ok(value) => match value.downcast_ref::<CelBool>() {
+                Some(matches) => Ok(*matches.inner()),
+                None => Err(Undecided::because("the filter gives neither true nor false")),
+            },
+            Err(ExecutionError::UndeclaredReference(_)) if let Some(reason) = not_json => Err(reason),
+            Err(error) => Err(Undecided(Reason::Filter(error.into()))),
         }
     }
 }
@@ -111,6 +118,20 @@ impl Filter {
 impl std::fmt::Debug for Filter {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Filter").finish_non_exhaustive()
+    }
+}
+
+/// Why the evaluator has failed on a record.
+pub fn describe_failure(error: &ExecutionError) -> String {
+    match error {
+        ExecutionError::FunctionError { function, message } if function == compare::COMPARISON => {
+            format!("the filter compares {message}")
+        }
+        ExecutionError::NoSuchKey(name) => {
+            format!("the filter reads {name:.80}, which it lacks; test with has() or `in` first")
+        }
+        // The error may quote a whole value.
+        error => format!("the filter failed: {:.200}", error.to_string()),
     }
 }
 
@@ -135,7 +156,9 @@ fn syntax_error(source: &str, errors: &cel::ParseErrors) -> Error {
     let Some(error) = errors.errors.iter().find(|error| error.pos.0 > 0).or(errors.errors.first()) else {
         return wrong_at(source, 0, "it is not CEL");
     };
-    let [line, column] = [error.pos.0, error.pos.1].map(|from_one| from_one.max(1) as usize - 1);
+    // The parser counts lines and characters from 1.
+    let line = error.pos.0.max(1) as usize - 1;
+    let column = error.pos.1.max(1) as usize - 1;
     let line_start: usize = source.split_inclusive('\n').take(line).map(str::len).sum();
     let at = source[line_start..].char_indices().nth(column).map_or(source.len(), |(at, _)| line_start + at);
     // The parser goes on to list every token that it would have taken.

@@ -15,7 +15,7 @@ const READING: [&str; 4] = ["contains", "startsWith", "endsWith", "matches@"];
 pub fn guard(node: &mut IdedExpr, in_loop: bool) {
     let copy = |operand: &mut IdedExpr| {
         guard(operand, in_loop);
-        pay(budget::COPY, operand, in_loop);
+        add_charge(budget::COPY, operand, in_loop);
     };
     match &mut node.expr {
         Expr::Select(select) => guard(&mut select.operand, in_loop),
@@ -31,7 +31,7 @@ pub fn guard(node: &mut IdedExpr, in_loop: bool) {
         }
         Expr::Comprehension(each) => {
             guard(&mut each.iter_range, in_loop);
-            pay(budget::LOOP, &mut each.iter_range, in_loop);
+            add_charge(budget::LOOP, &mut each.iter_range, in_loop);
             guard(&mut each.accu_init, in_loop);
             for part in [&mut each.loop_cond, &mut each.loop_step, &mut each.result] {
                 guard(part, true);
@@ -51,16 +51,16 @@ fn guard_call(call: &mut CallExpr, in_loop: bool) {
         make_function(call, compare::CONTAINS_BYTES.into());
     } else if call.target.is_some() && budget::EXPANDING.contains(&name) {
         make_function(call, format!("@{name}"));
-    } else if let Some(payment) = payment_for(call, in_loop) {
-        operands(call).for_each(|operand| pay(payment, operand, in_loop));
+    } else if let Some(charge) = charge_for(call, in_loop) {
+        operands(call).for_each(|operand| add_charge(charge, operand, in_loop));
     }
 }
 
-/// What each operand of `call` has to pay.
-fn payment_for(call: &CallExpr, in_loop: bool) -> Option<&'static str> {
+/// The function of [`budget`] that each operand of `call` has to pass through, if any.
+fn charge_for(call: &CallExpr, in_loop: bool) -> Option<&'static str> {
     let name = call.func_name.as_str();
     if name == operators::ADD {
-        // The evaluator appends to an accumulator in place, as long as it recognises the step.
+        // The evaluator appends to an accumulator in place, but would copy it if its name were wrapped in a call.
         let builds_nothing = |operand: &IdedExpr| match &operand.expr {
             Expr::Ident(name) => name == ACCUMULATOR,
             Expr::Literal(literal) => !matches!(literal, LiteralValue::String(_) | LiteralValue::Bytes(_)),
@@ -87,10 +87,10 @@ fn make_function(call: &mut CallExpr, name: String) {
     call.func_name = name;
 }
 
-/// Outside a loop, a literal costs no more than the filter's own length.
-fn pay(payment: &str, operand: &mut IdedExpr, in_loop: bool) {
+/// Wraps `operand` in a call of `charge`. Outside a loop, a literal costs no more than the filter's own length.
+fn add_charge(charge: &str, operand: &mut IdedExpr, in_loop: bool) {
     if in_loop || !matches!(operand.expr, Expr::Literal(_)) {
         let args = vec![std::mem::take(operand)];
-        operand.expr = Expr::Call(CallExpr { func_name: payment.into(), target: None, args });
+        operand.expr = Expr::Call(CallExpr { func_name: charge.into(), target: None, args });
     }
 }

@@ -10,7 +10,7 @@ use cel::common::value::Val;
 
 use super::budget;
 use crate::Record;
-use crate::choose::Undecided;
+use crate::choose::undecided::{Reason, Undecided};
 use crate::payload::json::{self, Cursor, Fault};
 
 type Value<'a> = Box<dyn Val + 'a>;
@@ -55,7 +55,7 @@ impl Variable {
             (Self::Headers, _) => {
                 let mut map = HashMap::new();
                 for (name, value) in record.headers() {
-                    budget::build_values(2).map_err(|_| Undecided::TooCostly)?;
+                    budget::charge_values(2).map_err(|_| Undecided(Reason::TooCostly))?;
                     let name =
                         str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name).into(), CelString::from);
                     map.insert(CelMapKey::String(name), text_or_bytes(value));
@@ -102,32 +102,35 @@ static WHOLE: Wanted = Wanted { whole: true, fields: Vec::new() };
 
 impl Wanted {
     pub fn add(&mut self, path: &[&str]) {
-        let Some((name, rest)) = path.split_first() else { return self.whole = true };
-        let at = self.fields.iter().position(|field| field.0 == *name).unwrap_or_else(|| {
-            self.fields.push(((*name).into(), Self::default()));
-            self.fields.len() - 1
-        });
-        self.fields[at].1.add(rest);
+        let Some((name, rest)) = path.split_first() else {
+            self.whole = true;
+            return;
+        };
+        let (_, field) = match self.fields.iter().position(|(known, _)| known == name) {
+            Some(at) => &mut self.fields[at],
+            None => self.fields.push_mut(((*name).into(), Self::default())),
+        };
+        field.add(rest);
     }
 
     fn field(&self, name: &[u8]) -> Option<&Self> {
         if self.whole {
             return Some(&WHOLE);
         }
-        self.fields.iter().find(|field| field.0.as_bytes() == name).map(|field| &field.1)
+        self.fields.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, wanted)| wanted)
     }
 }
 
 fn parse<'a>(cursor: &mut Cursor<'a>, wanted: &Wanted) -> Result<Value<'a>, Fault> {
-    // Any fault ends the parsing. The filter sees for itself that the budget is spent.
-    budget::build_values(1).map_err(|_| Fault::Malformed)?;
+    // Any fault serves to end the parsing, since the filter then finds that the budget is spent.
+    budget::charge_values(1).map_err(|_| Fault::Malformed)?;
     Ok(match cursor.peek() {
         b'{' => {
             let mut map = HashMap::new();
             cursor.object(|cursor, name| {
                 match wanted.field(&name) {
                     Some(wanted) => {
-                        budget::build_values(1).map_err(|_| Fault::Malformed)?;
+                        budget::charge_values(1).map_err(|_| Fault::Malformed)?;
                         map.insert(CelMapKey::String(json_text(name)?), parse(cursor, wanted)?);
                     }
                     None => drop(cursor.skip()?),

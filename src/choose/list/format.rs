@@ -2,8 +2,9 @@
 
 use regex::Regex;
 
-use crate::choose::{IdSource, shown};
-use crate::{Code, Error, Result};
+use crate::choose::{IdSource, regex_problem, shown};
+use crate::error::text;
+use crate::{Code, Error, Remedy, Result};
 
 #[derive(Clone, Debug)]
 pub enum ListFormat {
@@ -18,64 +19,62 @@ pub enum ListFormat {
 #[derive(Clone, Debug)]
 pub struct Pattern {
     pub(super) regex: Regex,
+    /// The numbers of the capture groups to look at, in order.
+    pub(super) groups: Vec<usize>,
     /// Whether two groups of one match are a partition and an offset.
     pub(super) finds_offsets: bool,
 }
 
 impl ListFormat {
     pub fn columns(names: &[String], id: &IdSource) -> Result<Self> {
-        let is_about = |name: &str, word: &str| name.to_lowercase().contains(word);
         let problem = match names {
             [_] => return Ok(Self::Columns(names.into())),
             [first, second] if is_offset(id) => {
-                let seems_swapped = (is_about(first, "offset") && !is_about(second, "offset"))
-                    || (is_about(second, "part") && !is_about(first, "part"));
-                if first != second && !seems_swapped {
+                if first != second && !seem_swapped(first, second) {
                     return Ok(Self::Columns(names.into()));
                 }
-                format!("{} and {} do not seem to be the partition and then the offset", shown(first), shown(second))
+                text![shown(first), " and ", shown(second), " do not seem to be the partition and then the offset"]
             }
-            _ => format!("--ids-column is given {} times, and an id is in one column", names.len()),
+            _ => text![Remedy::IdsColumn, format!(" is given {} times, and an id is in one column", names.len())],
         };
-        Err(Error::invalid(Code::Usage, problem)
-            .with_hint("only --id offset takes two, in this order: --ids-column PARTITION --ids-column OFFSET"))
+        let order = text![Remedy::IdsColumn.set_to("PARTITION"), " ", Remedy::IdsColumn.set_to("OFFSET")];
+        let hint = text!["only ", Remedy::Id.set_to("offset"), " takes two, in this order: ", order];
+        Err(Error::invalid(Code::Usage, problem).with_hint(hint))
     }
 
     pub fn pattern(text: &str, id: &IdSource) -> Result<Self> {
         let invalid =
             |problem: &str| Error::invalid(Code::IdsPattern, format!("the pattern {} {problem}", shown(text)));
-        let regex = Regex::new(text).map_err(|error| {
-            // The lines before the last draw the pattern.
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            invalid(&format!("is not a regular expression: {cause}"))
-        })?;
-        let groups = regex.captures_len() - 1;
-        if groups == 0 {
-            return Err(
-                invalid("has no capture group").with_hint(r"put parentheses around the id, as in 'processed id=(\S+)'")
-            );
+        let regex = Regex::new(text)
+            .map_err(|error| invalid(&format!("is not a regular expression: {}", regex_problem(&error))))?;
+        let mut groups: Vec<_> = (1..regex.captures_len()).collect();
+        if groups.is_empty() {
+            let hint = r"put parentheses around the id, as in 'processed id=(\S+)'";
+            return Err(invalid("has no capture group").with_hint(hint));
         }
-        let pattern = Pattern { regex, finds_offsets: is_offset(id) && groups > 1 };
-        if pattern.finds_offsets && pattern.named_groups().is_none() && mentions_offset_first(text) {
-            return Err(invalid("seems to take the offset before the partition")
-                .with_hint(r"name the groups, as in 'offset=(?<offset>\d+) partition=(?<partition>\d+)'"));
+        let finds_offsets = is_offset(id) && groups.len() > 1;
+        if finds_offsets {
+            let group_named = |name| regex.capture_names().position(|group| group == Some(name));
+            if let Some((partition, offset)) = group_named("partition").zip(group_named("offset")) {
+                groups = vec![partition, offset];
+            } else if mentions_offset_first(text) {
+                return Err(invalid("seems to take the offset before the partition")
+                    .with_hint(r"name the groups, as in 'offset=(?<offset>\d+) partition=(?<partition>\d+)'"));
+            }
         }
-        Ok(Self::Pattern(pattern))
+        Ok(Self::Pattern(Pattern { regex, groups, finds_offsets }))
     }
 }
 
-impl Pattern {
-    /// The numbers of the groups named `partition` and `offset`.
-    pub(super) fn named_groups(&self) -> Option<[usize; 2]> {
-        let number = |name| self.regex.capture_names().position(|group| group == Some(name));
-        Some([number("partition")?, number("offset")?])
-    }
-}
-
-/// Whether the id is `PARTITION:OFFSET`, and so not something that the record holds as one value.
 fn is_offset(id: &IdSource) -> bool {
-    !matches!(id, IdSource::Key | IdSource::Header(_) | IdSource::Value(_))
+    matches!(id, IdSource::Offset | IdSource::OriginalOffset | IdSource::OwnOffset)
+}
+
+/// Whether the names of two columns suggest the offset and then the partition.
+fn seem_swapped(first: &str, second: &str) -> bool {
+    let first = first.to_lowercase();
+    let second = second.to_lowercase();
+    (first.contains("offset") && !second.contains("offset")) || (second.contains("part") && !first.contains("part"))
 }
 
 fn mentions_offset_first(pattern: &str) -> bool {

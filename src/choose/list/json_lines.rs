@@ -1,46 +1,40 @@
 //! A field of JSON Lines.
 
-use std::io::BufRead;
-
-use super::lines::{Lines, trim};
-use super::sink::Sink;
-use super::{garbled, wrong};
+use super::signs::trim;
+use super::{IdSink, Lines, garbled, wrong};
 use crate::choose::shown;
+use crate::error::text;
 use crate::payload::json::{self, Fault};
 use crate::text_file::is_garbled;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// `paths` names the id's field, or the partition's and the offset's.
-pub fn read(lines: &mut Lines<impl BufRead>, paths: &[String], sink: &mut Sink<'_>) -> Result<()> {
-    let mut scratch = Vec::new();
-    let mut offset_scratch = Vec::new();
+pub fn read(lines: &mut Lines, paths: &[String], sink: &mut IdSink<'_>) -> Result<()> {
+    let mut id_buffer = Vec::new();
+    let mut offset_buffer = Vec::new();
     while let Some((number, line)) = lines.next()? {
         let line = trim(line);
-        if line.is_empty() {
-            continue;
-        }
-        let id = field(number, line, &paths[0], &mut scratch)?;
+        let id = field(number, line, &paths[0], &mut id_buffer)?;
         match paths.get(1) {
-            Some(path) => sink.offset(number, id, field(number, line, path, &mut offset_scratch)?)?,
+            Some(path) => sink.add_offset(number, id, field(number, line, path, &mut offset_buffer)?)?,
             // JSON can hold a control character only as an escape, which is no accident.
-            None if id.contains(char::is_control) => sink.bytes(number, id.as_bytes())?,
-            None => sink.exact(number, id)?,
+            None if id.contains(char::is_control) => sink.add_bytes(number, id.as_bytes())?,
+            None => sink.add_text(number, id)?,
         }
     }
     Ok(())
 }
 
-fn field<'a>(number: u64, line: &'a str, path: &str, scratch: &'a mut Vec<u8>) -> Result<&'a str> {
+fn field<'a>(number: u64, line: &'a str, path: &str, buffer: &'a mut Vec<u8>) -> Result<&'a str> {
     let found = json::find(line.as_bytes(), path.as_bytes()).map_err(|fault| match fault {
         Fault::TooDeep => wrong(number, "its JSON is nested more than 128 levels deep"),
         Fault::Malformed => not_json(number, line),
     })?;
-    let id = json::id(found, scratch).map_err(|is| {
-        wrong(number, format!("the field {} is {is}, so this line holds no id: {}", shown(path), shown(line)))
-            .with_hint(
-                "give --ids-column the field's dotted path, in its exact letter case; \
-             if such lines stand for no record, leave them out, as `jq -c 'select(.FIELD)'` does",
-            )
+    let id = json::id(found, buffer).map_err(|is| {
+        let message = format!("the field {} is {is}, so this line holds no id: {}", shown(path), shown(line));
+        let path = text!["give ", Remedy::IdsColumn, " the field's dotted path, in its exact letter case; "];
+        let or_else = "if such lines stand for no record, leave them out, as `jq -c 'select(.FIELD)'` does";
+        wrong(number, message).with_hint(path.then(or_else))
     })?;
     let id = str::from_utf8(id).expect("the line is UTF-8, and so is what its escapes stand for");
     if id.contains(char::REPLACEMENT_CHARACTER) { Err(garbled(number, id)) } else { Ok(id) }
@@ -54,6 +48,7 @@ pub fn not_json(number: u64, line: &str) -> Error {
     if is_garbled(line) && !line.starts_with('{') {
         return garbled(number, line);
     }
-    wrong(number, format!("{} is not one whole JSON value", shown(line)))
-        .with_hint("JSON Lines has an object on each line, as `jq -c` writes; for a mixed log use --ids-pattern")
+    let hint =
+        text!["JSON Lines has an object on each line, as `jq -c` writes; for a mixed log use ", Remedy::IdsPattern];
+    wrong(number, format!("{} is not one whole JSON value", shown(line))).with_hint(hint)
 }

@@ -1,45 +1,45 @@
 //! Reads lists of ids: plain, a column of a table, a field of JSON Lines, or the matches in a log.
 //!
-//! An id that is misread is an event handled twice. So a line that may stand for a record whose id cannot be read is
-//! an error, and a line that is passed over gets a warning unless it is blank or a table's frame. Both name the line.
+//! A misread id means an event that is handled twice, so no line is dropped in silence. A line that may stand for a
+//! record, and whose id cannot be read, is an error. Any other line without an id gets a warning, unless it is blank,
+//! a table's frame, or a line of a log that does not match.
 
-mod doubts;
 mod format;
 mod json_lines;
 mod lines;
 mod log;
 mod plain;
+mod signs;
 mod sink;
 mod table;
-#[cfg(test)]
-mod tests;
 
-use std::io::BufRead;
+use std::path::Path;
 
-pub(super) use self::doubts::{Damage, SPREADSHEET_DIGITS, is_scientific};
 pub use self::format::ListFormat;
 use self::lines::Lines;
 pub use self::plain::list_line;
+pub(super) use self::signs::{SPREADSHEET_DIGITS, is_like, is_scientific};
+use self::sink::IdSink;
 pub use self::sink::MAX_ID_BYTES;
-use self::sink::Sink;
+pub(super) use self::sink::ShortenedIds;
 use super::shown;
-use crate::text_file::SAVE_AS_UTF_8;
+use crate::text_file::{self, SAVE_AS_UTF_8};
 use crate::{Code, Error, Result, Warning};
 
+/// Calls `insert` with each id of a file, and returns the warnings about it.
 pub(super) fn read(
-    text: impl BufRead,
-    name: &str,
+    path: &Path,
     format: &ListFormat,
-    damage: &mut Damage,
+    shortened: &mut ShortenedIds,
     insert: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Vec<Warning>> {
-    let mut lines = Lines::new(text);
-    let mut sink = Sink::new(name, damage, insert);
+    let mut lines = Lines::new(text_file::decoded(text_file::open(path)?));
+    let mut sink = IdSink::new(text_file::name(path), shortened, insert);
     match format {
-        ListFormat::Plain => plain::read(&mut lines, &mut sink),
-        ListFormat::Columns(columns) => table::read(&mut lines, columns, &mut sink),
-        ListFormat::Pattern(pattern) => log::read(&mut lines, pattern, &mut sink),
-    }?;
+        ListFormat::Plain => plain::read(&mut lines, &mut sink)?,
+        ListFormat::Columns(columns) => table::read(&mut lines, columns, &mut sink)?,
+        ListFormat::Pattern(pattern) => log::read(&mut lines, pattern, &mut sink)?,
+    }
     Ok(sink.warnings())
 }
 

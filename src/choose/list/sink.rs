@@ -2,34 +2,84 @@
 
 use std::collections::BTreeMap;
 
-use super::doubts::{Damage, Doubt, is_clipped, is_export_limit, is_null, is_shortened};
-use super::lines::trim;
+use super::signs::{is_clipped, is_null, is_shortened, trim};
 use super::{garbled, no_id, wrong};
 use crate::choose::shown;
+use crate::error::text;
 use crate::text_file::is_garbled;
-use crate::{Code, Result, Warning};
+use crate::{Code, Error, Remedy, Result, Text, Warning};
 
-/// The longest id that a list may hold.
+/// The longest id that a list may hold, in bytes.
 pub const MAX_ID_BYTES: usize = 64 << 10;
 
-struct Sighting {
-    line: u64,
-    text: String,
+/// Something odd in a line. It gets only a warning: it loses no id, or a later check refuses the list if it did.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    Shortened,
+    NotARow,
+    ShortRow,
+    Heading,
+    Total,
+    Words,
+    Trimmed,
+}
+
+impl Doubt {
+    fn explanation(self) -> Text {
+        match self {
+            Self::Shortened => text!["is a number as a spreadsheet shortens it, and the id's digits are lost"],
+            Self::NotARow => text!["is not a row of the table, and is passed over"],
+            Self::ShortRow => text!["is in a row with fewer cells than the header"],
+            Self::Heading => {
+                text!["looks like a heading, and is taken as an id; ", Remedy::IdsColumn, " would skip it"]
+            }
+            Self::Total => text!["seems to label a row of totals, and is taken as an id"],
+            Self::Words => text!["has several words, and is taken as one id; a log needs ", Remedy::IdsPattern],
+            Self::Trimmed => text!["is taken without the spaces around it; quotes would keep them"],
+        }
+    }
+}
+
+/// The lines of a file that raise one doubt.
+struct DoubtfulLines {
+    /// The file, the number and the text of the first.
+    first: String,
     count: u64,
 }
 
-pub struct Sink<'a> {
-    name: &'a str,
-    damage: &'a mut Damage,
-    insert: &'a mut dyn FnMut(&[u8]) -> Result<()>,
-    doubts: BTreeMap<Doubt, Sighting>,
-    ids: u64,
-    log_lines: u64,
+/// Counts the ids that a spreadsheet has shortened, over all the files of a list.
+///
+/// A list with no other ids matches nothing, and is refused for that with the topic's ids beside it. One that also has
+/// sound ids would pass that check and replay what was processed, so it is refused here.
+#[derive(Default)]
+pub struct ShortenedIds {
+    first: Option<String>,
+    count: u64,
+    sound_ids: u64,
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(name: &'a str, damage: &'a mut Damage, insert: &'a mut dyn FnMut(&[u8]) -> Result<()>) -> Self {
-        Self { name, damage, insert, doubts: BTreeMap::new(), ids: 0, log_lines: 0 }
+impl ShortenedIds {
+    pub fn check(&self) -> Result<()> {
+        let Some(first) = self.first.as_ref().filter(|_| self.sound_ids > 0) else { return Ok(()) };
+        let share = format!(" ({} of {} ids are like it)", self.count, self.count + self.sound_ids);
+        Err(Error::invalid(Code::IdList, text![first, Doubt::Shortened.explanation(), share])
+            .with_hint("export the list again, and do not save it from a spreadsheet"))
+    }
+}
+
+pub struct IdSink<'a> {
+    file: String,
+    shortened: &'a mut ShortenedIds,
+    insert: &'a mut dyn FnMut(&[u8]) -> Result<()>,
+    doubts: BTreeMap<Doubt, DoubtfulLines>,
+    ids: u64,
+    /// The lines of a log, with or without an id.
+    pub log_lines: u64,
+}
+
+impl<'a> IdSink<'a> {
+    pub fn new(file: String, shortened: &'a mut ShortenedIds, insert: &'a mut dyn FnMut(&[u8]) -> Result<()>) -> Self {
+        Self { file, shortened, insert, doubts: BTreeMap::new(), ids: 0, log_lines: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -37,16 +87,12 @@ impl<'a> Sink<'a> {
     }
 
     pub fn doubt(&mut self, doubt: Doubt, line: u64, text: &str) {
-        self.doubts.entry(doubt).or_insert_with(|| Sighting { line, text: shown(text), count: 0 }).count += 1;
+        let first = || DoubtfulLines { first: format!("{}: line {line}: {} ", self.file, shown(text)), count: 0 };
+        self.doubts.entry(doubt).or_insert_with(first).count += 1;
     }
 
-    /// Counts a line of a log, whether or not it has an id.
-    pub fn count_log_line(&mut self) {
-        self.log_lines += 1;
-    }
-
-    /// An id that stood in no quotes, so that the spaces around it are not part of it.
-    pub fn unquoted(&mut self, line: u64, text: &str) -> Result<()> {
+    /// Adds an id that stood in no quotes, so that the spaces around it are not part of it and `NULL` is no id.
+    pub fn add_unquoted(&mut self, line: u64, text: &str) -> Result<()> {
         let id = trim(text);
         if is_null(id) {
             return Err(no_id(line, id));
@@ -58,10 +104,11 @@ impl<'a> Sink<'a> {
         if id.len() < text.len() {
             self.doubt(Doubt::Trimmed, line, text);
         }
-        self.exact(line, id)
+        self.add_text(line, id)
     }
 
-    pub fn exact(&mut self, line: u64, id: &str) -> Result<()> {
+    /// Adds an id with any spaces that it has.
+    pub fn add_text(&mut self, line: u64, id: &str) -> Result<()> {
         let id = without_formula(id);
         if id.is_empty() {
             return Err(no_id(line, id));
@@ -71,35 +118,31 @@ impl<'a> Sink<'a> {
         if !is_plain_ascii && is_garbled(id) {
             return Err(garbled(line, id));
         }
+        let may_be_heading = self.is_empty() && !id.contains(|letter: char| letter.is_ascii_digit());
         if is_shortened(id) {
             self.doubt(Doubt::Shortened, line, id);
-            let describe = || format!("{}: line {line}: {} {}", self.name, shown(id), Doubt::Shortened.words());
-            self.damage.first.get_or_insert_with(describe);
-            self.damage.ruined += 1;
-        } else {
-            let is_heading = self.ids == 0 && !id.contains(|letter: char| letter.is_ascii_digit());
-            self.damage.sound += u64::from(!is_heading);
+            self.shortened.first.get_or_insert_with(|| self.doubts[&Doubt::Shortened].first.clone());
+            self.shortened.count += 1;
+        } else if !may_be_heading {
+            self.shortened.sound_ids += 1;
         }
-        self.bytes(line, id.as_bytes())
+        self.add_bytes(line, id.as_bytes())
     }
 
-    /// The id `PARTITION:OFFSET`, from its two numbers.
-    pub fn offset(&mut self, line: u64, partition: &str, offset: &str) -> Result<()> {
-        let number = |what: &str, text: &str| {
-            without_formula(trim(text)).parse::<u64>().map_err(|_| {
-                if is_garbled(text) {
-                    return garbled(line, text);
-                }
-                wrong(line, format!("the {what} {} is not a whole number", shown(text)))
-                    .with_hint("the list must give the partition and then the offset, in plain digits")
-            })
+    /// Adds the id `PARTITION:OFFSET`.
+    pub fn add_offset(&mut self, line: u64, partition: &str, offset: &str) -> Result<()> {
+        let number = |what: &str, text: &str| match without_formula(trim(text)).parse::<u64>() {
+            Ok(number) => Ok(number),
+            Err(_) if is_garbled(text) => Err(garbled(line, text)),
+            Err(_) => Err(wrong(line, format!("the {what} {} is not a whole number", shown(text)))
+                .with_hint("the list must give the partition and then the offset, in plain digits")),
         };
         let id = format!("{}:{}", number("partition", partition)?, number("offset", offset)?);
-        self.exact(line, &id)
+        self.add_text(line, &id)
     }
 
-    /// An id that was spelled out byte by byte, and is beyond doubt.
-    pub fn bytes(&mut self, line: u64, id: &[u8]) -> Result<()> {
+    /// Adds an id that was written with escapes, so that no byte of it is an accident.
+    pub fn add_bytes(&mut self, line: u64, id: &[u8]) -> Result<()> {
         if id.len() > MAX_ID_BYTES {
             return Err(wrong(line, format!("{} is over the limit of 64 KiB for an id", shown(id))));
         }
@@ -108,31 +151,30 @@ impl<'a> Sink<'a> {
     }
 
     pub fn warnings(self) -> Vec<Warning> {
-        let name = self.name;
+        let file = &self.file;
         let mut warnings = Vec::new();
-        for (doubt, Sighting { line, text, count }) in &self.doubts {
+        for (doubt, DoubtfulLines { first, count }) in &self.doubts {
             let more = if *count > 1 { format!(" (and {} more like it)", count - 1) } else { String::new() };
-            warnings.push(Warning::new(Code::IdList, format!("{name}: line {line}: {text} {}{more}", doubt.words())));
+            warnings.push(Warning::new(Code::IdList, text![first, doubt.explanation(), more]));
         }
-        if let Some(rows) = self.rows_at_export_limit() {
-            let message = format!(
-                "{name}: it has exactly {rows} rows, so the export may have been cut at a limit; \
-                 compare that with a count at its source"
-            );
-            warnings.push(Warning::new(Code::IdList, message));
+        // A limit does not count a heading, which an exported log may have too.
+        let headings = u64::from(self.doubts.contains_key(&Doubt::Heading));
+        let row_counts = [self.ids.saturating_sub(headings), self.log_lines, self.log_lines.saturating_sub(1)];
+        if let Some(rows) = row_counts.into_iter().find(|rows| is_export_limit(*rows)) {
+            let advice = "so the export may have been cut at a limit; compare that with a count at its source";
+            warnings.push(Warning::new(Code::IdList, format!("{file}: it has exactly {rows} rows, {advice}")));
         }
         if self.is_empty() {
-            warnings.push(Warning::new(Code::EmptyList, format!("{name}: it holds no ids")));
+            warnings.push(Warning::new(Code::EmptyList, format!("{file}: it holds no ids")));
         }
         warnings
     }
+}
 
-    fn rows_at_export_limit(&self) -> Option<u64> {
-        let headings = u64::from(self.doubts.contains_key(&Doubt::Heading));
-        // An exported log may have a header.
-        let counts = [self.ids.saturating_sub(headings), self.log_lines, self.log_lines.saturating_sub(1)];
-        counts.into_iter().find(|rows| is_export_limit(*rows))
-    }
+/// Whether exports are often cut at this many rows: 500, 10,000 and the like, or a full sheet with or without a header.
+fn is_export_limit(rows: u64) -> bool {
+    let is_round = rows >= 500 && rows.is_multiple_of(10u64.pow(rows.ilog10()));
+    is_round || matches!(rows, 65_535 | 65_536 | 1_048_575 | 1_048_576)
 }
 
 /// Exports write `="007"` to stop a spreadsheet from reading an id as a number.

@@ -28,6 +28,10 @@ impl LongNumber {
         (magnitude >= 10_u128.pow(SPREADSHEET_DIGITS as u32)).then_some(Self { is_negative: number < 0, magnitude })
     }
 
+    pub fn of_id(id: &[u8]) -> Option<Self> {
+        Self::parse(&super::loose::bare(id)?)
+    }
+
     fn digits(self) -> u32 {
         self.magnitude.ilog10() + 1
     }
@@ -38,7 +42,8 @@ impl LongNumber {
     }
 
     pub fn looks_rounded(self) -> bool {
-        let Self { magnitude, .. } = self;
+        let magnitude = self.magnitude;
+        // A double is printed either with 17 digits and then zeros, or with its exact value.
         let printed_step = 10_u128.pow(self.digits().saturating_sub(DOUBLE_DIGITS).max(1));
         let looks_like_a_double = magnitude.is_multiple_of(printed_step) || magnitude as f64 as u128 == magnitude;
         magnitude.is_multiple_of(self.spreadsheet_step()) || (magnitude > MAX_EXACT_DOUBLE && looks_like_a_double)
@@ -75,7 +80,7 @@ impl LongNumber {
 pub struct Precision {
     /// Those that no rounding gives, in rising order.
     exact: Vec<f64>,
-    /// That exact numbers would all look as rounded as the others do.
+    /// The chance that the other numbers are exact too, and all look rounded by accident.
     chance: f64,
 }
 
@@ -93,12 +98,13 @@ impl Precision {
         precision
     }
 
-    /// Then even a number that matched a record stands for that record's neighbours too.
+    /// If so, even a number that matched a record may stand for that record's neighbours.
     pub fn is_rounded_throughout(&self) -> bool {
         self.exact.is_empty() && self.chance < MAX_CHANCE
     }
 
-    /// Whether exact numbers lie so close to `number` that a record may well round to it by chance.
+    /// Whether `number` is taken as exact, because the file has exact numbers close to it. Where ids are that dense,
+    /// some record may well round to it by chance.
     ///
     /// The more numbers a file has, the more of them look rounded by chance, so "close" grows with the file. The reach
     /// keeps the odds of a false refusal under one in a hundred at any density of ids, and is never less than the

@@ -57,6 +57,7 @@ fn another_spelling_is_found_on_either_side() {
         ("0", "000", Zeros),
         ("INV7", "INV007", Zeros),
         ("2026-7", "2026-007", Zeros),
+        ("0-1-2", "0-1-02", Zeros),
         ("1234", "1,234", Separators),
         ("12000", "12,000", Separators),
         ("1234567", "1\u{202f}234\u{202f}567", Separators),

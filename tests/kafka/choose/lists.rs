@@ -160,7 +160,7 @@ fn a_list_that_cannot_be_read_is_a_usage_error_that_names_the_place() {
     }
     // Whichever read it second would get an empty list.
     stage.replay("--id key --skip-ids - --only-ids -").stdin("pay-1").run().exits(2);
-    let (source, destination) = (&stage.source, &stage.destination);
+    let Stage { source, destination, .. } = &stage;
     let unnamed = format!("--source {source} --destination {destination} --range 0:0-5 --id key --skip-ids -");
     stage.kreplay(unnamed).stdin("pay-1").run().exits(2).says("--job-id");
     stage.assert_holds(&[]);

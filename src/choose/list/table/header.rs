@@ -1,15 +1,16 @@
 //! Finds the wanted columns in a table's header.
 
 use super::Title;
-use crate::choose::list::lines::trim;
+use crate::choose::list::signs::trim;
 use crate::choose::list::{garbled, plain, wrong};
 use crate::choose::shown;
+use crate::error::text;
 use crate::text_file::is_garbled;
-use crate::{Code, Error, Result, spelling};
+use crate::{Code, Error, Remedy, Result, spelling};
 
 pub const SEPARATORS: [char; 4] = [',', '\t', ';', '|'];
 /// As many as a spreadsheet has.
-pub const MAX_COLUMNS: usize = 16_384;
+const MAX_COLUMNS: usize = 16_384;
 
 /// How a line divides into cells.
 #[derive(Clone)]
@@ -37,12 +38,12 @@ impl Layout {
         };
         let mut cells = Vec::with_capacity(starts.len());
         let mut rest = line;
-        let mut taken = 0;
+        let mut previous_start = 0;
         for start in &starts[1..] {
-            let end = rest.char_indices().nth(start - taken).map_or(rest.len(), |(end, _)| end);
+            let end = rest.char_indices().nth(start - previous_start).map_or(rest.len(), |(end, _)| end);
             cells.push(&rest[..end]);
             rest = &rest[end..];
-            taken = *start;
+            previous_start = *start;
         }
         cells.push(rest);
         cells
@@ -52,13 +53,13 @@ impl Layout {
     pub fn names(&self, line: &str) -> Vec<String> {
         let name = |cell: &str| plain::unquoted(trim(cell)).unwrap_or_else(|| trim(cell).into());
         let Self::Separated(separator) = self else { return self.split(line).into_iter().map(name).collect() };
-        let mut reader = super::delimited::reader(line.as_bytes(), *separator);
+        let mut reader = super::delimited::csv_reader(line.as_bytes(), *separator);
         let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
         record.iter().take(MAX_COLUMNS).map(name).collect()
     }
 }
 
-pub struct Header {
+pub struct TableHeader {
     pub layout: Layout,
     pub line: String,
     pub names: Vec<String>,
@@ -66,13 +67,13 @@ pub struct Header {
     pub columns: Vec<usize>,
 }
 
-impl Header {
+impl TableHeader {
     /// The line as a header with this layout, if it names every wanted column.
     pub fn parse(number: u64, line: &str, layout: &Layout, wanted: &[String]) -> Result<Option<Self>> {
         let names = layout.names(line);
         let mut columns = Vec::new();
         for name in wanted {
-            match positions(&names, name)[..] {
+            match columns_named(&names, name)[..] {
                 [] => return Ok(None),
                 [column] => columns.push(column),
                 [first, second, ..] => {
@@ -86,35 +87,45 @@ impl Header {
 }
 
 /// The columns with exactly this name or, if there are none, with another spelling of it.
-fn positions(names: &[String], wanted: &str) -> Vec<usize> {
+fn columns_named(names: &[String], wanted: &str) -> Vec<usize> {
     let matching = |is_it: &dyn Fn(&str) -> bool| (0..names.len()).filter(|at| is_it(&names[*at])).collect::<Vec<_>>();
     let exact = matching(&|name| name == wanted);
-    let wanted = levelled(wanted);
+    let wanted = normalized(wanted);
     if !exact.is_empty() || wanted.is_empty() {
         return exact;
     }
-    matching(&|name| !name.contains(SEPARATORS) && levelled(name) == wanted)
+    matching(&|name| !name.contains(SEPARATORS) && normalized(name) == wanted)
 }
 
 /// `Payment ID`, `paymentId` and `payment_id` are one name.
-fn levelled(name: &str) -> String {
+fn normalized(name: &str) -> String {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// The error for a file in which no line names the wanted columns. It shows the line that is most like a header.
+/// The error for a file in which no line names the wanted columns. It shows the early line with the most cells.
 pub fn not_found(titles: &[Title], layouts: &[Layout], wanted: &[String]) -> Error {
-    let splits = titles.iter().take(10).flat_map(|title| layouts.iter().map(move |at| (title, at.names(&title.text))));
-    let (title, names) = splits.min_by_key(|(_, names)| std::cmp::Reverse(names.len())).expect("there is a title");
+    let mut title = &titles[0];
+    let mut names = Vec::new();
+    for candidate in titles.iter().take(10) {
+        for cells in layouts.iter().map(|layout| layout.names(&candidate.text)) {
+            if cells.len() > names.len() {
+                title = candidate;
+                names = cells;
+            }
+        }
+    }
     if is_garbled(&title.text) {
         return garbled(title.number, &title.text).within("no header names the column");
     }
-    let missing = wanted.iter().find(|name| positions(&names, name).is_empty()).unwrap_or(&wanted[0]);
+    let missing = wanted.iter().find(|name| columns_named(&names, name).is_empty()).unwrap_or(&wanted[0]);
     let listed = names.iter().filter(|name| !name.is_empty()).take(20).map(shown).collect::<Vec<_>>().join(", ");
     let message = format!("no column is named {}; line {} has {listed}", shown(missing), title.number);
-    Error::invalid(Code::IdList, message).with_hint(
-        match spelling::nearest(missing, names.iter().map(String::as_str)) {
-            Some(name) => format!("did you mean {}?", shown(name)),
-            None => "the table needs a header; --ids-pattern '^([^,]+)' takes the first column of one without".into(),
-        },
-    )
+    let hint = match spelling::nearest(missing, names.iter().map(String::as_str)) {
+        Some(name) => text!["did you mean ", shown(name), "?"],
+        None => {
+            let pattern = Remedy::IdsPattern.set_to("'^([^,]+)'");
+            text!["the table needs a header; ", pattern, " takes the first column of one without"]
+        }
+    };
+    Error::invalid(Code::IdList, message).with_hint(hint)
 }

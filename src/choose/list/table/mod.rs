@@ -1,22 +1,20 @@
 //! A column of CSV or TSV, or of a table as a database's shell prints it.
 //!
 //! The header is the first line that names the column, and it decides the separator. A line of dashes under it marks
-//! a printed table.
+//! a printed table. A file that starts with `{` is JSON Lines instead.
 
 mod delimited;
 mod header;
 mod printed;
 mod rows;
 
-use std::io::BufRead;
-
-use self::header::{Header, Layout, SEPARATORS};
-use self::rows::Rows;
-use super::lines::{Lines, is_rule, trim};
-use super::sink::Sink;
-use super::{json_lines, plain, wrong};
+use self::header::{Layout, SEPARATORS, TableHeader};
+use self::rows::RowReader;
+use super::signs::{is_empty_row, is_rule, trim};
+use super::{IdSink, Lines, json_lines, wrong};
 use crate::Result;
 
+/// How far down the header is looked for.
 const MAX_TITLE_LINES: usize = 100;
 const MAX_TITLE_BYTES: usize = 64 << 10;
 
@@ -27,10 +25,12 @@ struct Title {
 }
 
 /// `columns` names the id's column, or the partition's and the offset's.
-pub fn read(lines: &mut Lines<impl BufRead>, columns: &[String], sink: &mut Sink<'_>) -> Result<()> {
+pub fn read(lines: &mut Lines, columns: &[String], sink: &mut IdSink<'_>) -> Result<()> {
     let mut layouts = Vec::from(SEPARATORS.map(Layout::Separated));
     let mut titles: Vec<Title> = Vec::new();
-    while let Some((number, line)) = lines.next()?.filter(|_| titles.len() < MAX_TITLE_LINES) {
+    while titles.len() < MAX_TITLE_LINES
+        && let Some((number, line)) = lines.next()?
+    {
         let text = trim(line);
         if text == "[" || text.strip_prefix('[').is_some_and(|rest| trim(rest).starts_with('{')) {
             return Err(wrong(number, "it starts a JSON array").with_hint("turn it into JSON Lines with `jq -c '.[]'`"));
@@ -45,19 +45,21 @@ pub fn read(lines: &mut Lines<impl BufRead>, columns: &[String], sink: &mut Sink
         if let Some(separator) = declared_separator(line) {
             layouts = vec![Layout::Separated(separator)];
         } else if is_rule(line) {
+            // A header with no separators can be split only now, by the dashes under it.
             let Some((layout, above)) = Layout::of_rule(line).zip(titles.last()) else { continue };
-            if let Some(header) = Header::parse(above.number, &above.text, &layout, columns)? {
+            if let Some(header) = TableHeader::parse(above.number, &above.text, &layout, columns)? {
                 titles.pop();
                 lines.put_back();
-                return read_rows(lines, Rows::new(header, titles, sink));
+                return read_rows(lines, RowReader::new(header, titles, sink));
             }
             layouts.push(layout);
-        } else if !plain::is_empty_row(text) {
+        } else if !is_empty_row(text) {
+            // Of the separators that give the wanted columns, the right one gives the most columns.
             let separated = layouts.iter().filter(|layout| matches!(layout, Layout::Separated(_)));
-            let headers = separated.map(|layout| Header::parse(number, line, layout, columns));
+            let headers = separated.map(|layout| TableHeader::parse(number, line, layout, columns));
             let headers = headers.collect::<Result<Vec<_>>>()?;
             if let Some(header) = headers.into_iter().flatten().max_by_key(|header| header.names.len()) {
-                return read_rows(lines, Rows::new(header, titles, sink));
+                return read_rows(lines, RowReader::new(header, titles, sink));
             }
             titles.push(Title { number, text: line[..line.floor_char_boundary(MAX_TITLE_BYTES)].into() });
         }
@@ -70,27 +72,14 @@ fn declared_separator(line: &str) -> Option<char> {
     line.trim_matches('"').strip_prefix("sep=")?.chars().next().filter(char::is_ascii)
 }
 
-fn read_rows(lines: &mut Lines<impl BufRead>, mut rows: Rows<'_, '_>) -> Result<()> {
-    let rule = loop {
-        match lines.next()? {
-            None => return rows.finish(),
-            Some((_, line)) if trim(line).is_empty() => {}
-            Some((_, line)) => break is_rule(line).then(|| line.to_owned()),
-        }
-    };
-    if rule.is_none() {
+fn read_rows(lines: &mut Lines, mut rows: RowReader<'_, '_>) -> Result<()> {
+    let Some((_, line)) = lines.next()? else { return Ok(()) };
+    if is_rule(line) {
+        let rule = line.to_owned();
+        printed::read(lines, rule, &mut rows)?;
+    } else {
         lines.put_back();
-    }
-    match (rule, &rows.header.layout) {
-        (None, &Layout::Separated(separator)) if rows.header.names.len() > 1 => {
-            delimited::read(lines, separator, &mut rows)?;
-        }
-        (None, _) => {
-            while let Some((number, line)) = lines.next()? {
-                rows.take_line(number, line)?;
-            }
-        }
-        (Some(rule), _) => printed::read(lines, rule, &mut rows)?,
+        delimited::read(lines, &mut rows)?;
     }
     rows.finish()
 }

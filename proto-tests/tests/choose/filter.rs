@@ -1,5 +1,8 @@
-use super::*;
-use crate::choose::with_record;
+//! What a filter reads, what it refuses, and its limits.
+
+use kreplay::unstable::Filter;
+
+use crate::with_record;
 
 const ORDER: &str =
     r#"{"id":9007199254740993,"status":"FAILED","amount":100.5,"a-b":{"c":null,"d":1},"items":[{"n":1},{"n":2}]}"#;
@@ -59,6 +62,7 @@ fn bytes_that_are_not_text_are_not_compared_with_a_string() {
         let headers = [(&b"h"[..], Some(&b"caf\xe9"[..])), (b"n", Some(b"\0*"))];
         let filter = Filter::compile(expression).unwrap();
         with_record(Some(b"caf\xe9"), Some(b"{\"a\":\"caf\xe9\",\"b\":1}"), &headers, |record| filter.matches(record))
+            .map_err(|reason| reason.to_string())
     };
     for part in ["key", "headers.h", "headers['h']", "text", "value.a"] {
         for test in [
@@ -80,7 +84,7 @@ fn bytes_that_are_not_text_are_not_compared_with_a_string() {
             assert!(outcome(&expression).is_err(), "{expression}");
         }
     }
-    assert!(outcome("key == 'a'").unwrap_err().to_string().contains("not UTF-8"));
+    assert!(outcome("key == 'a'").unwrap_err().contains("not UTF-8"));
     for expression in [
         r"key == b'caf\xe9' && key != b'a' && key != null && key == headers.h && key in ['a', b'caf\xe9']",
         r"has(headers.h) && 'h' in headers && headers.exists(name, name == 'n') && size(key) == 4 && value.b == 1",

@@ -1,16 +1,21 @@
-use super::*;
-use crate::choose::IdSource;
+//! Every form of a list, and every fault in one.
+
+use kreplay::replay::{IdSource, list_line};
+use kreplay::unstable::{IdSet, ListFormat};
+use kreplay::{ErrorKind, Result};
+
+use crate::with_file;
 
 /// The ids, and the warnings' messages.
 fn load(file: impl AsRef<[u8]>, format: &ListFormat) -> Result<(Vec<Vec<u8>>, Vec<String>)> {
-    let (mut ids, mut damage) = (Vec::new(), Damage::default());
-    let mut insert = |id: &[u8]| {
-        ids.push(id.to_vec());
-        Ok(())
-    };
-    let warnings = read(crate::text_file::decoded(file.as_ref()), "ids", format, &mut damage, &mut insert)?;
-    damage.check()?;
+    let mut set = IdSet::default();
+    let warnings = with_file("ids", file.as_ref(), |path| set.load(path, format))?;
+    let ids = (0..set.len() as u32).map(|index| set.get(index).to_vec()).collect();
     Ok((ids, warnings.into_iter().map(|warning| warning.message).collect()))
+}
+
+fn shown(file: impl AsRef<[u8]>) -> String {
+    format!("{:.200}", file.as_ref().escape_ascii().to_string())
 }
 
 fn column() -> ListFormat {
@@ -132,11 +137,7 @@ fn a_partition_and_an_offset_make_one_id() {
 #[track_caller]
 fn assert_refused(file: impl AsRef<[u8]>, format: &ListFormat, expected: &str) {
     let error = load(&file, format).expect_err(&shown(&file));
-    assert!(
-        error.to_string().contains(expected) && error.kind() == crate::ErrorKind::Invalid,
-        "{}: {error}",
-        shown(file)
-    );
+    assert!(error.to_string().contains(expected) && error.kind() == ErrorKind::Invalid, "{}: {error}", shown(file));
 }
 
 #[test]
@@ -215,7 +216,7 @@ fn what_is_odd_and_loses_no_id_gets_one_warning() {
         (ListFormat::Plain, "payment_id\na1\n", 2, "line 1: \"payment_id\" looks like a heading"),
         (ListFormat::Plain, "a1\n a2\na3\u{a0}\n", 3, "line 2: \" a2\" is taken without the spaces"),
         (ListFormat::Plain, "1.23457E+17\n1E+17\n", 2, "(and 1 more like it)"),
-        (ListFormat::Plain, "a1\n12 rowan street\n", 2, "--ids-pattern"),
+        (ListFormat::Plain, "a1\n12 rowan street\n", 2, "a log needs `Rules::ids_pattern`"),
         (ListFormat::Plain, "\n", 0, "it holds no ids"),
         (column(), "Payments, March\n\nn,pay_id\n1,a1\n", 1, "line 1: \"Payments, March\" is not a row"),
         (column(), "pay_id,amount\na1,5\nTotal,5\n", 2, "line 3: \"Total\" seems to label a row of totals"),
@@ -276,7 +277,7 @@ fn bad_bytes_do_harm_only_in_an_id() {
     ] {
         let error = load(file, &format).expect_err(&shown(file));
         assert!(
-            error.to_string().contains("line 2: ") && error.hint() == Some(SAVE_AS_UTF_8),
+            error.to_string().contains("line 2: ") && error.hint().unwrap().starts_with("save the file as UTF-8"),
             "{}: {error}",
             shown(file)
         );
@@ -309,11 +310,16 @@ fn any_id_survives_being_printed_and_read() {
     ids.extend(
         (0..20_000).map(|_| (0..random.usize(1..5)).flat_map(|_| random.choice(pieces).unwrap().bytes()).collect()),
     );
-    for id in ids {
-        let line = list_line(&id);
-        let read = load(format!("1\n{line}"), &ListFormat::Plain).ok();
-        assert_eq!(read, Some((vec![b"1".into(), id.clone()], vec![])), "{line}");
+    let mut seen = std::collections::HashSet::new();
+    ids.retain(|id| seen.insert(id.clone()));
+    let lines: Vec<_> = ids.iter().map(|id| list_line(id)).collect();
+
+    let (read, warnings) = load(lines.join("\n"), &ListFormat::Plain).unwrap();
+
+    for ((read, id), line) in read.iter().zip(&ids).zip(&lines) {
+        assert_eq!(read, id, "{line}");
     }
+    assert_eq!((read.len(), warnings), (ids.len(), vec![]));
     assert_eq!(list_line(b"pay-1"), "pay-1");
 }
 
@@ -324,8 +330,7 @@ fn a_pattern_must_compile_and_capture() {
 }
 
 #[test]
-fn an_endless_line_is_refused() {
-    let text = crate::text_file::decoded(std::io::repeat(b'a'));
-    let error = read(text, "ids", &ListFormat::Plain, &mut Damage::default(), &mut |_| Ok(())).unwrap_err();
+fn an_overlong_line_is_refused() {
+    let error = load(vec![b'a'; 17 << 20], &ListFormat::Plain).unwrap_err();
     assert!(error.to_string().contains("over the limit of 16 MiB"), "{error}");
 }
