@@ -50,6 +50,7 @@ pub use event::{Event, Progress, Stage};
 pub use slice::{End, Slice, Start};
 pub use verify::Verification;
 
+pub use crate::choose::{IdSource, MAX_ID_BYTES, Undecided, list_line};
 pub use crate::mapping::Partitioner;
 use crate::{Client, Compression, Record, Result, Risk};
 use job::Job;

@@ -8,7 +8,7 @@ use super::{IfRepeated, Survey};
 use crate::choose::{added_text, likely_cause, shown};
 use crate::error::Allowed;
 use crate::replay::Observer;
-use crate::{Code, Result, Risk};
+use crate::{Code, Result, Risk, Text};
 
 const SHOWN: usize = 3;
 /// Of a list's ids, for a guess at why none matched.
@@ -29,13 +29,15 @@ pub(super) fn examples<'a>(ids: impl IntoIterator<Item = &'a [u8]>) -> String {
 }
 
 /// Lines that set ids which only the list has beside ids which only the topic has.
-fn side_by_side(listed: &[&[u8]], found: &[&[u8]], cause: Option<String>) -> String {
+fn side_by_side(listed: &[&[u8]], found: &[&[u8]], cause: Option<Text>) -> Text {
     let mut lines = format!("\nin the list:  {}", examples(listed.iter().copied()));
     if !found.is_empty() {
         lines += &format!("\nin the topic: {}", examples(found.iter().copied()));
     }
-    lines.extend(cause.map(|cause| format!("\nlikely cause: {cause}")));
-    lines
+    match cause {
+        Some(cause) => Text::from(lines).then("\nlikely cause: ").then(cause),
+        None => lines.into(),
+    }
 }
 
 fn unmatched_samples(list: &Matches, indexes: Range<u32>) -> Vec<&[u8]> {
@@ -124,20 +126,20 @@ impl Survey {
         is_shard: bool,
         observer: &Observer,
     ) -> Result<()> {
-        let refuse = |message: String, way_out: &str| {
+        let refuse = |message: Text, way_out: &str| {
             allowed.check(Risk::Unmatched, message, way_out).map(|warning| observer.pass_on(warning))
         };
         if list.ids.is_empty() {
             let way_out = "export it again; if the consumer has processed nothing at all, rewind its group instead";
-            return refuse(format!("the {name} list is empty"), way_out);
+            return refuse(format!("the {name} list is empty").into(), way_out);
         }
         if let Some(file) = list.ids.empty_file() {
-            refuse(format!("{file} holds no ids"), "export it again, or leave it out")?;
+            refuse(format!("{file} holds no ids").into(), "export it again, or leave it out")?;
         }
         if let Some(message) = respellings(name, list) {
             let way_out =
                 "ids match byte for byte: export them again as text, spelled as `kreplay scan --print-ids` shows them";
-            return refuse(message, way_out);
+            return refuse(message.into(), way_out);
         }
 
         // A list may well reach beyond the slice. So a shard, or one file among several, may match nothing and be
@@ -145,7 +147,7 @@ impl Survey {
         let found = self.unlisted_samples(list);
         let matches_nothing = |indexes: Range<u32>, message: String, may_be_sound: bool| {
             let listed = unmatched_samples(list, indexes);
-            let message = message + &side_by_side(&listed, &found, likely_cause(&listed, &found));
+            let message = Text::from(message).then(side_by_side(&listed, &found, likely_cause(&listed, &found)));
             if may_be_sound && added_text(&listed, &found).is_none() {
                 observer.warn(Code::Unmatched, message);
                 return Ok(());
@@ -178,7 +180,7 @@ impl Survey {
     }
 
     /// It blames nothing that lacks proof, which would invite the reader to dismiss a record that really was missed.
-    pub(super) fn partly_unmatched(&self, name: &str, list: &Matches) -> Option<String> {
+    pub(super) fn partly_unmatched(&self, name: &str, list: &Matches) -> Option<Text> {
         let unmatched = list.unmatched(list.all()).count();
         if unmatched == 0 {
             return None;
@@ -186,10 +188,9 @@ impl Survey {
         let listed = unmatched_samples(list, list.all());
         let found = self.unlisted_samples(list);
         let sides = side_by_side(&listed, &found, added_text(&listed, &found));
-        Some(format!(
-            "ids in the {name} list that match no record in the slice: {unmatched} of {}{sides}",
-            list.ids.len()
-        ))
+        let count =
+            format!("ids in the {name} list that match no record in the slice: {unmatched} of {}", list.ids.len());
+        Some(Text::from(count).then(sides))
     }
 
     fn unlisted_samples(&self, list: &Matches) -> Vec<&[u8]> {

@@ -136,8 +136,8 @@ impl<C: Collector> Sieve<C> {
         }
         self.judge.rule_against(record, scratch).unwrap_or_else(|reason| {
             // Each such record takes long, and the next is likely to be one too.
-            if reason == Undecided::TooCostly && selection.undecided == IfUndecided::Refuse {
-                part.refusal = Some(too_costly(record));
+            if reason.is_too_costly() && selection.undecided == IfUndecided::Refuse {
+                part.refusal = Some(too_costly(record, &reason));
             }
             findings.undecided += 1;
             findings.first_undecided.get_or_insert_with(|| (Sighting::of(record), reason.with_evidence(record)));
@@ -146,8 +146,8 @@ impl<C: Collector> Sieve<C> {
     }
 }
 
-fn too_costly(record: &Record<'_>) -> Error {
-    let message = format!("the rules cannot decide on {}: {}", Sighting::of(record), Undecided::TooCostly);
+fn too_costly(record: &Record<'_>, reason: &Undecided) -> Error {
+    let message = format!("the rules cannot decide on {}: {reason}", Sighting::of(record));
     Error::refused(Code::Undecided, message).with_hint(
         "give --filter fewer nested loops and smaller lists and strings to build, or say what to do with such \
          records: --undecided skip or keep",
