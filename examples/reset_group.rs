@@ -1,4 +1,4 @@
-//! Rewinds a stopped consumer group to a time, after saving the way back.
+//! Rewinds a stopped consumer group to a time, after saving its previous offsets.
 //!
 //! ```text
 //! KAFKA_BROKERS=localhost:9092 cargo run --example reset_group -- billing orders 1777384980000 undo.json

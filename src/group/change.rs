@@ -1,46 +1,63 @@
 //! What a reset does to one partition.
 
+use super::TopicPartition;
 use crate::Watermarks;
-use crate::client::{Commit, TopicPartition};
+use crate::client::Commit;
 
 /// One group's commit on one partition, before and after a reset.
 #[derive(Clone, Debug)]
 pub struct OffsetChange {
-    #[doc(hidden)]
-    pub group: String,
-    pub(crate) place: TopicPartition,
-    pub(crate) old: Option<Commit>,
-    pub(crate) new: Option<Commit>,
-    #[doc(hidden)]
-    pub marks: Watermarks,
-    #[doc(hidden)]
-    pub note: Option<Note>,
+    pub(super) group: String,
+    pub(super) id: TopicPartition,
+    pub(super) old: Option<Commit>,
+    pub(super) new: Option<Commit>,
+    pub(super) watermarks: Watermarks,
+    pub(super) note: Option<ChangeNote>,
 }
 
 /// Why a change is not quite what was asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Note {
+#[non_exhaustive]
+pub enum ChangeNote {
     /// This offset was raised to the log start.
-    BelowStart(i64),
+    BeforeStart(i64),
     /// This offset was lowered to the log end.
     PastEnd(i64),
-    /// No record is as new as the time, so the target is the log end.
+    /// No record is as new as the time, so the new offset is the log end.
     NoRecord,
     /// No retained record is older than the time, and some were deleted.
     Retention,
     /// The reset that is being undone had left this commit, and the group has another now.
-    Moved(Option<i64>),
+    GroupMoved(Option<i64>),
+}
+
+impl ChangeNote {
+    /// Its stable name, such as `past-end`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::BeforeStart(_) => "before-start",
+            Self::PastEnd(_) => "past-end",
+            Self::NoRecord => "no-record",
+            Self::Retention => "retention",
+            Self::GroupMoved(_) => "group-moved",
+        }
+    }
 }
 
 impl OffsetChange {
+    /// The group.
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
     /// The topic.
     pub fn topic(&self) -> &str {
-        &self.place.topic
+        &self.id.topic
     }
 
     /// The partition.
     pub fn partition(&self) -> i32 {
-        self.place.partition
+        self.id.partition
     }
 
     /// The committed offset when the plan was made, if there was one.
@@ -53,6 +70,16 @@ impl OffsetChange {
         self.new.as_ref().map(|commit| commit.offset)
     }
 
+    /// The bounds of the partition when the plan was made.
+    pub fn watermarks(&self) -> Watermarks {
+        self.watermarks
+    }
+
+    /// Why the change is not quite what was asked for, if it is not.
+    pub fn note(&self) -> Option<ChangeNote> {
+        self.note
+    }
+
     /// How many offsets the group will read a second time. Compaction and transactions make the records fewer.
     pub fn reprocessed(&self) -> u64 {
         self.distance().min(0).unsigned_abs()
@@ -63,81 +90,64 @@ impl OffsetChange {
         self.distance().max(0).unsigned_abs()
     }
 
+    /// How far the commit moves within the retained log. A rewind is negative.
     fn distance(&self) -> i64 {
-        let in_log = |offset: i64| offset.clamp(self.marks.low, self.marks.high);
+        let in_log = |offset: i64| offset.clamp(self.watermarks.low, self.watermarks.high);
         self.new_offset().map_or(0, |new| in_log(new) - in_log(self.old_offset().unwrap_or(0)))
     }
 
-    pub(crate) fn is_change(&self) -> bool {
-        self.old != self.new
-    }
-
-    pub(crate) fn moves_a_commit_forward(&self) -> bool {
+    pub(super) fn moves_a_commit_forward(&self) -> bool {
         self.old.is_some() && self.skipped() > 0
     }
 
-    /// Whether it skips records only because its target does not exist, which is seldom what was meant.
-    pub(crate) fn skips_by_accident(&self) -> bool {
-        matches!(self.note, Some(Note::PastEnd(_) | Note::NoRecord)) && self.moves_a_commit_forward()
+    /// Whether it skips records only because the offset or the time lies past the log, which is seldom what was meant.
+    pub(super) fn skips_by_accident(&self) -> bool {
+        matches!(self.note, Some(ChangeNote::PastEnd(_) | ChangeNote::NoRecord)) && self.moves_a_commit_forward()
     }
 }
 
-/// Brings `offset` into the log, as Kafka's own tool does.
-pub fn clamp(offset: i64, marks: Watermarks) -> (i64, Option<Note>) {
-    if offset < marks.low {
-        (marks.low, Some(Note::BelowStart(offset)))
-    } else if offset > marks.high {
-        (marks.high, Some(Note::PastEnd(offset)))
-    } else {
-        (offset, None)
-    }
+/// Where a reset puts one partition.
+pub struct NewOffset {
+    pub offset: i64,
+    pub note: Option<ChangeNote>,
 }
 
-/// For a commit that a rewind leaves alone. One below the log start goes up to it, which skips no record, since
-/// `auto.offset.reset=latest` would skip them all.
-pub fn stay_behind(commit: i64, note: Option<Note>, marks: Watermarks) -> (i64, Option<Note>) {
-    if commit < marks.low {
-        (marks.low, Some(Note::BelowStart(commit)))
-    } else {
-        (commit, note.filter(|note| *note == Note::Retention))
-    }
-}
-
-/// The target for a time, given the first offset at or after it.
-pub fn at_time(found: Option<i64>, marks: Watermarks) -> (i64, Option<Note>) {
-    match found {
-        Some(offset) => (offset, (marks.low > 0 && offset <= marks.low).then_some(Note::Retention)),
-        None if marks.low > 0 && marks.low == marks.high => (marks.high, Some(Note::Retention)),
-        None => (marks.high, Some(Note::NoRecord)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const MARKS: Watermarks = Watermarks { low: 10, last_stable: 20, high: 20 };
-
-    fn change(old: Option<i64>, (new, note): (i64, Option<Note>)) -> OffsetChange {
-        let commit = |offset| Commit { offset, metadata: String::new() };
-        let place = TopicPartition::new("t", 0);
-        OffsetChange { group: "g".into(), place, old: old.map(commit), new: Some(commit(new)), marks: MARKS, note }
+impl NewOffset {
+    pub fn exactly(offset: i64) -> Self {
+        Self { offset, note: None }
     }
 
-    #[test]
-    fn only_retained_offsets_are_counted() {
-        for (old, new, expected) in [(18, 12, (6, 0)), (99, 12, (8, 0)), (3, 12, (0, 2)), (3, 10, (0, 0))] {
-            let change = change(Some(old), (new, None));
-            assert_eq!((change.reprocessed(), change.skipped()), expected, "{old} to {new}");
+    /// Brings `offset` into the log, as Kafka's own tool does.
+    pub fn clamped(offset: i64, log: Watermarks) -> Self {
+        if offset < log.low {
+            Self { offset: log.low, note: Some(ChangeNote::BeforeStart(offset)) }
+        } else if offset > log.high {
+            Self { offset: log.high, note: Some(ChangeNote::PastEnd(offset)) }
+        } else {
+            Self::exactly(offset)
         }
     }
 
-    #[test]
-    fn a_skip_is_an_accident_only_if_the_target_is_missing_and_records_are_unread() {
-        assert!(change(Some(15), clamp(21, MARKS)).skips_by_accident());
-        assert!(change(Some(15), at_time(None, MARKS)).skips_by_accident());
-        assert!(!change(Some(15), clamp(20, MARKS)).skips_by_accident());
-        assert!(!change(Some(20), at_time(None, MARKS)).skips_by_accident());
-        assert!(!change(None, clamp(21, MARKS)).skips_by_accident());
+    /// For a time, given the offset of the first record at or after it.
+    pub fn at_time(first_record: Option<i64>, log: Watermarks) -> Self {
+        let offset = first_record.unwrap_or(log.high);
+        let follows_deleted_records = log.low > 0 && offset <= log.low;
+        if follows_deleted_records {
+            Self { offset, note: Some(ChangeNote::Retention) }
+        } else {
+            Self { offset, note: first_record.is_none().then_some(ChangeNote::NoRecord) }
+        }
+    }
+
+    /// Keeps a commit that would move forward. One below the log start still goes up to it. That skips no record,
+    /// whereas `auto.offset.reset=latest` would skip them all.
+    pub fn no_later_than(self, committed: i64, log: Watermarks) -> Self {
+        if self.offset < committed {
+            self
+        } else if committed < log.low {
+            Self::clamped(committed, log)
+        } else {
+            Self { offset: committed, note: self.note.filter(|note| *note == ChangeNote::Retention) }
+        }
     }
 }

@@ -1,124 +1,128 @@
 //! The refusals and warnings of a reset.
 
-use super::logs::Logs;
 use super::plan::GroupPlan;
-use super::scope::Found;
-use super::{Note, OffsetChange, ResetPlan};
-use crate::error::Allowed;
-use crate::{Client, Code, Error, Result, Risk, Warning, partition_names};
+use super::scope::GroupSnapshot;
+use super::topics::OpenTopics;
+use super::{ChangeNote, OffsetChange, PartitionSet, ResetPlan};
+use crate::error::{Allowed, text};
+use crate::{Code, Error, Remedy, Result, Risk, Warning};
 
-/// Enough to find the deployment that they belong to.
-const MEMBERS_SHOWN: usize = 20;
-
+/// Enough to find the deployment that they belong to, and few enough to fit on a screen.
+const MAX_MEMBERS_SHOWN: usize = 20;
 const DAY_MS: i64 = 86_400_000;
 
-pub fn live(found: &Found) -> Option<Error> {
-    let (name, membership) = (found.group.name(), found.live()?);
-    let mut message = match membership.members.len() {
+pub fn live_group(snapshot: &GroupSnapshot) -> Option<Error> {
+    let membership = snapshot.membership.as_ref().filter(|membership| membership.is_live())?;
+    let name = snapshot.group.name();
+    let mut message = text![match membership.members.len() {
         0 => format!("group {name} has members: it is a {} group in state {}", membership.kind, membership.state),
         1 => format!("group {name} has a member, which would commit over the reset:"),
         count => format!("group {name} has {count} members, which would commit over the reset:"),
-    };
-    for member in membership.members.iter().take(MEMBERS_SHOWN) {
-        message += &format!("\n{} on {}", member.client_id.escape_debug(), member.host.escape_debug());
+    }];
+    for member in membership.members.iter().take(MAX_MEMBERS_SHOWN) {
+        message = message.then(format!("\n{} on {}", member.client_id.escape_debug(), member.host.escape_debug()));
     }
-    if let more @ 1.. = membership.members.len().saturating_sub(MEMBERS_SHOWN) {
-        message += &format!("\nand {more} more, which `kreplay group describe` lists");
+    let more = membership.members.len().saturating_sub(MAX_MEMBERS_SHOWN);
+    if more > 0 {
+        message = text![message, format!("\nand {more} more, which "), Remedy::DescribeGroup, " lists"];
     }
-    Some(Error::refused(Code::LiveGroup, message).with_hint("stop the consumers; --wait 5m waits for them to leave"))
+    let hint = text!["stop the consumers; ", Remedy::WaitForMembers, " waits for them to leave"];
+    Some(Error::refused(Code::LiveGroup, message).with_hint(hint))
 }
 
-pub async fn new_group(found: &Found, allowed: &Allowed) -> Result<Option<Warning>> {
-    if found.exists() {
+pub async fn new_group(snapshot: &GroupSnapshot, is_allowed: bool) -> Result<Option<Warning>> {
+    if snapshot.exists() {
         return Ok(None);
     }
-    let (client, name) = (found.group.client(), found.group.name());
+    let client = snapshot.group.client();
+    let name = snapshot.group.name();
     let message = format!("group {name} does not exist in cluster {}, and a commit creates it", client.cluster_id());
-    let way_out = if allowed.has(Risk::NewGroup) { String::new() } else { client.group_spelling_hint(name).await };
-    allowed.check(Risk::NewGroup, message, &way_out).map(Some)
+    if is_allowed {
+        return Ok(Some(Warning::new(Code::NewGroup, message)));
+    }
+    Err(Error::refused(Code::NewGroup, message).with_hint(client.group_spelling_hint(name).await))
 }
 
 /// A reset by time is nearly always meant as a rewind, so it may move no commit forward.
-pub fn skip(group: &GroupPlan, is_by_time: bool, allowed: &Allowed) -> Option<Result<Warning>> {
-    let is_refused =
-        |change: &&OffsetChange| change.skips_by_accident() || (is_by_time && change.moves_a_commit_forward());
-    let skipping: Vec<_> = group.changes.iter().filter(is_refused).collect();
-    let cause = match skipping.first()?.note {
-        Some(Note::PastEnd(_)) => "the offset lies past the end of the log",
-        Some(Note::NoRecord) => "no record is as new as that time",
+pub fn skip(group: &GroupPlan, is_by_time: bool, allowed: &Allowed) -> Result<Option<Warning>> {
+    let skips = |change: &&OffsetChange| change.skips_by_accident() || (is_by_time && change.moves_a_commit_forward());
+    let skipping: Vec<_> = group.changes.iter().filter(skips).collect();
+    let Some(first) = skipping.first() else { return Ok(None) };
+    let cause = match first.note {
+        Some(ChangeNote::PastEnd(_)) => "the offset lies past the end of the log",
+        Some(ChangeNote::NoRecord) => "no record is as new as that time",
         _ => "the group has yet to reach that time",
     };
-    let (name, unread) = (group.found.group.name(), skipping.iter().map(|change| change.skipped()).sum::<u64>());
-    let message = format!("{cause}, so group {name} goes forward and skips {unread} unread on {}", named(skipping));
-    let way_out =
-        "--rewind-only leaves those partitions where they are; or check the target (a time without a zone is UTC)";
-    Some(allowed.check(Risk::Skip, message, way_out))
+    let unread: u64 = skipping.iter().map(|change| change.skipped()).sum();
+    let partitions: PartitionSet = skipping.iter().map(|change| &change.id).collect();
+    let message = format!("{cause}, so group {} goes forward and skips {unread} unread on {partitions}", first.group);
+    let way_out = " leaves those partitions where they are; or check the target (a time without a zone is UTC)";
+    let verdict = allowed.check(Risk::Skip, message, text![Remedy::RewindOnly, way_out]);
+    verdict.map(Some).map_err(|refusal| partitions.locate(refusal))
 }
 
-/// Kafka counts the retention of a classic group's offsets from when its last member left, not from the commit. A
-/// group that has read a record of the last day has had members since, so its offsets have days to go.
-pub async fn offset_expiry(client: &Client, groups: &[GroupPlan], logs: &Logs) -> Result<Option<Warning>> {
-    let expires_from_last_member = |group: &&GroupPlan| {
-        group.found.live().is_none()
-            && group.found.membership.as_ref().is_some_and(|found| found.expires_from_last_member)
+/// Kafka counts the retention of a classic group's offsets from when its last member left, not from the commit, and
+/// does not tell when that was. A group that has read a record of the last day has had members since, so it is safe.
+pub async fn offset_expiry(groups: &[GroupPlan], topics: &OpenTopics) -> Result<Option<Warning>> {
+    let is_expiring = |group: &&GroupPlan| {
+        let membership = group.snapshot.membership.as_ref();
+        membership.is_some_and(|membership| membership.expires_from_last_member && !membership.is_live())
     };
-    let idle: Vec<_> = groups.iter().filter(expires_from_last_member).collect();
-    let marks =
-        idle.iter().flat_map(|group| &group.changes).map(|change| (change.place.clone(), change.marks)).collect();
-    let recent = logs.offsets_at(&marks, client.environment().now_ms() - DAY_MS).await?;
+    let expiring: Vec<_> = groups.iter().filter(is_expiring).collect();
+    let changes = expiring.iter().flat_map(|group| &group.changes);
+    let watermarks = changes.map(|change| (change.id.clone(), change.watermarks)).collect();
+    let a_day_ago = topics.offsets_at(&watermarks, topics.client.environment().now_ms() - DAY_MS).await?;
     let has_read_recent =
-        |change: &OffsetChange| recent.get(&change.place).is_some_and(|&first| change.old_offset() > Some(first));
-    let Some(group) = idle.iter().find(|group| !group.changes.iter().any(has_read_recent)) else { return Ok(None) };
+        |change: &OffsetChange| a_day_ago.get(&change.id).is_some_and(|&first| change.old_offset() > Some(first));
+    let Some(idle) = expiring.iter().find(|group| !group.changes.iter().any(has_read_recent)) else { return Ok(None) };
     let message = format!(
         "group {} may have been stopped for days, so start it soon: Kafka drops its offsets \
          offsets.retention.minutes (7 days) after the last member left, and a reset does not restart that clock",
-        group.found.group.name()
+        idle.name()
     );
     Ok(Some(Warning::new(Code::OffsetExpiry, message)))
 }
 
-pub fn has_work(groups: &[GroupPlan]) -> Result<()> {
+pub fn has_partitions(groups: &[GroupPlan]) -> Result<()> {
     let message = match groups.iter().find(|group| group.changes.is_empty()) {
-        Some(group) => format!("group {} has no partition to reset", group.found.group.name()),
+        Some(group) => format!("group {} has no partition to reset", group.name()),
         None if groups.is_empty() => "no group has a partition to reset".into(),
         None => return Ok(()),
     };
-    Err(Error::refused(Code::NoCommit, format!("{message}: there is no commit to go by"))
-        .with_hint("name the group and --topic, and reset to an offset, a time or an end of the log"))
+    let hint =
+        text!["name the group and ", Remedy::ResetTopic, ", and reset to an offset, a time or an end of the log"];
+    Err(Error::refused(Code::NoCommit, format!("{message}: there is no commit to go by")).with_hint(hint))
 }
 
-pub fn warnings(plan: &ResetPlan) -> Vec<Warning> {
+/// One warning for each way in which changes differ from what the caller may expect.
+pub fn surprising_changes(plan: &ResetPlan) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    let mut warn = |code, what: &str, applies: &dyn Fn(&OffsetChange) -> bool| {
-        let named = named(plan.changes().filter(|change| applies(change)));
-        warnings.extend((!named.is_empty()).then(|| Warning::new(code, format!("{what}: {named}"))));
+    let mut warn = |code, what: &str, applies: fn(&OffsetChange) -> bool| {
+        let partitions: PartitionSet =
+            plan.changes().filter(|change| applies(change)).map(|change| &change.id).collect();
+        if !partitions.is_empty() {
+            warnings.push(Warning::new(code, format!("{what}: {partitions}")));
+        }
     };
-    warn(Code::Clamped, "the offset lies below the log start, so the start is used", &|change| {
-        matches!(change.note, Some(Note::BelowStart(_)))
+    warn(Code::Clamped, "the offset lies below the log start, so the start is used", |change| {
+        matches!(change.note, Some(ChangeNote::BeforeStart(_)))
     });
-    warn(Code::Clamped, "the offset lies past the log end, so the end is used", &|change| {
-        matches!(change.note, Some(Note::PastEnd(_))) && !change.skips_by_accident()
+    warn(Code::Clamped, "the offset lies past the log end, so the end is used", |change| {
+        matches!(change.note, Some(ChangeNote::PastEnd(_))) && !change.skips_by_accident()
     });
-    warn(Code::NoRecord, "no record is as new as that time, so the log end is used", &|change| {
-        change.note == Some(Note::NoRecord) && !change.skips_by_accident()
+    warn(Code::NoRecord, "no record is as new as that time, so the log end is used", |change| {
+        change.note == Some(ChangeNote::NoRecord) && !change.skips_by_accident()
     });
-    warn(
-        Code::Retention,
-        "the time is older than what retention has kept, so records since then may be gone",
-        &|change| change.note == Some(Note::Retention),
-    );
-    warn(Code::GroupMoved, "the commit has moved since the reset, and the undo discards that", &|change| {
-        matches!(change.note, Some(Note::Moved(_)))
+    let too_old = "the time is older than what retention has kept, so records since then may be gone";
+    warn(Code::Retention, too_old, |change| change.note == Some(ChangeNote::Retention));
+    warn(Code::GroupMoved, "the commit has moved since the reset, and the undo discards that", |change| {
+        matches!(change.note, Some(ChangeNote::GroupMoved(_)))
     });
-    warn(Code::Skip, "the group has no commit, and its first one passes over records", &|change| {
+    warn(Code::Skip, "the group has no commit, and its first one passes over records", |change| {
         change.old.is_none() && change.skipped() > 0
     });
-    warn(Code::OutsideLog, "the offset lies outside the log, so auto.offset.reset will decide", &|change| {
-        change.new_offset().is_some_and(|offset| offset < change.marks.low || offset > change.marks.high)
+    warn(Code::OutsideLog, "the offset lies outside the log, so auto.offset.reset will decide", |change| {
+        change.new_offset().is_some_and(|offset| offset < change.watermarks.low || offset > change.watermarks.high)
     });
     warnings
-}
-
-pub fn named<'a>(changes: impl IntoIterator<Item = &'a OffsetChange>) -> String {
-    partition_names(changes.into_iter().map(|change| (change.topic(), change.partition())))
 }

@@ -1,25 +1,39 @@
-//! Consumer groups: where they stand, planning a reset, committing it, and undoing it.
+//! Consumer groups: their members, commits and lag, and moving their commits safely.
 //!
-//! A reset and an undo both end in a [`ResetPlan`], which the preview shows and the execution commits.
+//! | To | Start at |
+//! |---|---|
+//! | List groups, or see one's commits and lag | [`Client::list_groups`], [`Client::describe_group`] |
+//! | Wait until a group has caught up | [`CatchUp`] |
+//! | Move commits, also to those of an [`OffsetsFile`] | [`Reset`] |
+//! | Take a reset back | [`ResetPlan::undo_file`], [`ResetPlan::undo`] |
+//!
+//! [`Client::list_groups`]: crate::Client::list_groups
+//! [`Client::describe_group`]: crate::Client::describe_group
 
-mod apply;
+mod catch_up;
 mod change;
 mod checks;
-mod follow;
-mod logs;
-#[doc(hidden)]
-pub mod offsets_file;
+mod describe;
+mod execution;
+mod list;
+mod offsets_file;
+mod partition_set;
 mod plan;
+mod planner;
 mod reset;
 mod scope;
-mod standing;
+mod topics;
 mod undo;
 
-pub use apply::{Applied, Fate};
-pub use change::{Note, OffsetChange};
-pub use follow::CatchUp;
+pub use catch_up::CatchUp;
+pub use change::{ChangeNote, OffsetChange};
+pub use describe::{CommitStatus, Describe, GroupDescription, GroupPartition};
+pub use execution::{ChangeOutcome, CheckedPlan, CommitOutcome, Execution};
+pub use list::{GroupList, GroupOverview};
+pub use offsets_file::{Export, OffsetRow, OffsetsFile};
+pub use partition_set::PartitionSet;
 pub use plan::ResetPlan;
-pub use reset::{Reset, ResetTo, Target};
-pub use scope::{Groups, Scope};
-pub use standing::{CommitStatus, PartitionStanding, Standing, Summary, list};
+pub use reset::{Reset, ResetTo};
 pub use undo::UndoFile;
+
+pub use crate::client::{Member, Membership, TopicPartition};

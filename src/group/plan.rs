@@ -1,148 +1,129 @@
-//! The plan that a preview shows and an execution commits.
+//! The plan that a preview shows and an execution commits. A reset and an undo both end in one.
 
+use std::fmt;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
+use super::scope::GroupSnapshot;
+use super::topics::OpenTopics;
+use super::{Export, OffsetChange, UndoFile, checks};
+use crate::client::Access;
+use crate::{Client, Error, Result, Warning};
 
-use super::logs::Logs;
-use super::scope::Found;
-use super::{OffsetChange, UndoFile, checks};
-use crate::error::Allowed;
-use crate::{Client, Code, Error, Result, Warning};
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-const MEMBERS_POLL: Duration = Duration::from_millis(250);
-
-/// The offsets that a [`Reset`](crate::Reset) has arrived at. Nothing is written until [`Self::execute`].
+/// The offsets that a [`Reset`](crate::Reset) or an undo has arrived at. Nothing is written until [`Self::execute`].
 #[must_use]
 pub struct ResetPlan {
-    pub(super) client: Client,
     pub(super) groups: Vec<GroupPlan>,
-    pub(super) logs: Logs,
-    /// An undo writes only where it makes a difference, so it can follow a reset that was partly turned down.
+    pub(super) topics: OpenTopics,
     pub(super) is_undo: bool,
     pub(super) warnings: Vec<Warning>,
     pub(super) refusals: Vec<Error>,
 }
 
 pub struct GroupPlan {
-    pub found: Found,
+    pub snapshot: GroupSnapshot,
     pub changes: Vec<OffsetChange>,
 }
 
-impl std::fmt::Debug for ResetPlan {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl GroupPlan {
+    pub fn name(&self) -> &str {
+        self.snapshot.group.name()
+    }
+}
+
+impl fmt::Debug for ResetPlan {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("ResetPlan").field("changes", &Vec::from_iter(self.changes())).finish_non_exhaustive()
     }
 }
 
 impl ResetPlan {
-    pub(super) async fn of_reset(
-        client: &Client,
-        groups: Vec<GroupPlan>,
-        logs: Logs,
-        warnings: Vec<Warning>,
-        is_by_time: bool,
-        allowed: &Allowed,
-    ) -> Result<Self> {
-        let mut plan = Self { client: client.clone(), groups, logs, is_undo: false, warnings, refusals: Vec::new() };
-        let mut verdicts = Vec::new();
-        for group in &plan.groups {
-            // The table for a mistyped group would only distract.
-            verdicts.extend(checks::new_group(&group.found, allowed).await?.map(Ok));
-            verdicts.extend(checks::skip(group, is_by_time, allowed));
-        }
-        checks::has_work(&plan.groups)?;
-        for verdict in verdicts {
-            match verdict {
-                Ok(warning) => plan.warnings.push(warning),
-                Err(refusal) => plan.refusals.push(refusal),
-            }
-        }
-        Ok(plan.checked())
-    }
-
-    /// Runs the checks that a reset and an undo share.
-    pub(super) fn checked(mut self) -> Self {
-        self.refusals.extend(self.groups.iter().filter_map(|group| checks::live(&group.found)));
-        self.refusals.extend(self.check_permission().err());
-        self.warnings.extend(checks::warnings(&self));
-        self
-    }
-
-    /// For a plan that is only read, as a backup is, and so needs no right to commit.
-    #[doc(hidden)]
-    pub fn waive_permission(&mut self) {
-        self.refusals.retain(|refusal| !refusal.is(Code::NotAuthorized));
-    }
-
     /// The plan that restores what [`Self::undo_file`] saved: the offsets, their metadata, and where there was no commit.
     ///
     /// It is refused for another cluster (`other-cluster`), a topic that was created again (`topic-recreated`) and a
     /// group that has members (`live-group`).
     pub async fn undo(client: &Client, undo_file: &str) -> Result<Self> {
-        UndoFile::parse(undo_file)?.draft(client).await?.unless_refused()
+        let plan = UndoFile::parse(undo_file)?.preview(client).await?;
+        plan.check_not_refused()?;
+        Ok(plan)
     }
 
-    pub(super) fn unless_refused(self) -> Result<Self> {
-        self.refusals.first().cloned().map_or(Ok(self), Err)
+    /// The groups, in order of name.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.groups.iter().map(GroupPlan::name)
     }
 
-    #[doc(hidden)]
-    pub fn refusals(&self) -> &[Error] {
-        &self.refusals
-    }
-
-    /// A change for each partition, in order of topic and partition. Some may leave the offset as it is.
+    /// A change for each partition, in order of group, topic and partition. Some may leave the offset as it is.
     pub fn changes(&self) -> impl Iterator<Item = &OffsetChange> {
         self.groups.iter().flat_map(|group| &group.changes)
     }
 
-    /// What the operator should know first, such as a target that retention has removed.
+    /// What the operator should know first, such as an offset that retention has removed.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 
-    /// The previous offsets, as the text of a file for `kreplay group undo` or [`Self::undo`].
-    ///
-    /// Save it before [`Self::execute`].
+    /// Why the plan cannot be executed. Only a [preview](crate::Reset::preview) can have any.
+    pub fn refusals(&self) -> &[Error] {
+        &self.refusals
+    }
+
+    /// The previous offsets, as the text of an [`UndoFile`]. Save it before [`Self::execute`].
     pub fn undo_file(&self) -> String {
-        UndoFile::of(self).to_text()
+        UndoFile::text_for(self)
     }
 
-    /// Commits the new offsets and reads them back.
-    ///
-    /// Kafka commits each partition on its own terms, so the error `partial` means that some may have moved, and names
-    /// the others. `overwritten` means that a consumer outside the group has committed over the reset. If the commits
-    /// have changed since the plan was made, the refusal is `group-moved`.
-    pub async fn execute(&self) -> Result<()> {
-        self.check_still_valid().await?;
-        self.apply(&CancellationToken::new()).await.errors().into_iter().next().map_or(Ok(()), Err)
+    /// The new offsets as Kafka's CSV. Kafka's tool expects the column of groups unless it is given exactly one group.
+    pub fn export(&self, with_groups: bool) -> Export {
+        Export::new(self.changes().map(|change| (with_groups.then(|| change.group()), &change.id, change.new_offset())))
     }
 
-    #[doc(hidden)]
-    pub fn group_names(&self) -> Vec<&str> {
-        self.groups.iter().map(|group| group.found.group.name()).collect()
-    }
-
-    /// Whether waiting could help, and nothing else stands in the way.
-    #[doc(hidden)]
-    pub fn only_members_object(&self) -> bool {
-        !self.refusals.is_empty() && self.refusals.iter().all(|refusal| refusal.is(Code::LiveGroup))
-    }
-
-    /// Returns once the groups have no members, or after `limit`. They commit as they leave, so plan again.
-    #[doc(hidden)]
+    /// Returns once the groups have no members, or after `limit`. Members commit as they leave, so plan again then.
     pub async fn wait_for_members(&self, limit: Duration) -> Result<()> {
-        let waiting = async {
-            for found in self.groups.iter().map(|group| &group.found).filter(|found| found.live().is_some()) {
-                // A handle that came from a list keeps the state that it was listed in.
-                let group = self.client.group(found.group.name())?;
+        let wait = async {
+            for plan in self.groups.iter().filter(|plan| plan.snapshot.is_live()) {
+                // A handle that came from a list of groups keeps the state that it was listed in, so make a new one.
+                let group = self.topics.client.group(plan.name())?;
                 while group.membership().await?.is_some_and(|membership| membership.is_live()) {
-                    tokio::time::sleep(MEMBERS_POLL).await;
+                    tokio::time::sleep(POLL_INTERVAL).await;
                 }
             }
             Ok(())
         };
-        tokio::time::timeout(limit, waiting).await.unwrap_or(Ok(()))
+        tokio::time::timeout(limit, wait).await.unwrap_or(Ok(()))
+    }
+
+    /// Runs the checks that a reset and an undo share.
+    pub(super) fn with_shared_checks(mut self) -> Self {
+        self.refusals.extend(self.groups.iter().filter_map(|group| checks::live_group(&group.snapshot)));
+        self.refusals.extend(self.check_permissions().err());
+        self.warnings.extend(checks::surprising_changes(&self));
+        self
+    }
+
+    pub(super) fn check_not_refused(&self) -> Result<()> {
+        self.refusals.first().cloned().map_or(Ok(()), Err)
+    }
+
+    /// An undo sends only what differs, so that it can follow a reset which the broker took only in part.
+    pub(super) fn sends(&self, change: &OffsetChange) -> bool {
+        !self.is_undo || change.old != change.new
+    }
+
+    /// Finds a missing ACL before anything is sent. The broker would write the other topics and groups all the same.
+    fn check_permissions(&self) -> Result<()> {
+        for GroupPlan { snapshot, changes } in &self.groups {
+            for change in changes.iter().filter(|change| self.sends(change)) {
+                match change.new {
+                    Some(_) => snapshot.group.check_may_commit()?,
+                    None => snapshot.group.check_may_delete_commits()?,
+                }
+                if self.topics.by_name[change.topic()].denies_reading() {
+                    return Err(Access::topic("Read", change.topic()).denied().in_topic(change.topic()));
+                }
+            }
+        }
+        Ok(())
     }
 }

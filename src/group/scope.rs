@@ -2,50 +2,50 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::logs::Logs;
-use crate::client::{Commits, Group, Membership, TopicPartition};
+use super::topics::OpenTopics;
+use super::{Membership, PartitionSet, TopicPartition};
+use crate::client::{Commits, Group};
+use crate::error::text;
 use crate::read::for_partitions;
-use crate::{Client, Code, Error, Result, Warning, partition_names};
+use crate::{Client, Code, Error, Remedy, Result};
 
 #[derive(Clone, Debug)]
-pub enum Groups {
+pub enum GroupScope {
     Named(BTreeSet<String>),
-    /// Every group, each on those topics only that it already reads.
     All,
 }
 
-/// A group as it was found.
-pub struct Found {
-    pub group: Group,
-    pub membership: Option<Membership>,
-    pub commits: Commits,
-}
-
-impl Groups {
-    pub(super) async fn find(&self, client: &Client) -> Result<Vec<Found>> {
+impl GroupScope {
+    pub async fn read(&self, client: &Client) -> Result<Vec<GroupSnapshot>> {
         let groups = match self {
             Self::Named(names) => names.iter().map(|name| client.group(name)).collect::<Result<_>>()?,
             Self::All => client.groups().await?,
         };
-        let found = for_partitions(groups.into_iter().map(Found::read).collect()).await?;
+        let snapshots = for_partitions(groups.into_iter().map(GroupSnapshot::read).collect()).await?;
         // Among all groups, a share group drops out by having no commit.
         if let Self::Named(_) = self {
-            for Found { group, membership, .. } in &found {
-                membership.iter().try_for_each(|membership| membership.check_takes_commits(group.name()))?;
+            for GroupSnapshot { group, membership, .. } in &snapshots {
+                membership.as_ref().map_or(Ok(()), |membership| membership.check_takes_commits(group.name()))?;
             }
         }
-        Ok(found)
+        Ok(snapshots)
     }
 }
 
-impl Found {
+/// A group's members and commits at one moment.
+pub struct GroupSnapshot {
+    pub group: Group,
+    /// `None` if the coordinator knows no such group.
+    pub membership: Option<Membership>,
+    pub commits: Commits,
+}
+
+impl GroupSnapshot {
     async fn read(group: Group) -> Result<Self> {
         let membership = group.membership().await?;
         // A live group is refused whatever its commits, and a busy one may never be between transactions.
-        let commits = match &membership {
-            Some(membership) if membership.is_live() => group.commits().await?,
-            _ => group.stable_commits(None).await?,
-        };
+        let is_live = membership.as_ref().is_some_and(Membership::is_live);
+        let commits = if is_live { group.commits().await? } else { group.stable_commits(None).await? };
         Ok(Self { group, membership, commits })
     }
 
@@ -53,88 +53,79 @@ impl Found {
         self.membership.is_some() || !self.commits.is_empty()
     }
 
-    pub fn live(&self) -> Option<&Membership> {
-        self.membership.as_ref().filter(|membership| membership.is_live())
+    pub fn is_live(&self) -> bool {
+        self.membership.as_ref().is_some_and(Membership::is_live)
     }
 
     /// The topics on which it has commits, or which its members read.
     pub fn topics(&self) -> BTreeSet<&str> {
-        let members = self.membership.iter().flat_map(|membership| &membership.members);
-        let read =
-            members.flat_map(|member| member.assigned.iter().map(|place| &place.topic).chain(&member.subscribed));
-        self.commits.keys().map(|place| &place.topic).chain(read).map(String::as_str).collect()
+        let mut topics: BTreeSet<_> = self.commits.keys().map(|partition| partition.topic.as_str()).collect();
+        for member in self.membership.iter().flat_map(|membership| &membership.members) {
+            topics.extend(member.assigned.iter().map(|partition| partition.topic.as_str()));
+            topics.extend(member.subscribed.iter().map(String::as_str));
+        }
+        topics
     }
 }
 
-/// The topics and partitions that the caller named.
+/// The topics and partitions that the caller named. For numbers of partitions, `None` means all.
 #[derive(Clone, Debug, Default)]
-pub struct Scope {
-    /// `None` is the whole topic.
-    topics: BTreeMap<String, Option<BTreeSet<i32>>>,
-    /// Without `topics`: these partitions of the group's only topic.
-    pub partitions: Option<BTreeSet<i32>>,
-    /// Without `topics`: only partitions that have a commit, where the default is the whole of their topics.
+pub struct PartitionScope {
+    pub topics: BTreeMap<String, Option<BTreeSet<i32>>>,
+    /// Counts only without `topics`.
+    pub numbers: Option<BTreeSet<i32>>,
+    /// Counts only without `topics` and `numbers`.
     pub committed_only: bool,
 }
 
-impl Scope {
-    pub fn add(&mut self, topic: &str, partitions: Option<BTreeSet<i32>>) {
-        let chosen = self.topics.entry(topic.into()).or_insert(Some(BTreeSet::new()));
-        *chosen = chosen.take().zip(partitions).map(|(before, more)| &before | &more);
+impl PartitionScope {
+    /// Whether nothing that was named rules the partition out.
+    pub fn admits(&self, partition: &TopicPartition) -> bool {
+        let numbers = match self.topics.get(&partition.topic) {
+            Some(numbers) => numbers,
+            None if self.topics.is_empty() => &self.numbers,
+            None => return false,
+        };
+        numbers.as_ref().is_none_or(|numbers| numbers.contains(&partition.partition))
     }
 
-    pub(super) fn named_topics(&self) -> impl Iterator<Item = &str> {
-        self.topics.keys().map(String::as_str)
-    }
-
-    pub(super) fn admits(&self, place: &TopicPartition) -> bool {
-        let partitions = if self.topics.is_empty() { Some(&self.partitions) } else { self.topics.get(&place.topic) };
-        partitions.is_some_and(|chosen| chosen.as_ref().is_none_or(|chosen| chosen.contains(&place.partition)))
-    }
-
-    /// Fails if something that was named does not exist.
-    pub(super) async fn check(&self, logs: &Logs) -> Result<()> {
-        for (name, partitions) in &self.topics {
-            let topic = logs.require(name).await?;
-            partitions.iter().flatten().try_for_each(|&partition| topic.check_partition(partition))?;
+    pub async fn check_exists(&self, topics: &OpenTopics) -> Result<()> {
+        for (name, numbers) in &self.topics {
+            let topic = topics.require(name).await?;
+            numbers.iter().flatten().try_for_each(|&number| topic.check_partition(number))?;
         }
         Ok(())
     }
 
-    /// The partitions in scope, where `commits` stand in for topics that were not named.
-    pub(super) fn choose(&self, commits: &Commits, logs: &Logs) -> Result<BTreeSet<TopicPartition>> {
-        let mut topics: BTreeSet<_> = self.named_topics().collect();
-        if topics.is_empty() {
-            topics = commits.keys().filter(|place| logs.has(place)).map(|place| place.topic.as_str()).collect();
-            match &self.partitions {
-                Some(_) if topics.len() > 1 => {
-                    let topics = Vec::from_iter(topics).join(", ");
-                    return Err(Error::invalid(
-                        Code::Usage,
-                        format!("--partition could mean any of the topics {topics}"),
-                    )
-                    .with_hint("name one with --topic"));
-                }
-                Some(partitions) => {
-                    for topic in topics.iter().filter_map(|name| logs.find(name)) {
-                        partitions.iter().try_for_each(|&partition| topic.check_partition(partition))?;
-                    }
-                }
-                None if self.committed_only => {
-                    return Ok(commits.keys().filter(|place| logs.has(place)).cloned().collect());
-                }
-                None => {}
-            }
+    /// The partitions in scope. If no topic was named, `commits` tell the topics.
+    pub fn select(&self, commits: &Commits, topics: &OpenTopics) -> Result<BTreeSet<TopicPartition>> {
+        if !self.topics.is_empty() {
+            return Ok(self.admitted_in(self.topics.keys().collect(), topics));
         }
-        Ok(topics.into_iter().flat_map(|topic| logs.partitions_of(topic)).filter(|place| self.admits(place)).collect())
+        let committed = commits.keys().filter(|partition| topics.has(partition));
+        if self.committed_only && self.numbers.is_none() {
+            return Ok(committed.cloned().collect());
+        }
+        let names: BTreeSet<_> = committed.map(|partition| &partition.topic).collect();
+        if self.numbers.is_some() && names.len() > 1 {
+            let names = Vec::from_iter(names.into_iter().cloned()).join(", ");
+            let message = text![Remedy::ResetPartitions, format!(" could mean any of the topics {names}")];
+            return Err(Error::invalid(Code::Usage, message).with_hint(text!["name one with ", Remedy::ResetTopic]));
+        }
+        for &name in &names {
+            self.numbers.iter().flatten().try_for_each(|&number| topics.by_name[name].check_partition(number))?;
+        }
+        Ok(self.admitted_in(names, topics))
     }
 
-    /// Says which partitions of the chosen topics were not chosen, although nothing that was named rules them out.
-    pub(super) fn left_out(&self, chosen: &BTreeSet<TopicPartition>, logs: &Logs, reason: &str) -> Option<Warning> {
-        let topics: BTreeSet<_> = chosen.iter().map(|place| place.topic.as_str()).chain(self.named_topics()).collect();
-        let all: Vec<_> = topics.into_iter().flat_map(|topic| logs.partitions_of(topic)).collect();
-        let left = all.iter().filter(|place| self.admits(place) && !chosen.contains(place));
-        let named = partition_names(left.map(|place| (place.topic.as_str(), place.partition)));
-        (!named.is_empty()).then(|| Warning::new(Code::LeftOut, format!("left out, since {reason}: {named}")))
+    /// The partitions of the named and the selected topics that were not selected, although they are admitted.
+    pub fn left_out(&self, selected: &BTreeSet<TopicPartition>, topics: &OpenTopics) -> PartitionSet {
+        let names = selected.iter().map(|partition| &partition.topic).chain(self.topics.keys()).collect();
+        self.admitted_in(names, topics).difference(selected).collect()
+    }
+
+    fn admitted_in(&self, names: BTreeSet<&String>, topics: &OpenTopics) -> BTreeSet<TopicPartition> {
+        let partitions = names.into_iter().flat_map(|name| topics.partitions_of(name));
+        partitions.filter(|partition| self.admits(partition)).collect()
     }
 }

@@ -2,27 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use kreplay::group::{CatchUp, Standing};
-use kreplay::{Client, Result};
+use kreplay::Result;
+use kreplay::group::{CatchUp, GroupDescription};
 use serde_json::json;
 
 use crate::cli::text::count;
 use crate::cli::ui::{JSON_VERSION, Ui};
 use crate::cli::{Context, Exit};
 
-/// Where no bar can be drawn.
-const LINE_EVERY: Duration = Duration::from_secs(5);
+/// How often progress is printed as a line, for JSON and where no bar can be drawn.
+const LINE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// How many offsets the group had to go at the start, and has now.
-struct Distance {
-    total: u64,
-    remaining: u64,
-}
-
-pub async fn run(context: &Context, client: &Client, standing: &Standing) -> Exit {
+pub async fn run(context: &Context, description: &GroupDescription) -> Exit {
     let ui = &context.ui;
-    let mut distance = None;
-    let outcome = context.signals.interruptible(follow(ui, client, standing, &mut distance)).await;
+    let mut catch_up = context.signals.interruptible(CatchUp::start(description)).await;
+    let total = catch_up.as_ref().ok().map(CatchUp::remaining);
+    let outcome = match &mut catch_up {
+        Ok(catch_up) => context.signals.interruptible(show_progress(ui, catch_up)).await,
+        Err(error) => Err(error.clone()),
+    };
     ui.clear_bar();
     match &outcome {
         Ok(()) => ui.result("\nCaught up: the group has committed all that the logs held at the start."),
@@ -32,33 +30,29 @@ pub async fn run(context: &Context, client: &Client, standing: &Standing) -> Exi
         "type": "summary",
         "version": JSON_VERSION,
         "complete": outcome.is_ok(),
-        "group": standing.summary.group,
-        "total": distance.as_ref().map(|distance| distance.total),
-        "remaining": distance.as_ref().map(|distance| distance.remaining),
+        "group": description.overview.name,
+        "total": total,
+        "remaining": catch_up.as_ref().ok().map(CatchUp::remaining),
     }));
     outcome.map_or_else(|error| Exit::Ended(error.kind()), |()| context.after_printing())
 }
 
-async fn follow(ui: &Ui, client: &Client, standing: &Standing, distance: &mut Option<Distance>) -> Result<()> {
-    let mut catch_up = CatchUp::start(client, standing).await?;
+async fn show_progress(ui: &Ui, catch_up: &mut CatchUp) -> Result<()> {
     let total = catch_up.remaining();
-    let distance = distance.insert(Distance { total, remaining: total });
     let bar = ui.bar("Catching up", total);
-    let report = |remaining: u64| ui.event(json!({ "type": "progress", "remaining": remaining, "total": total }));
-    let mut last_line: Option<Instant> = None;
+    let print_event = |remaining: u64| ui.event(json!({ "type": "progress", "remaining": remaining, "total": total }));
+    let mut next_line = Instant::now();
     while let remaining @ 1.. = catch_up.remaining() {
         bar.set_position(total.saturating_sub(remaining));
-        if last_line.is_none_or(|then| then.elapsed() >= LINE_EVERY) {
-            last_line = Some(Instant::now());
-            report(remaining);
+        if Instant::now() >= next_line {
+            next_line = Instant::now() + LINE_INTERVAL;
+            print_event(remaining);
             if !ui.can_draw() {
                 ui.status(format!("Catching up: {} of {} offsets to go", count(remaining), count(total)));
             }
         }
-        let outcome = catch_up.advance().await;
-        distance.remaining = catch_up.remaining();
-        outcome?;
+        catch_up.advance().await?;
     }
-    report(0);
+    print_event(0);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `kreplay group list`.
 
 use kreplay::Result;
-use kreplay::group::{self, Summary};
+use kreplay::group::GroupOverview;
 use serde_json::{Value, json};
 
 use super::{describe, or_dash};
@@ -20,25 +20,27 @@ pub struct Flags {
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     if let Some(group) = flags.group {
-        return describe::run(context, describe::Flags::of(group)).await;
+        return describe::run(context, describe::Flags { group, ..Default::default() }).await;
     }
-    let (client, ui) = (context.client().await?, &context.ui);
-    let (summaries, warnings) = context.signals.interruptible(group::list(&client)).await?;
-    warnings.iter().for_each(|warning| ui.warning(warning));
-    summaries.iter().for_each(|summary| ui.event(event(summary)));
-    ui.status(format!("Groups in cluster {}: {}", client.cluster_id(), summaries.len()));
-    let rows = summaries.iter().map(|Summary { group, membership, lag }| {
-        let (state, kind) = (membership.state.clone(), membership.kind.clone());
-        vec![group.clone(), state, kind, or_dash(membership.member_count()), or_dash(*lag)]
-    });
-    ui.table(&["GROUP", "STATE", "TYPE", "MEMBERS", "LAG"], rows);
+    let client = context.client().await?;
+    let list = context.signals.interruptible(client.list_groups()).await?;
+
+    let ui = &context.ui;
+    list.warnings.iter().for_each(|warning| ui.warning(warning));
+    list.groups.iter().for_each(|group| ui.event(event(group)));
+    ui.status(format!("Groups in cluster {}: {}", client.cluster_id(), list.groups.len()));
+    ui.table(&["GROUP", "STATE", "TYPE", "MEMBERS", "LAG"], list.groups.iter().map(|group| cells(group).into()));
     Ok(context.after_printing())
 }
 
-pub fn event(Summary { group, membership, lag }: &Summary) -> Value {
+pub fn cells(GroupOverview { name, membership, lag, .. }: &GroupOverview) -> [String; 5] {
+    [name.clone(), membership.state.clone(), membership.kind.clone(), or_dash(membership.member_count()), or_dash(*lag)]
+}
+
+pub fn event(GroupOverview { name, membership, lag, .. }: &GroupOverview) -> Value {
     json!({
         "type": "group",
-        "group": group,
+        "group": name,
         "state": membership.state,
         "group_type": membership.kind,
         "members": membership.member_count(),

@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use kreplay::client::check_topic_name;
-use kreplay::group::offsets_file::OffsetsFile;
-use kreplay::group::{Groups, Scope, Target};
+use kreplay::group::OffsetsFile;
 use kreplay::time::parse_duration;
-use kreplay::{Client, Code, Error, Reset, ResetTo, Result, text_file, time};
+use kreplay::{Code, Error, Reset, ResetTo, Result, time};
 
-use super::commit::{self, Export, Intent};
+use super::commit::{self, ExportOptions, Intent};
 use crate::cli::flags::{Partitions, parse_partitions};
 use crate::cli::times::{Moment, parse_moment};
 use crate::cli::{Context, Exit};
@@ -37,7 +35,7 @@ pub struct Flags {
 
     /// A topic, or some of its partitions; repeatable [default: every topic that the group has commits for]
     #[arg(long, value_name = "TOPIC[:0,1]", value_parser = parse_topic, help_heading = WHICH)]
-    topic: Vec<(String, Option<BTreeSet<i32>>)>,
+    topic: Vec<NamedTopic>,
 
     /// Only these partitions, such as 0,3-5
     #[arg(long, value_name = "LIST", value_parser = parse_partitions, help_heading = WHICH)]
@@ -64,6 +62,13 @@ pub struct Flags {
     /// Accepted so that a line for Kafka's tool works as it is
     #[arg(long, hide = true)]
     reset_offsets: bool,
+}
+
+/// The value of one `--topic`.
+#[derive(Clone)]
+struct NamedTopic {
+    name: String,
+    partitions: Option<Vec<i32>>,
 }
 
 #[derive(clap::Args)]
@@ -114,51 +119,40 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
     if flags.export && flags.commit.saves_to_stdout() {
         return Err(Error::invalid(Code::Usage, "--export and --undo-file - both want stdout").with_hint("name a file"));
     }
-    let names: BTreeSet<_> = flags.name.iter().chain(&flags.group).cloned().collect();
-    let export = flags.export.then_some(Export { with_groups: names.len() != 1 });
-    let groups = if flags.all_groups { Groups::All } else { Groups::Named(names) };
-    let reset = Reset {
-        groups,
-        scope: flags.scope()?,
-        target: flags.mode.target()?,
-        rewind_only: flags.rewind_only,
-        allowed: context.allowed(),
-    };
+    let to = flags.mode.reset_to()?;
+    let groups: BTreeSet<_> = flags.name.iter().chain(&flags.group).collect();
+    let export = ExportOptions { with_groups: groups.len() != 1, is_backup: flags.mode.to_current };
+    let action = format!("Reset to {}", in_words(&to));
+    let intent = Intent { action, time_ms: flags.mode.time_ms(), export: flags.export.then_some(export) };
 
-    let time_ms = flags.mode.time_ms();
-    let intent = Intent { action: format!("Reset to {}", in_words(&reset.target)), time_ms, export };
-    let is_backup = flags.mode.to_current && flags.export && flags.commit.is_preview();
-    let draft = async |client: &Client| {
-        let mut reset = reset.clone();
-        if let Target::File(file) = &mut reset.target {
-            file.match_groups(client).await?;
-        }
-        let mut plan = reset.draft(client).await?;
-        if is_backup {
-            plan.waive_permission();
-        }
-        Ok(plan)
-    };
-    commit::run(context, &flags.commit, &intent, draft).await
+    let mut reset = if flags.all_groups { Reset::all_groups(to) } else { Reset::groups(groups, to) };
+    reset = flags.narrow(reset)?;
+    if flags.rewind_only {
+        reset = reset.rewind_only();
+    }
+    reset = context.allow.iter().copied().fold(reset, Reset::allow);
+    commit::run(context, &flags.commit, &intent, async |client| reset.preview(client).await).await
 }
 
 impl Flags {
-    fn scope(&self) -> Result<Scope> {
-        let partitions =
-            (!self.partition.is_empty()).then(|| self.partition.iter().flat_map(|list| &list.0).copied().collect());
-        let mut scope = Scope::default();
-        for (topic, own) in &self.topic {
-            if own.is_some() && partitions.is_some() {
-                return Err(Error::invalid(
-                    Code::Usage,
-                    format!("both --topic and --partition name partitions of {topic}"),
-                )
-                .with_hint("name them in one place"));
-            }
-            scope.add(topic, own.clone().or(partitions.clone()));
+    /// Applies `--topic`, `--partition` and `--all-topics`.
+    fn narrow(&self, mut reset: Reset) -> Result<Reset> {
+        let numbers: Vec<_> = self.partition.iter().flat_map(|list| &list.0).copied().collect();
+        for NamedTopic { name, partitions } in &self.topic {
+            reset = match partitions {
+                None if numbers.is_empty() => reset.topic(name),
+                None => reset.partitions(name, numbers.clone()),
+                Some(own_numbers) if numbers.is_empty() => reset.partitions(name, own_numbers.clone()),
+                Some(_) => {
+                    let message = format!("both --topic and --partition name partitions of {name}");
+                    return Err(Error::invalid(Code::Usage, message).with_hint("name them in one place"));
+                }
+            };
         }
-        (scope.partitions, scope.committed_only) = (partitions, self.all_topics);
-        Ok(scope)
+        if !numbers.is_empty() {
+            reset = reset.partition_numbers(numbers);
+        }
+        Ok(if self.all_topics { reset.committed_only() } else { reset })
     }
 }
 
@@ -167,11 +161,7 @@ impl Mode {
         self.to_datetime.or(self.by_duration).map(|moment| moment.epoch_ms)
     }
 
-    fn target(&self) -> Result<Target> {
-        if let Some(path) = &self.from_file {
-            let text = text_file::read(path, OffsetsFile::LIMIT_BYTES)?;
-            return OffsetsFile::parse(&text_file::name(path), &text).map(Target::File);
-        }
+    fn reset_to(&self) -> Result<ResetTo> {
         let modes = [
             self.to_earliest.then_some(ResetTo::Earliest),
             self.to_latest.then_some(ResetTo::Latest),
@@ -180,21 +170,22 @@ impl Mode {
             self.shift_by.map(ResetTo::Shift),
             self.to_current.then_some(ResetTo::Current),
             self.to_group.clone().map(ResetTo::Group),
+            self.from_file.as_ref().map(OffsetsFile::read).transpose()?.map(ResetTo::File),
         ];
-        Ok(Target::To(modes.into_iter().flatten().next().expect("clap requires one mode")))
+        Ok(modes.into_iter().flatten().next().expect("clap requires one mode"))
     }
 }
 
-fn in_words(target: &Target) -> String {
-    match target {
-        Target::To(ResetTo::Earliest) => "the log start".into(),
-        Target::To(ResetTo::Latest) => "the log end".into(),
-        Target::To(ResetTo::Offset(offset)) => format!("offset {offset}"),
-        Target::To(ResetTo::Time(time_ms)) => format!("the first record at or after {}", time::show(*time_ms)),
-        Target::To(ResetTo::Shift(distance)) => format!("the present commit {distance:+}"),
-        Target::To(ResetTo::Current) => "the present commit".into(),
-        Target::To(ResetTo::Group(name)) => format!("the commits of group {name}"),
-        Target::File(file) => format!("the offsets in {}", file.name()),
+fn in_words(to: &ResetTo) -> String {
+    match to {
+        ResetTo::Earliest => "the log start".into(),
+        ResetTo::Latest => "the log end".into(),
+        ResetTo::Offset(offset) => format!("offset {offset}"),
+        ResetTo::Time(time_ms) => format!("the first record at or after {}", time::show(*time_ms)),
+        ResetTo::Shift(distance) => format!("the present commit {distance:+}"),
+        ResetTo::Current => "the present commit".into(),
+        ResetTo::Group(name) => format!("the commits of group {name}"),
+        ResetTo::File(file) => format!("the offsets in {}", file.name()),
         _ => "new offsets".into(),
     }
 }
@@ -204,8 +195,10 @@ fn parse_ago(text: &str) -> Result<Moment, String> {
     parse_moment(&format!("-{}", text.trim()))
 }
 
-fn parse_topic(text: &str) -> Result<(String, Option<BTreeSet<i32>>), String> {
-    let (topic, partitions) = text.split_once(':').map_or((text, None), |(topic, list)| (topic, Some(list)));
-    check_topic_name(topic).map_err(|error| format!("{error}; give --topic once for each topic"))?;
-    Ok((topic.into(), partitions.map(parse_partitions).transpose()?.map(|list| list.0.into_iter().collect())))
+fn parse_topic(text: &str) -> Result<NamedTopic, String> {
+    let (name, list) = text.split_once(':').map_or((text, None), |(name, list)| (name, Some(list)));
+    if name.contains([',', ';', ' ']) {
+        return Err(format!("{name:?} cannot be the name of a topic; give --topic once for each topic"));
+    }
+    Ok(NamedTopic { name: name.into(), partitions: list.map(parse_partitions).transpose()?.map(|list| list.0) })
 }

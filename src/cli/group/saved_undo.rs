@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
-use kreplay::group::UndoFile;
 use kreplay::{Client, Code, Error, ResetPlan, Result, Warning, time};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::cli::Context;
@@ -36,37 +36,36 @@ pub fn check_path(path: &Path) -> Result<()> {
 
 impl SavedUndo {
     pub fn save(context: &Context, client: &Client, plan: &ResetPlan, named: Option<&Path>) -> Result<Self> {
-        let ui = &context.ui;
-        let reading = |path: Option<&Path>| {
-            let path = path.map(|path| std::path::absolute(path).unwrap_or(path.into()));
-            let file = path.as_ref().map_or(STDOUT.into(), |path| path.to_string_lossy());
-            let words = ["kreplay", "group", "undo", &file, "--execute"].map(String::from);
-            Self { command: [words.into(), context.connect.words(client.config())].concat(), is_file: path.is_some() }
-        };
-        let contents = || UndoFile::of(plan).to_json();
-        match named {
+        let text = plan.undo_file();
+        let written = match named {
             Some(path) if path == Path::new(STDOUT) => {
-                ui.event(json!({ "type": "undo", "file": contents() }));
-                ui.result(escaped_json(&contents()));
-                ui.check_stdout().map(|()| reading(None))
+                context.ui.result(print_event(context, &text));
+                context.ui.check_stdout()?;
+                return Ok(Self::new(context, client, None));
             }
             Some(path) => {
-                write_new(path, &plan.undo_file()).map_err(|cause| cannot_write(path, &cause))?;
-                Ok(reading(Some(path)))
+                write_new(path, &text).map_err(|cause| cannot_write(path, &cause))?;
+                Ok(path.into())
             }
-            None => match write_default(client.environment().now_ms(), &plan.undo_file()) {
-                Ok(path) => Ok(reading(Some(&path))),
-                Err(cause) => {
-                    let saved_undo = reading(None);
-                    let (feed, undo) =
-                        (command(&["printf", "%s", &escaped_json(&contents())]), command(&saved_undo.command));
-                    let message = format!("cannot write an undo file here: {cause}. To undo, run:\n{feed} | {undo}");
-                    ui.event(json!({ "type": "undo", "file": contents() }));
-                    ui.warning(&Warning::new(Code::UndoFile, message));
-                    Ok(saved_undo)
-                }
-            },
+            None => write_default(&text),
+        };
+        let saved = Self::new(context, client, written.as_deref().ok());
+        // The folder is read-only in many containers. That must not stop a recovery, so the file goes into a warning.
+        if let Err(cause) = written {
+            let printf = command(&["printf", "%s", &print_event(context, &text)]);
+            let undo = command(&saved.command);
+            let message = format!("cannot write an undo file here: {cause}. To undo, run:\n{printf} | {undo}");
+            context.ui.warning(&Warning::new(Code::UndoFile, message));
         }
+        Ok(saved)
+    }
+
+    fn new(context: &Context, client: &Client, path: Option<&Path>) -> Self {
+        let path = path.map(|path| std::path::absolute(path).unwrap_or(path.into()));
+        let file = path.as_ref().map_or("-".into(), |path| path.to_string_lossy());
+        let mut command = ["kreplay", "group", "undo", &file, "--execute"].map(String::from).to_vec();
+        command.extend(context.connect.words(client.config()));
+        Self { command, is_file: path.is_some() }
     }
 
     pub fn hint(&self) -> String {
@@ -75,12 +74,21 @@ impl SavedUndo {
     }
 }
 
+/// With `--json`, prints an undo file that does not go to disk. Returns the file on one line.
+fn print_event(context: &Context, undo_file: &str) -> String {
+    let contents: Value = serde_json::from_str(undo_file).expect("an undo file is JSON");
+    context.ui.event(json!({ "type": "undo", "file": contents }));
+    escaped_json(&contents)
+}
+
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {
     Error::invalid(Code::UndoFile, format!("cannot write {}: {cause}", path.display()))
         .with_hint("name another file, or - for stdout")
 }
 
-fn write_default(mut time_ms: i64, text: &str) -> io::Result<PathBuf> {
+/// Names the file after the time, or after the next millisecond that no other file has taken.
+fn write_default(text: &str) -> io::Result<PathBuf> {
+    let mut time_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
     loop {
         let path = PathBuf::from(format!("kreplay-undo-{}.json", time::show(time_ms).replace(['-', ':'], "")));
         match write_new(&path, text) {
@@ -97,7 +105,7 @@ fn write_new(path: &Path, text: &str) -> io::Result<()> {
     file.write_all(text.as_bytes())?;
     file.as_file().sync_all()?;
     file.persist_noclobber(path)?;
-    // This makes the name last too. Windows and some network file systems cannot sync a folder.
+    // This puts the name on disk too. Windows and some network file systems cannot sync a folder.
     let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
     Ok(())
 }

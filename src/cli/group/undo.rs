@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use kreplay::Result;
 use kreplay::group::UndoFile;
-use kreplay::{Result, text_file};
 
 use super::commit::{self, Intent};
 use crate::cli::{Context, Exit};
@@ -18,9 +18,8 @@ pub struct Flags {
 }
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
-    let text = text_file::read(&flags.file, UndoFile::LIMIT_BYTES)?;
-    let file = UndoFile::parse(&text).map_err(|error| error.within(text_file::name(&flags.file)))?;
-    let intent =
-        Intent { action: format!("Restore the offsets saved at {}", file.saved_at), time_ms: None, export: None };
-    commit::run(context, &flags.commit, &intent, async |client| file.draft(client).await).await
+    let file = UndoFile::read(&flags.file)?;
+    let action = format!("Restore the offsets saved at {}", file.saved_at());
+    let intent = Intent { action, time_ms: None, export: None };
+    commit::run(context, &flags.commit, &intent, async |client| file.preview(client).await).await
 }

@@ -4,49 +4,59 @@
 //! terminal from obeying a control character. Such a name is percent-encoded behind a prefix.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::shown;
-use crate::{Code, OffsetChange, Warning};
+use super::{NO_COMMIT, TopicPartition, shown};
+use crate::{Code, Warning};
 
-const ESCAPED: &str = "kreplay-escaped:";
+const PREFIX: &str = "kreplay-escaped:";
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// The new offsets as Kafka's tool writes and reads them: it expects the group unless exactly one was named.
-pub fn export<'a>(changes: impl Iterator<Item = &'a OffsetChange>, with_groups: bool) -> Vec<u8> {
-    const IN_MEMORY: &str = "writing to memory cannot fail";
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    for change in changes {
-        if with_groups {
-            writer.write_field(escape(&change.group).as_bytes()).expect(IN_MEMORY);
+/// Offsets as Kafka's tool writes and reads them. [`OffsetsFile`](super::OffsetsFile) reads them too.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Export {
+    /// A line for each partition.
+    pub csv: String,
+    /// Tells of groups whose names had to be escaped. Kafka's tool does not know them under those names.
+    pub warning: Option<Warning>,
+}
+
+impl Export {
+    /// Each row is a group, a partition and its commit if it has one. Name the group in all rows or in none.
+    pub fn new<'a>(rows: impl IntoIterator<Item = (Option<&'a str>, &'a TopicPartition, Option<i64>)>) -> Self {
+        const IN_MEMORY: &str = "writing text to memory cannot fail";
+        let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
+        let mut escaped = BTreeSet::new();
+        for (group, partition, offset) in rows {
+            match group {
+                Some(group) if is_harmless(group) => writer.write_field(group).expect(IN_MEMORY),
+                Some(group) => {
+                    writer.write_field(format!("{PREFIX}{}", utf8_percent_encode(group, ENCODED))).expect(IN_MEMORY);
+                    escaped.insert(group);
+                }
+                None => {}
+            }
+            let offset = offset.unwrap_or(NO_COMMIT).to_string();
+            writer.write_record([&partition.topic, &partition.partition.to_string(), &offset]).expect(IN_MEMORY);
         }
-        let partition = change.partition().to_string();
-        let offset = change.new_offset().unwrap_or(-1).to_string();
-        writer.write_record([change.topic(), &partition, &offset]).expect(IN_MEMORY);
+        let warning = escaped.first().map(|first| {
+            let what = "names of groups that are escaped, so that no spreadsheet or terminal acts on them";
+            let way_out = "kreplay reads them back; for Kafka's tool, export each such group alone";
+            Warning::new(
+                Code::GroupName,
+                format!("{what}: {}; the first is {}. {way_out}", escaped.len(), shown(first)),
+            )
+        });
+        Self { csv: String::from_utf8(writer.into_inner().expect(IN_MEMORY)).expect(IN_MEMORY), warning }
     }
-    writer.into_inner().expect(IN_MEMORY)
-}
-
-/// Says which of `groups` an export has to escape, since Kafka's tool will not know them under those names.
-pub fn escaping_warning(groups: &[&str]) -> Option<Warning> {
-    let escaped: Vec<_> = groups.iter().filter(|group| !is_harmless(group)).collect();
-    let message = format!(
-        "names of groups that are escaped, so that no spreadsheet or terminal acts on them: {}; the first is {}. \
-         kreplay reads them back; for Kafka's tool, export each such group alone",
-        escaped.len(),
-        shown(escaped.first()?)
-    );
-    Some(Warning::new(Code::GroupName, message))
-}
-
-fn escape(name: &str) -> Cow<'_, str> {
-    if is_harmless(name) { name.into() } else { format!("{ESCAPED}{}", utf8_percent_encode(name, ENCODED)).into() }
 }
 
 /// The name that `cell` stands for, if it is an escaped one.
 pub fn unescape(cell: &str) -> Option<String> {
-    let encoded = cell.strip_prefix(ESCAPED)?;
+    let encoded = cell.strip_prefix(PREFIX)?;
     percent_decode_str(encoded).decode_utf8().ok().map(Cow::into_owned)
 }
 
@@ -62,5 +72,5 @@ fn is_harmless(name: &str) -> bool {
         && later_cells.all(starts_as_text)
         && !name.contains('=')
         && !name.ends_with(' ')
-        && !name.starts_with(ESCAPED)
+        && !name.starts_with(PREFIX)
 }

@@ -5,12 +5,17 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Cells, OffsetsFile, SHAPES, bad_line, is_group_title};
+use super::cell::is_group_title;
+use super::{OffsetsFile, RowText, bad_line};
+use crate::error::text;
 use crate::text_file::{SAVE_AS_UTF_8, is_garbled};
-use crate::{Code, Error, Result};
+use crate::{Error, Remedy, Result};
 
+pub const SHAPE: &str = r#"a JSON file is an array of {"topic": ..., "partition": ..., "offset": ...}"#;
+
+/// The numbers stay text, so that they get the same checks as those of a table.
 #[derive(Deserialize)]
-struct Object<'a> {
+struct JsonRow<'a> {
     #[serde(alias = "Group", alias = "GROUP")]
     group: Option<String>,
     #[serde(alias = "Topic", alias = "TOPIC")]
@@ -21,41 +26,33 @@ struct Object<'a> {
     offset: &'a RawValue,
 }
 
-const SHAPE: &str = r#"a JSON file is an array of {"topic": ..., "partition": ..., "offset": ...}"#;
-
-/// A line of Kafka's log begins with a bracket too, and so may a group's name in a row of CSV.
+/// A bracket alone does not tell: a line of Kafka's log begins with one, and so may a group's name in a row of CSV.
 pub fn is_json(text: &str) -> bool {
-    let mut marks = text.chars().filter(|letter| !letter.is_whitespace());
-    let opens = matches!((marks.next(), marks.next()), (Some('{'), _) | (Some('['), None | Some('{' | '[' | ']')));
+    let start: String = text.chars().filter(|letter| !letter.is_whitespace()).take(2).collect();
+    let opens_like_json = start.starts_with('{') || ["[", "[{", "[[", "[]"].contains(&start.as_str());
     let first_line = text.lines().next().unwrap_or_default();
-    opens && !first_line.rsplit(',').take(2).all(|cell| cell.parse::<i64>().is_ok())
+    let ends_like_csv = first_line.rsplit(',').take(2).all(|cell| cell.parse::<i64>().is_ok());
+    opens_like_json && !ends_like_csv
 }
 
 pub fn read(text: &str, file: &mut OffsetsFile) -> Result<()> {
-    let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|cause| {
-        let hint = if text.contains("\"kreplay-undo\"") {
-            "this file is for `kreplay group undo`"
-        } else if is_garbled(text) {
-            SAVE_AS_UTF_8
-        } else {
-            SHAPE
-        };
-        Error::invalid(Code::OffsetsFile, format!("line {}: {}", cause.line(), without_position(&cause)))
-            .with_hint(hint)
+    let items: Vec<&RawValue> = serde_json::from_str(text).map_err(|cause| match bad_json(cause.line(), cause) {
+        error if text.contains("\"kreplay-undo\"") => error.with_hint(text!["this file is for ", Remedy::Undo]),
+        error if is_garbled(text) => error.with_hint(SAVE_AS_UTF_8),
+        error => error,
     })?;
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut previous_start = 0;
     for item in items {
+        // Each item is a slice of `text`, so its address tells its line.
         let start = item.get().as_ptr().addr() - text.as_ptr().addr();
-        line += text[counted..start].matches('\n').count();
-        counted = start;
-        let object: Object<'_> = serde_json::from_str(item.get())
-            .map_err(|cause| bad_line(line, without_position(&cause)).with_hint(SHAPE))?;
-        let [partition, offset] = [object.partition, object.offset].map(|number| number.get().trim_matches('"').trim());
-        let group = object.group.or_else(|| group_under_another_key(item));
-        let cells = Cells { group: group.as_deref(), topic: object.topic.trim(), partition, offset };
-        let is_about_csv = |error: &Error| error.hint() == Some(SHAPES);
-        file.add(line, &cells, true)
-            .map_err(|error| if is_about_csv(&error) { error.with_hint(SHAPE) } else { error })?;
+        line += text[previous_start..start].matches('\n').count();
+        previous_start = start;
+
+        let row: JsonRow<'_> = serde_json::from_str(item.get()).map_err(|cause| bad_json(line, cause))?;
+        let [partition, offset] = [row.partition, row.offset].map(|number| number.get().trim_matches('"').trim());
+        let group = row.group.or_else(|| group_under_another_key(item));
+        file.add(line, &RowText { group: group.as_deref(), topic: row.topic.trim(), partition, offset }, true)?;
     }
     Ok(())
 }
@@ -66,7 +63,9 @@ fn group_under_another_key(item: &RawValue) -> Option<String> {
     fields.iter().filter(|(key, _)| is_group_title(key)).find_map(|(_, value)| serde_json::from_str(value.get()).ok())
 }
 
-fn without_position(cause: &serde_json::Error) -> String {
-    let text = cause.to_string();
-    text.rsplit_once(" at line ").map_or(&*text, |(what, _)| what).chars().take(200).collect()
+/// The parser's message, cut short and without its own position, which may count from the start of an item.
+fn bad_json(line: usize, cause: serde_json::Error) -> Error {
+    let message = cause.to_string();
+    let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+    bad_line(line, format!("{what:.200}")).caused_by(cause)
 }

@@ -1,140 +1,196 @@
 //! Kafka's CSV and the tables of its tools and of rpk, with any separator and with or without a header.
 
-use super::cells::{SEPARATORS, Splitter, bare};
-use super::remarks::{Remark, group_heading, remark};
-use super::{Cells, OffsetsFile, Unused, bad_line, is_group_title, is_topic_name, not_utf_8, shown};
-use crate::text_file::is_garbled;
-use crate::{Code, Error, Result};
+use std::cmp::Reverse;
+use std::io::Cursor;
+use std::sync::LazyLock;
 
-const SAMPLED_LINES: usize = 100;
+use regex::Regex;
+
+use super::cell::{bare, is_group_title, regex};
+use super::{OffsetsFile, RowText, WhyUnused, bad_line, check_topic_name, is_garbled, not_utf_8, shown};
+use crate::Result;
+
+pub const SHAPE: &str = "a row is topic,partition,offset or group,topic,partition,offset";
+/// As a separator it stands for any run of white space.
+const SPACE: u8 = b' ';
+/// The likeliest first. The colon is that of `kafka-get-offsets`.
+const SEPARATORS: [u8; 6] = *b",;\t| :";
+/// Enough to get past any titles, and few enough to try every separator on.
+const MAX_SAMPLE_LINES: usize = 100;
 /// Past the longest name of a group, even where each of its bytes is escaped.
 const MAX_LINE_BYTES: usize = 128 << 10;
-/// Titles for the column of offsets, the likeliest first. The last two are those of Kafka's own tables.
-const OFFSET_TITLES: [&str; 3] = ["offset", "newoffset", "currentoffset"];
+
+// The lines that tools print around their rows. A group may be named like any of these, so a row is looked for first.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r#"(?x)^( (?i:sep)=.?                                         # Excel's note of the separator
+                | ```[a-z]*                                           # The fence of a snippet from a ticket
+                | Consumer\ group\ '.*'\ has\ no\ active\ members\.   # kafka-consumer-groups --describe
+                | (COORDINATOR(-NODE|-PARTITION)?|STATE|BALANCER|MEMBERS|TOTAL-LAG) ([\s,;"]+[A-Za-z0-9_/-]+)?  )$  # rpk"#,
+    )
+});
+static TOOL_WARNING: LazyLock<Regex> = LazyLock::new(|| regex(r"^((?i:warn|warning):|SLF4J|\[.*\] WARN )"));
+static TOOL_FAILURE: LazyLock<Regex> = LazyLock::new(|| regex(r"^((?i:error):|ERROR\s|\[.*\] ERROR )"));
+/// What stands before the name of the group that the next rows are for, as in rpk's `GROUP  audit`.
+static GROUP_LABEL: LazyLock<Regex> =
+    LazyLock::new(|| regex(r#"^(GROUP"?[\s,;]|(?i:(consumer[ _-]?)?group([ ._-]?(id|name))?)"?\s*[:=,;\t])"#));
 
 pub fn read(text: &str, file: &mut OffsetsFile) -> Result<()> {
-    if let Some((number, _)) = lines(text).find(|(_, line)| line.len() > MAX_LINE_BYTES) {
-        return Err(bad_line(number, format!("it is over the limit of {MAX_LINE_BYTES} bytes")));
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if let Some(index) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
+        return Err(bad_line(index + 1, format!("it is over the limit of {MAX_LINE_BYTES} bytes")));
     }
-    let sample = lines(text).filter(|(_, line)| comment(line).is_none() && remark(line).is_none());
-    let mut reader = Reader::for_sample(&Vec::from_iter(sample.take(SAMPLED_LINES)));
-    lines(text).try_for_each(|(number, line)| reader.read_line(number, line, file))
+    let lines = (1..).zip(text.lines()).filter_map(|(number, written)| Line::new(number, written));
+    let mut reader = TableReader::new(lines.clone());
+    split(lines, reader.separator).try_for_each(|(line, cells)| reader.read_line(&line, &cells, file))
 }
 
-/// The lines that are not blank, with their numbers.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let all = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    (1..).zip(all).filter(|(_, line)| !line.trim().is_empty())
+#[derive(Clone)]
+struct Line<'a> {
+    number: usize,
+    written: &'a str,
+    is_comment: bool,
+    /// The part that holds the cells.
+    content: String,
 }
 
-fn comment(line: &str) -> Option<&str> {
-    line.trim_start().strip_prefix('#')
+impl<'a> Line<'a> {
+    /// `None` for a blank line.
+    fn new(number: usize, written: &'a str) -> Option<Self> {
+        let comment = written.trim_start().strip_prefix('#');
+        let trimmed = written.trim_end().trim_end_matches([',', ';']);
+        let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        let content = match (comment, quoted) {
+            // A comment is split only to see if it is a row, and must not open a quote.
+            (Some(comment), _) => comment.replace('"', ""),
+            // A spreadsheet that did not know the separator has saved the whole line as one cell.
+            (None, Some(cell)) if !cell.replace("\"\"", "").contains('"') => cell.replace("\"\"", "\""),
+            _ => trimmed.into(),
+        };
+        (!bare(&content).is_empty()).then_some(Self { number, written, is_comment: comment.is_some(), content })
+    }
 }
 
-struct Reader<'a> {
-    splitter: Splitter,
+/// Without the quotes and the empty cells that a spreadsheet may have put around it.
+fn unwrapped(text: &str) -> &str {
+    text.trim_matches(|letter: char| letter.is_whitespace() || matches!(letter, '"' | ',' | ';' | '\u{feff}'))
+}
+
+/// Each line with its cells, less the empty ones at the end.
+///
+/// The CSV reader accepts a quote that is left open, and takes the lines that follow into that cell. So the caller must
+/// stop at a cell that holds a line break.
+fn split<'a>(
+    lines: impl Iterator<Item = Line<'a>> + Clone,
+    separator: u8,
+) -> impl Iterator<Item = (Line<'a>, Vec<String>)> {
+    let mut table = String::new();
+    for line in lines.clone() {
+        match separator {
+            SPACE => table += &Vec::from_iter(line.content.split_whitespace()).join(" "),
+            _ => table += &line.content,
+        }
+        table.push('\n');
+    }
+    let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(separator).quoting(separator != SPACE).has_headers(false).flexible(true);
+    let records = builder.from_reader(Cursor::new(table)).into_records().map(|record| {
+        let mut cells: Vec<_> = record.expect("it is text, and in memory").iter().map(String::from).collect();
+        while cells.pop_if(|cell| bare(cell).is_empty() && !cell.contains('\n')).is_some() {}
+        cells
+    });
+    lines.zip(records)
+}
+
+struct TableReader<'a> {
+    separator: u8,
     /// The line of a header that precedes all rows, or 0. Only a header shows that what stands above it is a title,
     /// and not a damaged row.
     first_header: usize,
     columns: Option<Columns>,
     /// The group that was last named on a line of its own.
-    heading: Option<&'a str>,
+    group: Option<&'a str>,
 }
 
-impl<'a> Reader<'a> {
-    /// Takes the separator under which most of `sample` makes sense, or else the first that it holds.
-    fn for_sample(sample: &[(usize, &str)]) -> Self {
-        let merit = |&separator: &u8| {
-            let mut splitter = Splitter::new(separator);
-            let known = sample.iter().filter(|(_, line)| is_header_or_row(&splitter.cells(line))).count();
-            (known, sample.iter().any(|(_, line)| line.contains(char::from(separator))))
+impl<'a> TableReader<'a> {
+    /// Takes the separator under which most of the first lines are headers or rows.
+    fn new(lines: impl Iterator<Item = Line<'a>>) -> Self {
+        let is_remark = |text: &str| [&HARMLESS, &TOOL_WARNING, &TOOL_FAILURE].iter().any(|kind| kind.is_match(text));
+        let sample = lines.filter(|line| !line.is_comment && !is_remark(unwrapped(line.written)));
+        let sample: Vec<_> = sample.take(MAX_SAMPLE_LINES).collect();
+        let headers_and_rows = |separator| {
+            split(sample.iter().cloned(), separator).filter(|(_, cells)| {
+                Columns::of_header(cells).is_some() || row_by_position(cells).as_ref().is_some_and(looks_like_row)
+            })
         };
-        let mut splitter = Splitter::new(SEPARATORS.into_iter().rev().max_by_key(merit).unwrap_or(b','));
-        let mut split = sample.iter().map(|(number, line)| (*number, splitter.cells(line)));
-        let first_known = split.find(|(_, cells)| is_header_or_row(cells));
-        let first_header = first_known.filter(|(_, cells)| Columns::of(cells).is_some());
-        Self { splitter, first_header: first_header.map_or(0, |(number, _)| number), columns: None, heading: None }
+        let best = SEPARATORS.into_iter().min_by_key(|&separator| Reverse(headers_and_rows(separator).count()));
+        let separator = best.expect("there are separators");
+        let header = headers_and_rows(separator).next().filter(|(_, cells)| Columns::of_header(cells).is_some());
+        Self { separator, first_header: header.map_or(0, |(line, _)| line.number), columns: None, group: None }
     }
 
-    fn read_line(&mut self, number: usize, line: &'a str, file: &mut OffsetsFile) -> Result<()> {
-        let cells = self.splitter.cells(comment(line).unwrap_or(line));
+    fn read_line(&mut self, line: &Line<'a>, cells: &[String], file: &mut OffsetsFile) -> Result<()> {
+        let Line { number, written, is_comment, .. } = *line;
+        if cells.iter().any(|cell| cell.contains('\n')) {
+            return Err(bad_line(number, "a quote opens here, and is not closed on the same line"));
+        }
         let row = match &self.columns {
-            Some(columns) => columns.pick(&cells),
-            None => by_position(&cells),
+            Some(columns) => columns.row(cells),
+            None => row_by_position(cells),
         };
         let is_row = row.as_ref().is_some_and(looks_like_row);
-        if comment(line).is_some() {
-            if is_row {
-                file.note_unused(Unused::Comment, number, line);
-            }
-            return Ok(());
+        if is_comment && is_row {
+            file.note_unused(WhyUnused::Comment, number, written);
         }
-        if !is_row && self.read_other_line(number, line, &cells, file)? {
+        if is_comment || (!is_row && self.read_other_line(line, cells, file)?) {
             return Ok(());
         }
         match row {
-            // Kafka lists a member that holds no partition so.
-            Some(Cells { topic: "-", partition: "-", .. }) => Ok(()),
-            Some(row) => {
-                let has_decimal_point = self.splitter.separator == b',';
-                file.add(number, &Cells { group: row.group.or(self.heading), ..row }, has_decimal_point)
-            }
-            None if is_garbled(line) => Err(not_utf_8(number, &shown(line))),
-            None => {
-                Err(bad_line(number, format!("{} is not a row with a topic, a partition and an offset", shown(line))))
-            }
+            // This is how Kafka lists a member that holds no partition.
+            Some(RowText { topic: "-", partition: "-", .. }) => Ok(()),
+            Some(row) => file.add(number, &RowText { group: row.group.or(self.group), ..row }, self.separator == b','),
+            None if is_garbled(written) => Err(not_utf_8(number, &shown(written))),
+            None => Err(bad_line(number, shown(written) + " is not a row with a topic, a partition and an offset")),
         }
     }
 
-    /// Takes a line that is no sound row. False if it is nothing else either, and so a damaged row.
-    fn read_other_line(
-        &mut self,
-        number: usize,
-        line: &'a str,
-        cells: &[String],
-        file: &mut OffsetsFile,
-    ) -> Result<bool> {
-        match remark(line) {
-            Some(Remark::Note) => {}
-            Some(Remark::Warning) => file.note_unused(Unused::ToolWarning, number, line),
-            Some(Remark::Failure) => {
-                return Err(Error::invalid(
-                    Code::OffsetsFile,
-                    format!("line {number}: the export failed with {}", shown(line)),
-                )
-                .with_hint("the file may lack partitions: export it again"));
-            }
-            None if cells.is_empty() => {}
-            None => match (Columns::of(cells), group_heading(line)) {
-                (Some(columns), _) => self.columns = Some(columns),
-                (None, Some(group)) => self.heading = Some(group),
-                (None, None) if number < self.first_header => file.note_unused(Unused::Title, number, line),
-                (None, None) => return Ok(false),
-            },
+    /// Takes a line that does not look like a row. False if it is nothing else either, and so is a damaged row.
+    fn read_other_line(&mut self, line: &Line<'a>, cells: &[String], file: &mut OffsetsFile) -> Result<bool> {
+        let text = unwrapped(line.written);
+        if cells.is_empty() || HARMLESS.is_match(text) {
+            return Ok(true);
+        }
+        if TOOL_WARNING.is_match(text) {
+            file.note_unused(WhyUnused::ToolWarning, line.number, line.written);
+        } else if TOOL_FAILURE.is_match(text) {
+            let error = bad_line(line.number, format!("the export failed with {}", shown(line.written)));
+            return Err(error.with_hint("the file may lack partitions: export it again"));
+        } else if let Some(columns) = Columns::of_header(cells) {
+            self.columns = Some(columns);
+        } else if let Some(label) = GROUP_LABEL.find(text) {
+            self.group = Some(unwrapped(&text[label.end()..]));
+        } else if line.number < self.first_header {
+            file.note_unused(WhyUnused::Title, line.number, line.written);
+        } else {
+            return Ok(false);
         }
         Ok(true)
     }
 }
 
-fn is_header_or_row(cells: &[String]) -> bool {
-    Columns::of(cells).is_some() || by_position(cells).as_ref().is_some_and(looks_like_row)
-}
-
-/// Its numbers may yet be wrong.
-fn looks_like_row(row: &Cells<'_>) -> bool {
+/// Its numbers may yet turn out to be wrong.
+fn looks_like_row(row: &RowText<'_>) -> bool {
+    let has_partition = row.partition.replace(',', ".").parse::<f64>().is_ok();
     let has_offset = row.offset.starts_with(|letter: char| letter.is_ascii_digit() || letter == '-');
-    is_topic_name(row.topic) && row.partition.replace(',', ".").parse::<f64>().is_ok() && has_offset
+    check_topic_name(row.topic).is_ok() && has_partition && has_offset
 }
 
-fn by_position(cells: &[String]) -> Option<Cells<'_>> {
+/// Without a header, a row is three or four cells, after any empty ones.
+fn row_by_position(cells: &[String]) -> Option<RowText<'_>> {
     let margin = cells.iter().take_while(|cell| cell.is_empty()).count();
-    let (group, [topic, partition, offset]) = cells[margin..].split_last_chunk()?;
-    let group = match group {
-        [] => None,
-        [group] => Some(group.as_str()),
-        _ => return None,
-    };
-    Some(Cells { group, topic: bare(topic), partition: bare(partition), offset: bare(offset) })
+    let (front, [topic, partition, offset]) = cells[margin..].split_last_chunk()?;
+    let group = front.first().map(String::as_str);
+    (front.len() <= 1).then(|| RowText { group, topic: bare(topic), partition: bare(partition), offset: bare(offset) })
 }
 
 /// Where a header puts each column.
@@ -147,24 +203,25 @@ struct Columns {
 }
 
 impl Columns {
-    fn of(cells: &[String]) -> Option<Self> {
+    fn of_header(cells: &[String]) -> Option<Self> {
         let letters = |cell: &String| cell.to_ascii_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
         let titles: Vec<_> = cells.iter().map(letters).collect();
         let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| titles.iter().position(|title| title == wanted));
+        let other_group_title = titles.iter().position(|title| is_group_title(title));
         Some(Self {
-            partition: find(&["partition"])?,
+            group: find(&["group", "groupid", "consumergroup"]).or(other_group_title),
             topic: find(&["topic"])?,
-            offset: find(&OFFSET_TITLES)?,
-            group: find(&["group", "groupid", "consumergroup"])
-                .or(titles.iter().position(|title| is_group_title(title))),
+            partition: find(&["partition"])?,
+            // The last two are the titles in Kafka's own tables.
+            offset: find(&["offset", "newoffset", "currentoffset"])?,
             count: cells.len(),
         })
     }
 
-    /// A row that is wider than its header may hold a number that was split at its thousands.
-    fn pick<'a>(&self, cells: &'a [String]) -> Option<Cells<'a>> {
+    /// `None` for a line that is wider than its header, since it may hold a number that was split at its thousands.
+    fn row<'a>(&self, cells: &'a [String]) -> Option<RowText<'a>> {
         let cell = |index: usize| cells.get(index).map_or("", String::as_str);
-        (cells.len() <= self.count).then(|| Cells {
+        (cells.len() <= self.count).then(|| RowText {
             group: self.group.map(cell),
             topic: bare(cell(self.topic)),
             partition: bare(cell(self.partition)),

@@ -1,4 +1,4 @@
-//! `--from-file` and `--export`. Unit tests hold the many spellings of a file.
+//! `--from-file` and `--export`. `tests/api/offsets_file.rs` holds the many spellings of a file.
 
 use harness::{Record, unique};
 

@@ -54,6 +54,21 @@ fn all_groups_leaves_out_those_that_do_not_read_the_topic() {
 }
 
 #[test]
+fn a_shift_of_all_groups_asks_each_for_commits_only_on_its_own_topics() {
+    let kafka = harness::shared();
+    let readers = [(); 2].map(|()| (unique("group"), kafka.topic(1)));
+    for (group, topic) in &readers {
+        kafka.produce(topic, &Record::series(0, 5));
+        kafka.commit(group, topic, &[(0, 4)]);
+    }
+    let topics = format!("--topic {} --topic {}", readers[0].1, readers[1].1);
+
+    kreplay_group(format!("reset --all-groups {topics} --shift-by -3 --execute")).run().exits(0);
+
+    readers.iter().for_each(|(group, topic)| assert_eq!(kafka.committed(group, topic), [Some(1)]));
+}
+
+#[test]
 fn to_group_copies_the_commits_that_the_other_has() {
     let (group, model) = (group_at(&[(0, 7), (1, 9)]), group_at(&[(0, 2)]));
 

@@ -1,11 +1,14 @@
-use super::*;
-use crate::client::Commit;
-use crate::{OffsetChange, Watermarks};
+//! Reading and writing files of offsets, in their many spellings.
+
+use std::collections::BTreeSet;
+
+use kreplay::Result;
+use kreplay::group::{Export, OffsetsFile, TopicPartition};
 
 fn offsets(text: &str) -> Result<Vec<(String, i64)>> {
     let mut file = OffsetsFile::parse("f", text)?;
-    file.strip_groups(&BTreeSet::new())?;
-    Ok(file.require_rows_of("my group")?.map(|row| (row.place.to_string(), row.offset)).collect())
+    file.match_groups([])?;
+    Ok(file.offsets_of("my group")?.iter().map(|(partition, row)| (partition.to_string(), row.offset)).collect())
 }
 
 #[test]
@@ -23,6 +26,9 @@ fn every_format_gives_the_same_offsets() {
         ",orders , 0 , =\"7\"\n,orders,1,'1234567\n# orders,2,5\n",
         "\"orders 0 7\"\n\"orders 1 1234567\"\n",
         "```csv\norders,0,7\norders,1,1234567\n```\n",
+        "\"\"\"my group\"\",orders,0,7\";;\n\"my group,orders,1,1234567\";;\n",
+        "\u{feff}\n#\n# a note,\"with an open quote\n\"orders\",\"0\",\"7\"\n\"\",\"\"\norders,1,\"1,234,567.000\"\n",
+        "orders;0;7.0\norders;1;1\u{202f}234\u{202f}567,00\n",
         "orders:0:7\norders:1:1234567\n",
         "my group , orders , 0 , 7\n'my group,orders,1,1234567\n",
         "caf\u{fffd}\n# caf\u{fffd}\ntopic,partition,offset,note\norders,0,7,caf\u{fffd}\norders,1,1234567\n",
@@ -50,7 +56,9 @@ fn a_bad_line_is_named() {
         ("topic,partition,offset\norders,1,\n", "line 2: the offset \"\""),
         ("orders,0,7\norders,0,8\n", "line 2: orders partition 0 has another offset on line 1"),
         ("orders,0,7\n\nError: Assignments can only be reset if the group is inactive\n", "line 3: the export failed"),
-        ("orders,0,\"7\norders,1,x\"\n", "line 2: "),
+        ("orders,0,\"7\norders,1,x\"\n", "line 1: a quote opens here"),
+        ("topic,partition,offset,note\norders,0,7,\"a\norders,1,8,b\n", "line 2: a quote opens here"),
+        ("orders,0,7\norders,1,\"12", "line 2: a quote opens here"),
         ("[\n{\"topic\":\"orders\",\"partition\":0,\"offset\":7},\n{\"topic\":\"orders\"}]", "line 3: missing field"),
         ("[{\"topic\":\"orders\",\"partition\":0,\"offset\":7,\"offset\":8}]", "line 1: duplicate field"),
         ("orders,0,7\ncaf\u{fffd},orders,0,7\n", "line 2: the group \"caf\u{fffd}\" is not plain UTF-8"),
@@ -83,10 +91,13 @@ fn no_text_causes_a_panic() {
 /// Each row as `group partition offset`, in a cluster that has the groups `existing`.
 fn rows(text: &str, existing: &[&str]) -> Vec<(String, i32, i64)> {
     let mut file = OffsetsFile::parse("f", text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
-    file.strip_groups(&existing.iter().copied().collect()).unwrap();
-    let groups = file.groups().unwrap_or_else(|| panic!("{text:?} names no group"));
-    let rows = groups.iter().flat_map(|group| file.rows_of(group).map(move |row| (group, row)));
-    rows.map(|(group, row)| (group.clone(), row.place.partition, row.offset)).collect()
+    file.match_groups(existing.iter().copied()).unwrap();
+    let mut rows = Vec::new();
+    for group in file.groups() {
+        let offsets = file.offsets_of(group).unwrap();
+        rows.extend(offsets.iter().map(|(partition, row)| (group.into(), partition.partition, row.offset)));
+    }
+    rows
 }
 
 #[test]
@@ -150,16 +161,10 @@ fn an_export_reads_back_and_is_inert_whatever_the_groups_are_named() {
     let mut random = fastrand::Rng::with_seed(19);
     for _ in 0..1000 {
         let expected = random_rows(&mut random, &NAME_PIECES);
-        let changes = expected.iter().map(|(group, partition, offset)| OffsetChange {
-            group: group.clone(),
-            place: TopicPartition::new("pay", *partition),
-            old: None,
-            new: Some(Commit { offset: *offset, metadata: String::new() }),
-            marks: Watermarks { low: 0, last_stable: 9, high: 9 },
-            note: None,
-        });
+        let partition = TopicPartition::new("pay", 0);
 
-        let text = String::from_utf8(export(Vec::from_iter(changes).iter(), true)).unwrap();
+        let text =
+            Export::new(expected.iter().map(|(group, _, offset)| (Some(&**group), &partition, Some(*offset)))).csv;
 
         assert_eq!(rows(&text, &[]), expected, "{text}");
         assert!(!text.contains(['\t', '\x1b', '\u{202e}', '\u{200f}']), "{text:?}");
