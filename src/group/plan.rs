@@ -39,7 +39,7 @@ impl fmt::Debug for ResetPlan {
 }
 
 impl ResetPlan {
-    /// The plan that restores what [`Self::undo_file`] saved: the offsets, their metadata, and where there was no commit.
+    /// The plan that restores what [`Self::undo_file`] saved: each offset with its metadata, or the lack of one.
     ///
     /// It is refused for another cluster (`other-cluster`), a topic that was created again (`topic-recreated`) and a
     /// group that has members (`live-group`).

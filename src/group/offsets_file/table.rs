@@ -26,7 +26,8 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?x)^( (?i:sep)=.?                                         # Excel's note of the separator
                 | ```[a-z]*                                           # The fence of a snippet from a ticket
                 | Consumer\ group\ '.*'\ has\ no\ active\ members\.   # kafka-consumer-groups --describe
-                | (COORDINATOR(-NODE|-PARTITION)?|STATE|BALANCER|MEMBERS|TOTAL-LAG) ([\s,;"]+[A-Za-z0-9_/-]+)?  )$  # rpk"#,
+                | (COORDINATOR(-NODE|-PARTITION)?|STATE|BALANCER|MEMBERS|TOTAL-LAG)   # rpk's labels
+                  ([\s,;"]+[A-Za-z0-9_/-]+)?  )$"#,
     )
 });
 static TOOL_WARNING: LazyLock<Regex> = LazyLock::new(|| regex(r"^((?i:warn|warning):|SLF4J|\[.*\] WARN )"));
