@@ -7,13 +7,13 @@ use crate::client::{Commits, Group};
 use crate::read::for_partitions;
 use crate::{Client, Code, Error, Result, Warning};
 
-/// The answer of [`Client::list_groups`].
+/// The answer of [`Client::list_groups`] and [`Client::list_groups_reading`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GroupList {
     /// In order of name.
     pub groups: Vec<GroupOverview>,
-    /// Why a lag is missing.
+    /// Why a lag or a group is missing.
     pub warnings: Vec<Warning>,
 }
 
@@ -32,25 +32,52 @@ pub struct GroupOverview {
 impl Client {
     /// Every group on every broker. Where a group or a topic cannot be looked at, only the lag is missing.
     pub async fn list_groups(&self) -> Result<GroupList> {
-        let mut snapshots = Vec::new();
-        let mut failures = Vec::new();
-        for (snapshot, denial) in for_partitions(self.groups().await?.into_iter().map(read_listed).collect()).await? {
-            snapshots.push(snapshot);
-            failures.extend(denial);
-        }
-        let committed: Vec<_> = snapshots.iter().flat_map(|snapshot| snapshot.commits.keys()).collect();
-        let topics = OpenTopics::open(self, committed.iter().map(|partition| &*partition.topic).collect()).await?;
-        let existing = committed.into_iter().filter(|partition| topics.has(partition)).collect();
-        let logs = KnownLogs::read(&topics, &existing).await?;
-
-        let groups = snapshots.into_iter().filter_map(|GroupSnapshot { group, membership, commits }| {
-            let lag = logs.total_lag(&commits, &topics);
-            Some(GroupOverview { name: group.name().into(), membership: membership?, lag })
-        });
-        let failures = failures.iter().chain(&logs.failures);
-        let warnings = failures.map(|error| Warning::new(Code::CheckSkipped, format!("a lag is not shown: {error}")));
-        Ok(GroupList { groups: groups.collect(), warnings: warnings.chain(logs.no_leader_warning()).collect() })
+        let (snapshots, denials) = read_all(self).await?;
+        let warnings = denials.iter().map(lag_not_shown).collect();
+        with_lags(self, snapshots, warnings).await
     }
+
+    /// The groups that have a commit on `topic` or a member that reads it, each with its lag on that topic alone.
+    ///
+    /// It refuses a topic that does not exist (`no-topic`). It warns of each group that it may not describe.
+    pub async fn list_groups_reading(&self, topic: &str) -> Result<GroupList> {
+        self.topic(topic).await?;
+        let (mut snapshots, denials) = read_all(self).await?;
+        snapshots.retain(|snapshot| snapshot.topics().contains(topic));
+        for snapshot in &mut snapshots {
+            snapshot.commits.retain(|partition, _| partition.topic == topic);
+        }
+        let left_out =
+            |denial| Warning::new(Code::CheckSkipped, format!("a group that may read {topic} is left out: {denial}"));
+        let warnings = denials.iter().map(left_out).collect();
+        with_lags(self, snapshots, warnings).await
+    }
+}
+
+/// Every group, and the broker's denial for each that may not be described.
+async fn read_all(client: &Client) -> Result<(Vec<GroupSnapshot>, Vec<Error>)> {
+    let reads = client.groups().await?.into_iter().map(read_listed).collect();
+    let (snapshots, denials): (Vec<_>, Vec<_>) = for_partitions(reads).await?.into_iter().unzip();
+    Ok((snapshots, denials.into_iter().flatten().collect()))
+}
+
+async fn with_lags(client: &Client, snapshots: Vec<GroupSnapshot>, mut warnings: Vec<Warning>) -> Result<GroupList> {
+    let committed: Vec<_> = snapshots.iter().flat_map(|snapshot| snapshot.commits.keys()).collect();
+    let topics = OpenTopics::open(client, committed.iter().map(|partition| &*partition.topic).collect()).await?;
+    let existing = committed.into_iter().filter(|partition| topics.has(partition)).collect();
+    let logs = KnownLogs::read(&topics, &existing).await?;
+    warnings.extend(logs.failures.iter().map(lag_not_shown));
+    warnings.extend(logs.no_leader_warning());
+
+    let groups = snapshots.into_iter().filter_map(|GroupSnapshot { group, membership, commits }| {
+        let lag = logs.total_lag(&commits, &topics);
+        Some(GroupOverview { name: group.name().into(), membership: membership?, lag })
+    });
+    Ok(GroupList { groups: groups.collect(), warnings })
+}
+
+fn lag_not_shown(cause: &Error) -> Warning {
+    Warning::new(Code::CheckSkipped, format!("a lag is not shown: {cause}"))
 }
 
 /// A principal may list groups that it may not describe. Such a group comes with the broker's denial, and no commits.

@@ -16,6 +16,10 @@ pub struct Flags {
     /// The same as `group describe GROUP`
     #[arg(long, requires = "group")]
     offsets: bool,
+
+    /// Only the groups that read this topic, with their lag on it
+    #[arg(long, value_name = "TOPIC", conflicts_with = "offsets")]
+    topic: Option<String>,
 }
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
@@ -23,12 +27,16 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
         return describe::run(context, describe::Flags { group, ..Default::default() }).await;
     }
     let client = context.client().await?;
-    let list = context.signals.interruptible(client.list_groups()).await?;
+    let list = match &flags.topic {
+        Some(topic) => context.signals.interruptible(client.list_groups_reading(topic)).await?,
+        None => context.signals.interruptible(client.list_groups()).await?,
+    };
 
     let ui = &context.ui;
     list.warnings.iter().for_each(|warning| ui.warning(warning));
     list.groups.iter().for_each(|group| ui.event(event(group)));
-    ui.status(format!("Groups in cluster {}: {}", client.cluster_id(), list.groups.len()));
+    let which = flags.topic.map(|topic| format!(" that read {topic}")).unwrap_or_default();
+    ui.status(format!("Groups{which} in cluster {}: {}", client.cluster_id(), list.groups.len()));
     ui.table(&["GROUP", "STATE", "TYPE", "MEMBERS", "LAG"], list.groups.iter().map(|group| cells(group).into()));
     Ok(context.after_printing())
 }

@@ -19,6 +19,27 @@ fn each_group_has_its_state_type_members_and_lag() {
 }
 
 #[test]
+fn a_topic_narrows_the_list_to_its_readers_and_the_lag_to_its_partitions() {
+    let kafka = harness::shared();
+    let (topic, stopped, live) = (kafka.topic(1), group_at(&[(0, 7)]), unique("live"));
+    let _stranger = group_at(&[(0, 7)]);
+    kafka.produce(&topic, &Record::series(0, 5));
+    let list = |flags: &str| kreplay_group(format!("list --topic {topic}{flags}")).run();
+    assert_eq!(column(&list(" --json").exits(0), "group", "group"), json!([]));
+    kafka.commit(&stopped, &topic, &[(0, 1)]);
+    let _member = Consumer::member(&live, &topic, &[]);
+
+    let run = list(" --json").exits(0);
+
+    assert_eq!(column(&run, "group", "group"), json!([stopped, live]));
+    assert_eq!(column(&run, "group", "lag"), json!([4, null]));
+    let table = list("").exits(0).says(&format!("Groups that read {topic} in cluster"));
+    assert_eq!(row(&table, &live), format!("{live} Stable classic 1 -"));
+    list("x --json").refuses("no-topic").says(&format!("did you mean {topic}?"));
+    list(&format!(" {stopped} --offsets")).exits(2).says("cannot be used with");
+}
+
+#[test]
 fn a_groups_name_cannot_act_on_the_terminal() {
     let start = unique("group");
     let name = format!("{start}\x1b[2J\nrefused: forged");
