@@ -5,7 +5,7 @@
 //! | Connect, with TLS and SASL from a Java or kcat file | [`Config`], [`Client::connect`] |
 //! | Read watermarks, look up a time, fetch and produce | [`Client::topic`], [`Topic`] |
 //! | Copy a slice of a topic with no record twice, and prove it | [`replay`] |
-//! | Move a consumer group's offsets, and undo that | [`Reset`] |
+//! | See a consumer group's commits and lag, move its offsets, and undo that | [`group`] |
 //!
 //! It runs on Tokio, with I/O and timers enabled, and never prints or exits. Every failure is an [`Error`] with a
 //! stable code.
@@ -37,7 +37,6 @@ pub mod config;
 mod connection;
 #[doc(hidden)]
 pub mod error;
-#[doc(hidden)]
 pub mod group;
 mod mapping;
 mod offset_set;

@@ -18,6 +18,7 @@ fn flag_or_command(remedy: Remedy) -> &'static str {
         Remedy::ShowOffsets => "`kreplay offsets`",
         Remedy::ListGroups => "`kreplay group list`",
         Remedy::DescribeGroup => "`kreplay group describe`",
+        Remedy::DescribeTopic => "--topic",
         Remedy::Partitions => "--partition",
         Remedy::Ranges => "--range",
         Remedy::EndGroup => "--end-group",

@@ -36,6 +36,7 @@ remedies! {
     ShowOffsets = "Topic::watermarks",
     ListGroups = "Client::list_groups",
     DescribeGroup = "Client::describe_group",
+    DescribeTopic = "group::Describe::topic",
 
     // Naming a slice
     Partitions = "replay::Slice::partitions",
@@ -73,7 +74,7 @@ remedies! {
     // Resetting a group
     Reset = "Reset",
     ResetTopic = "Reset::topic",
-    ResetPartitions = "Reset::partitions",
+    ResetPartitions = "Reset::partition_numbers",
     ResetToEarliest = "ResetTo::Earliest",
     ResetToLatest = "ResetTo::Latest",
     ResetFromFile = "ResetTo::File",

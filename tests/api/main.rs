@@ -1,0 +1,5 @@
+//! The public API, as far as it needs no broker.
+
+mod offsets_file;
+mod partition_set;
+mod undo_file;
