@@ -2,19 +2,17 @@
 //!
 //! From weakest to strongest: variables, the config file, `-X`, `--brokers`.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kreplay::config::{Properties, is_secret, known_key, nearest_key};
-use kreplay::{Code, Config, Error, Result};
+use kreplay::{Code, Config, Error, Result, Warning};
 
 use super::times::parse_timeout;
 
 const HEADING: &str = "Connecting";
 const BROKERS: &str = "bootstrap.servers";
 const PROTOCOL: &str = "security.protocol";
-const IDEMPOTENCE: &str = "enable.idempotence";
 const VARIABLES: [(&str, &str); 5] = [
     ("KAFKA_BROKERS", BROKERS),
     ("KAFKA_CLIENT_ID", "client.id"),
@@ -57,55 +55,64 @@ pub struct DestinationFlags {
 impl ConnectFlags {
     pub fn config(&self) -> Result<Config> {
         let mut properties = Properties::default();
-        properties.set(BROKERS, "localhost:9092", "");
+        properties.set(BROKERS, "localhost:9092");
         for (name, key) in VARIABLES {
-            if let Some(value) = variable(name) {
-                properties.set_from_variable(key, &value, name);
-            }
+            properties.read_variable(key, name);
         }
+        let has_login = properties.is_set("sasl.username") || properties.is_set("sasl.password");
         if let Some(path) = &self.config {
             properties.read_file(path)?;
         }
-        // A file that says how to log in, and names no mechanism, means Kerberos.
-        let file_is_silent = properties.newest(&[PROTOCOL, "sasl.jaas.config"]).is_none();
-        if has_login() && file_is_silent && properties.newest(&["sasl.mechanism", "sasl.mechanisms"]).is_none() {
-            properties.set("sasl.mechanism", "PLAIN", "");
+        // A file that says how to log in and names no mechanism means Kerberos, so PLAIN must not be assumed for it.
+        if has_login && ![PROTOCOL, "sasl.jaas.config", "sasl.mechanism"].iter().any(|key| properties.is_set(key)) {
+            properties.set("sasl.mechanism", "PLAIN");
         }
-        if properties.get(PROTOCOL).is_none() {
-            properties.set(PROTOCOL, protocol_of_variables()?, "");
+        if !properties.is_set(PROTOCOL) {
+            properties.set(PROTOCOL, protocol_of_variables(has_login)?);
         }
         for text in &self.properties {
-            set_from_flag(&mut properties, text)?;
+            let (name, value) = parse_property(text)?;
+            properties.set_from("-X", name, value);
         }
         self.finish(properties, self.brokers.as_deref())
     }
 
     fn finish(&self, mut properties: Properties, brokers: Option<&str>) -> Result<Config> {
         if let Some(list) = brokers {
-            // An empty property means the default, but an empty flag is a script's unset variable.
+            // An empty property means the default, but an empty flag is a script's unset variable: this refuses it.
             Config::new(list)?;
-            properties.set(BROKERS, list, "");
+            properties.set(BROKERS, list);
         }
-        let config = Config::resolve(properties)?;
-        config.check_brokers()?;
-        Ok(match self.timeout {
-            Some(timeout) => config.timeout(timeout),
-            None => config,
-        })
+        let config = Config::try_from(properties)?;
+        Ok(if let Some(timeout) = self.timeout { config.timeout(timeout) } else { config })
     }
 
-    /// The `-X` properties that concern us.
-    fn known_properties(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let pairs = self.properties.iter().filter_map(|text| text.split_once('='));
-        pairs.filter_map(|(name, value)| Some((known_key(name.trim())?, value)))
+    /// The `-X` properties that are well formed. [`Self::config`] fails on the others.
+    fn valid_properties(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.properties.iter().filter_map(|text| parse_property(text).ok())
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let messages = self.valid_properties().filter_map(|(name, value)| match known_key(name) {
+            Some(key) if is_secret(key, value) => Some(format!(
+                "-X {key} shows in the list of processes, and printed commands leave it out; a --config file avoids both"
+            )),
+            Some(_) => None,
+            None => Some(format!("-X {name} is ignored: it is not a connection setting that kreplay has")),
+        });
+        messages.map(|message| Warning::new(Code::Config, message))
     }
 
     /// Words for a printed command that reach the same cluster as `config`. They hold no secret.
     pub fn words(&self, config: &Config) -> Vec<String> {
-        let brokers: Vec<_> = config.brokers.iter().map(ToString::to_string).collect();
-        let mut words = cluster_words("--", Some(&brokers.join(",")), self.config.as_deref());
-        for (key, value) in self.known_properties().filter(|(key, value)| !is_secret(key, value)) {
-            words.extend(["-X".into(), format!("{key}={value}")]);
+        let mut words = vec!["--brokers".into(), config.brokers().join(",")];
+        if let Some(path) = &self.config {
+            words.extend(["--config".into(), path.display().to_string()]);
+        }
+        for (name, value) in self.valid_properties() {
+            if let Some(key) = known_key(name).filter(|key| !is_secret(key, value)) {
+                words.extend(["-X".into(), format!("{key}={value}")]);
+            }
         }
         if let Some(timeout) = self.timeout {
             words.extend(["--timeout".into(), format!("{}ms", timeout.as_millis())]);
@@ -120,77 +127,54 @@ impl DestinationFlags {
         if *self == Self::default() {
             return Ok(None);
         }
-        let mut properties = self.file()?;
+        let mut properties = Properties::default();
+        if let Some(path) = &self.destination_config {
+            properties.read_file(path)?;
+        }
         // The one property that is about writing, and so can only be meant for the destination.
-        for (key, value) in source.known_properties().filter(|(key, _)| *key == IDEMPOTENCE) {
-            properties.set(key, value, "-X");
+        for (key, value) in source.valid_properties().filter(|(key, _)| known_key(key) == Some("enable.idempotence")) {
+            properties.set_from("-X", key, value);
         }
         let config = source.finish(properties, self.destination_brokers.as_deref())?;
-        if config.brokers.is_empty() {
+        if config.brokers().is_empty() {
             return Err(Error::invalid(Code::Brokers, "the file of --destination-config has no bootstrap.servers")
                 .with_hint("add --destination-brokers"));
         }
         Ok(Some(config))
     }
 
-    fn file(&self) -> Result<Properties> {
-        let mut properties = Properties::default();
-        if let Some(path) = &self.destination_config {
-            properties.read_file(path)?;
-        }
-        Ok(properties)
-    }
-
     /// These flags again, for a printed `replay` or `verify`.
     pub fn words(&self) -> Vec<String> {
-        cluster_words("--destination-", self.destination_brokers.as_deref(), self.destination_config.as_deref())
+        let brokers = self.destination_brokers.iter().map(|list| ["--destination-brokers".into(), list.clone()]);
+        let file = self.destination_config.iter().map(|it| ["--destination-config".into(), it.display().to_string()]);
+        brokers.chain(file).flatten().collect()
     }
 }
 
-fn cluster_words(prefix: &str, brokers: Option<&str>, file: Option<&Path>) -> Vec<String> {
-    let flags = [("brokers", brokers.map(String::from)), ("config", file.map(|path| path.display().to_string()))];
-    flags.into_iter().filter_map(|(name, value)| Some([format!("{prefix}{name}"), value?])).flatten().collect()
-}
-
-/// Parsed here and not by clap, whose errors would echo a secret.
-fn set_from_flag(properties: &mut Properties, text: &str) -> Result<()> {
-    let is_name =
-        |name: &str| name.trim().chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter));
+/// The name and the value in a `-X`. They are parsed here and not by clap, whose errors would echo a secret.
+fn parse_property(text: &str) -> Result<(&str, &str)> {
+    let is_name = |name: &str| name.trim().chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     let Some((name, value)) = text.split_once('=').filter(|(name, _)| is_name(name)) else {
         return Err(Error::invalid(Code::Config, "a value of -X is not KEY=VALUE"));
     };
-    match (known_key(name.trim()), nearest_key(name.trim())) {
-        (Some(key), _) if is_secret(key, value) => tracing::warn!(
-            "-X {key} shows in the list of processes, and printed commands leave it out; a --config file avoids both"
-        ),
-        (Some(_), _) => {}
-        (None, Some(meant)) => {
-            return Err(Error::invalid(Code::Config, format!("-X {name} is not a property"))
-                .with_hint(format!("did you mean {meant}?")));
-        }
-        (None, None) => tracing::warn!("-X {name} is ignored: it is not a connection setting that kreplay has"),
+    let name = name.trim();
+    if let Some(meant) = nearest_key(name).filter(|_| known_key(name).is_none()) {
+        let error = Error::invalid(Code::Config, format!("-X {name} is not a property"));
+        return Err(error.with_hint(format!("did you mean {meant}?")));
     }
-    properties.set(name, value, "-X");
-    Ok(())
-}
-
-fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
-}
-
-fn has_login() -> bool {
-    variable("KAFKA_SASL_USERNAME").or_else(|| variable("KAFKA_SASL_PASSWORD")).is_some()
+    Ok((name, value))
 }
 
 /// A password goes out in the clear only if `KAFKA_SSL` says so.
-fn protocol_of_variables() -> Result<&'static str> {
-    let tls = match variable("KAFKA_SSL").map(|text| text.to_string_lossy().trim().to_ascii_lowercase()).as_deref() {
-        None => has_login(),
-        Some("true" | "1" | "yes" | "on") => true,
-        Some("false" | "0" | "no" | "off") => false,
-        Some(_) => return Err(Error::invalid(Code::Config, "KAFKA_SSL is neither true nor false")),
+fn protocol_of_variables(has_login: bool) -> Result<&'static str> {
+    let variable = std::env::var_os("KAFKA_SSL").unwrap_or_default();
+    let uses_tls = match variable.to_string_lossy().trim().to_ascii_lowercase().as_str() {
+        "" => has_login,
+        "true" | "1" | "yes" | "on" => true,
+        "false" | "0" | "no" | "off" => false,
+        _ => return Err(Error::invalid(Code::Config, "KAFKA_SSL is neither true nor false")),
     };
-    Ok(match (has_login(), tls) {
+    Ok(match (has_login, uses_tls) {
         (false, false) => "PLAINTEXT",
         (false, true) => "SSL",
         (true, false) => "SASL_PLAINTEXT",

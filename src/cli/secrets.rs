@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use clap::Command;
 use clap::error::{ContextKind, ErrorKind};
-use kreplay::config::{is_secret, known_key, nearest_key};
+use kreplay::config::{is_secret, nearest_key};
 use regex::Regex;
 
 /// A word that may hold a secret, or be followed by one. A topic that is merely named `tokens` is none.
@@ -27,17 +27,16 @@ static SECRET_WORD: LazyLock<Regex> = LazyLock::new(|| {
 /// This comes before parsing, which could take the word for a topic or a group, and so have it printed and sent.
 pub fn property_without_flag(words: &[Cow<'_, str>]) -> Option<String> {
     words.array_windows().find_map(|[before, word]| {
-        let is_flagged = is_property_flag(before) && before.trim_start_matches(['-', 'v', 'q']) == "X";
-        let (name, value) = word.split_once('=').filter(|_| !is_flagged && !is_property_flag(word))?;
-        let name = name.trim_start_matches('-');
-        let key = known_key(name).or_else(|| nearest_key(name)).filter(|key| is_secret(key, value))?;
+        let has_its_flag = after_property_flag(before) == Some("") || after_property_flag(word).is_some();
+        let (name, value) = word.split_once('=').filter(|_| !has_its_flag)?;
+        let key = nearest_key(name.trim_start_matches('-')).filter(|key| is_secret(key, value))?;
         Some(format!("{key} is a property: give it as -X {key}=VALUE, or better in a --config file"))
     })
 }
 
-/// `-X`, also behind other short flags and with its value attached.
-fn is_property_flag(word: &str) -> bool {
-    word.strip_prefix('-').is_some_and(|letters| letters.trim_start_matches(['v', 'q']).starts_with('X'))
+/// If `word` is `-X`, perhaps behind other short flags as in `-vX`: the value that is attached to it, or nothing.
+fn after_property_flag(word: &str) -> Option<&str> {
+    word.strip_prefix('-')?.trim_start_matches(['v', 'q']).strip_prefix('X')
 }
 
 /// `error`, or one that gives only the argument's position if it would quote what may be a secret.
@@ -50,8 +49,7 @@ pub fn hide_in(error: clap::Error, words: &[Cow<'_, str>], command: &mut Command
     };
     let Some(quoted) = quoted else { return error };
     // Of several short flags in one word, clap quotes one with a dash of its own.
-    let is_quoted = |(_, text): &(usize, &str)| text.contains(quoted.trim_start_matches('-'));
-    let Some((position, _)) = suspects(words, command).into_iter().find(is_quoted) else { return error };
+    let Some(position) = position_in_secret(quoted.trim_start_matches('-'), words, command) else { return error };
     let mut message =
         format!("argument {position} does not fit here, and is not shown since it may be part of a secret");
     message += "\n\n  tip: give each property its own -X, and put quotes around a value that has a space";
@@ -61,11 +59,10 @@ pub fn hide_in(error: clap::Error, words: &[Cow<'_, str>], command: &mut Command
     command.error(error.kind(), message)
 }
 
-/// The text that may be secret, with the position of its word.
+/// The position of the first word in which `quoted` may be part of a secret.
 ///
 /// The shell splits an unquoted secret at its spaces, so the doubt lasts until the next flag that we know.
-fn suspects<'a>(words: &'a [Cow<'_, str>], command: &Command) -> Vec<(usize, &'a str)> {
-    let mut suspects = Vec::new();
+fn position_in_secret(quoted: &str, words: &[Cow<'_, str>], command: &Command) -> Option<usize> {
     let mut follows_secret = false;
     for (position, word) in words.iter().enumerate().skip(1) {
         let (flag, value) = match word.strip_prefix("--") {
@@ -75,15 +72,13 @@ fn suspects<'a>(words: &'a [Cow<'_, str>], command: &Command) -> Vec<(usize, &'a
         if has_flag(command, flag) {
             follows_secret = false;
         }
-        let is_marked = is_property_flag(word) || SECRET_WORD.is_match(word);
-        if follows_secret {
-            suspects.push((position, &**word));
-        } else if is_marked {
-            suspects.push((position, value));
+        let begins_secret = after_property_flag(word).is_some() || SECRET_WORD.is_match(word);
+        if (follows_secret && word.contains(quoted)) || (begins_secret && value.contains(quoted)) {
+            return Some(position);
         }
-        follows_secret |= is_marked;
+        follows_secret |= begins_secret;
     }
-    suspects
+    None
 }
 
 fn has_flag(command: &Command, long: &str) -> bool {

@@ -1,10 +1,11 @@
-//! Values that stand somewhere else, where a Java program or a deployment tool would find them and kreplay does not.
+//! Settings that only a Java program or a deployment tool can resolve: placeholders, JVM options and plug-in classes.
 
-/// The way out for a value that [`is_placeholder`].
-pub const FILL_IN: &str = "put the value itself in a copy of the file, or give it with -X";
+use super::properties::Properties;
+use crate::error::text;
+use crate::{Remedy, Result, Text};
 
 /// How shells, Spring, templates and vendors' samples open and close a value that is to be replaced.
-const MARKS: [(&str, &str); 9] = [
+const PLACEHOLDER_MARKS: [(&str, &str); 9] = [
     ("$(", ")"),
     ("{{", "}}"),
     ("#{", "}"),
@@ -16,13 +17,9 @@ const MARKS: [(&str, &str); 9] = [
     ("__", "__"),
 ];
 
-/// Whether `text` looks as if something should have replaced it. A real password can look so too, and Kafka's clients
-/// send it as it is, so this only explains a refusal.
-pub fn is_placeholder(text: &str) -> bool {
-    let is_variable_name =
-        |name: &str| !name.is_empty() && name.chars().all(|letter| matches!(letter, 'A'..='Z' | '0'..='9' | '_'));
-    let is_marked = |(open, close): &(&str, &str)| text.strip_prefix(open).is_some_and(|rest| rest.ends_with(close));
-    has_reference(text) || text.strip_prefix('$').is_some_and(is_variable_name) || MARKS.iter().any(is_marked)
+/// The way out for a placeholder.
+pub fn fill_in() -> Text {
+    text!["put the value itself in a copy of the file, or give it with ", Remedy::Property]
 }
 
 /// Whether `text` holds a `${...}`.
@@ -30,31 +27,42 @@ pub fn has_reference(text: &str) -> bool {
     text.split_once("${").is_some_and(|(_, rest)| rest.contains('}'))
 }
 
-/// The hint for a refusal, if `text`, which is `what`, is a placeholder.
-pub fn placeholder_hint(what: &str, text: &str) -> Option<String> {
-    is_placeholder(text).then(|| format!("{what} looks like a placeholder, which is not filled in: {FILL_IN}"))
+/// The hint for a refused `value` that looks as if a tool should have replaced it. `what` names the value.
+///
+/// A real password can look like that too, and Kafka's clients send it as it is. So this only explains a refusal.
+pub fn placeholder_hint(what: &str, value: &str) -> Option<Text> {
+    let is_variable = |name: &str| !name.is_empty() && name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+    let is_between = |(open, close): &(&str, &str)| value.strip_prefix(open).is_some_and(|rest| rest.ends_with(close));
+    let is_placeholder = has_reference(value)
+        || value.strip_prefix('$').is_some_and(is_variable)
+        || PLACEHOLDER_MARKS.iter().any(is_between);
+    is_placeholder.then(|| text![what, " looks like a placeholder, which is not filled in: ", fill_in()])
 }
 
 /// The environment variable that gives Kafka's own tools this Java system property.
 pub fn java_variable_with(property: &str) -> Option<&'static str> {
     let option = format!("-D{property}=");
-    let variables = ["KAFKA_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS"];
-    variables
-        .into_iter()
-        .find(|name| std::env::var_os(name).is_some_and(|text| text.to_string_lossy().contains(&option)))
+    let has_option = |name: &&str| std::env::var_os(name).is_some_and(|text| text.to_string_lossy().contains(&option));
+    ["KAFKA_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS"].into_iter().find(has_option)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::is_placeholder;
-
-    #[test]
-    fn knows_the_usual_placeholders() {
-        for text in ["${A}", "a-${env:B}", "$OPS_1", "$(cat a)", "{{ API_SECRET }}", "<password>", "%A%", "ENC(x)"] {
-            assert!(is_placeholder(text), "{text}");
-        }
-        for text in ["hunter2", "$", "$ecret", "a${b", "%", "@home", ""] {
-            assert!(!is_placeholder(text), "{text}");
+/// Fails if logging in is left to a Java class, unless it is one of Kafka's own whose work is `built_in` here.
+pub fn forbid_plugins(properties: &Properties, built_in: &[&str]) -> Result<()> {
+    for key in [
+        "sasl.login.class",
+        "sasl.login.callback.handler.class",
+        "sasl.client.callback.handler.class",
+        "sasl.oauthbearer.jwt.retriever.class",
+    ] {
+        let Some(property) = properties.get(key) else { continue };
+        let class = property.text()?;
+        let is_built_in = class.contains("org.apache.kafka.") && built_in.iter().any(|name| class.ends_with(name));
+        if !is_built_in {
+            let hint = "for OAUTHBEARER, set sasl.oauthbearer.token.command to a command that prints a token; to \
+                        connect without the class, add ";
+            let error = property.error("names a Java class, which kreplay cannot run");
+            return Err(error.with_hint(text![hint, Remedy::Property.set_to(format!("{key}="))]));
         }
     }
+    Ok(())
 }

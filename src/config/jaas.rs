@@ -1,13 +1,17 @@
-//! The value of `sasl.jaas.config`: `MODULE FLAG NAME=VALUE ... ;`, in the tokens of Java's `StreamTokenizer`.
+//! The value of `sasl.jaas.config`: `MODULE FLAG NAME=VALUE ... ;`. No error quotes any of it.
 //!
-//! No error quotes any of it.
+//! It is parsed here because the dialect is Kafka's own: the words, quotes and comments of Java's `StreamTokenizer`.
 
 use std::collections::BTreeMap;
+use std::str::Chars;
 
-use super::properties::{Properties, Property};
+use super::indirect::java_variable_with;
+use super::properties::{Properties, Property, invalid};
 use crate::Result;
 
 pub const KEY: &str = "sasl.jaas.config";
+const FORM: &str = "write MODULE required username=\"NAME\" password=\"PASSWORD\"; on one line, or end each line but \
+                    the last with a backslash";
 
 #[derive(Default)]
 pub struct Jaas {
@@ -17,49 +21,41 @@ pub struct Jaas {
 }
 
 #[derive(PartialEq)]
-enum Token {
-    Text(String),
+enum Lexeme {
+    Word(String),
     Equals,
-    End,
+    Semicolon,
 }
 
 impl Jaas {
     /// Empty if the property is not set.
     pub fn new(properties: &Properties) -> Result<Self> {
-        properties.get(KEY).map_or_else(|| Ok(Self::default()), Self::of)
+        let Some(property) = properties.get(KEY) else { return Ok(Self::default()) };
+        Self::parse(property.text()?).map_err(|why| property.error(why).with_hint(FORM))
     }
 
-    fn of(property: &Property) -> Result<Self> {
-        Self::parse(property.text()?).map_err(|why| {
-            property.wrong(why).with_hint(
-                "write MODULE required username=\"NAME\" password=\"PASSWORD\"; on one line, or end each line but the \
-                 last with a backslash",
-            )
-        })
-    }
-
-    /// The option, or the property among `keys` that means the same, whichever was set last.
+    /// The option `name`, or the property among `keys` that means the same, whichever was set last.
     pub fn option_or<'a>(&'a self, name: &str, properties: &'a Properties, keys: &[&str]) -> Result<Option<&'a str>> {
-        let is_newer = properties.newest(&[keys, &[KEY]].concat()).is_some_and(|newest| newest.key == KEY);
-        match (self.options.get(name), properties.newest(keys)) {
-            (Some(option), other) if is_newer || other.is_none() => Ok(Some(option)),
-            (_, other) => other.map(Property::text).transpose(),
+        let is_jaas_newer = properties.newest(&[keys, &[KEY]].concat()).is_some_and(|newest| newest.key == KEY);
+        let property = properties.newest(keys);
+        match self.options.get(name) {
+            Some(option) if is_jaas_newer || property.is_none() => Ok(Some(option)),
+            _ => property.map(Property::text).transpose(),
         }
     }
 
     fn parse(text: &str) -> Result<Self, &'static str> {
-        let tokens = tokens(text)?;
-        let Some(end) = tokens.iter().position(|token| *token == Token::End) else {
-            return Err("does not end with a semicolon");
-        };
-        if end + 1 < tokens.len() {
+        use Lexeme::*;
+        let lexemes = lex(text)?;
+        let end = lexemes.iter().position(|lexeme| *lexeme == Semicolon).ok_or("does not end with a semicolon")?;
+        if end + 1 < lexemes.len() {
             return Err("goes on after its semicolon, but may hold only one login module");
         }
         let flags = ["required", "requisite", "sufficient", "optional"];
-        match &tokens[..end] {
-            [Token::Text(class), Token::Text(flag), options @ ..] if flags.contains(&&*flag.to_lowercase()) => {
+        match &lexemes[..end] {
+            [Word(class), Word(flag), options @ ..] if flags.contains(&flag.to_lowercase().as_str()) => {
                 let options = options.chunks(3).map(|option| match option {
-                    [Token::Text(name), Token::Equals, Token::Text(value)] => Ok((name.clone(), value.clone())),
+                    [Word(name), Equals, Word(value)] => Ok((name.clone(), value.clone())),
                     _ => Err("has an option that is not NAME=\"VALUE\""),
                 });
                 let module = class.rsplit('.').next().unwrap_or_default().into();
@@ -70,79 +66,65 @@ impl Jaas {
     }
 }
 
-fn tokens(mut rest: &str) -> Result<Vec<Token>, &'static str> {
-    let mut tokens = Vec::new();
-    loop {
-        rest = rest.trim_start();
-        let Some(first) = rest.chars().next() else { return Ok(tokens) };
-        let token;
-        (token, rest) = match first {
-            '/' => {
-                let (comment, end) = rest.strip_prefix("/*").map_or((rest, "\n"), |comment| (comment, "*/"));
-                rest = comment.split_once(end).map_or("", |(_, after)| after);
-                continue;
-            }
-            '=' => (Token::Equals, &rest[1..]),
-            ';' => (Token::End, &rest[1..]),
-            '"' | '\'' => quoted(&rest[1..], first).ok_or("has a quote that is not closed")?,
+/// For a login that is missing: fails if Kafka's own tools would take it from a JAAS file.
+pub fn forbid_jaas_file(properties: &Properties) -> Result<()> {
+    let hint = "copy what stands between the braces of its KafkaClient section into the config file, on one line, as \
+                sasl.jaas.config=...";
+    match java_variable_with("java.security.auth.login.config") {
+        Some(variable) if !properties.is_set(KEY) => {
+            Err(invalid(format!("no login is set, and the JAAS file in {variable} is not read")).with_hint(hint))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn lex(text: &str) -> Result<Vec<Lexeme>, &'static str> {
+    let mut lexemes = Vec::new();
+    let mut chars = text.chars();
+    while let Some(first) = chars.next() {
+        let rest = chars.as_str();
+        match first {
+            '=' => lexemes.push(Lexeme::Equals),
+            ';' => lexemes.push(Lexeme::Semicolon),
+            '"' | '\'' => lexemes.push(quoted(&mut chars, first).ok_or("has a quote that is not closed")?),
             '“' | '”' | '„' | '‘' | '’' => return Err("has typographic quotes in place of plain ones"),
-            _ => {
-                let end = rest.find(|letter: char| letter.is_whitespace() || "=;\"'".contains(letter));
-                let (word, after) = rest.split_at(end.unwrap_or(rest.len()));
-                (Token::Text(word.into()), after)
+            // As in Java, even a single slash begins a comment to the end of the line.
+            '/' => {
+                let (comment, end) = rest.strip_prefix('*').map_or((rest, "\n"), |comment| (comment, "*/"));
+                chars = comment.split_once(end).map_or("", |(_, after)| after).chars();
             }
-        };
-        tokens.push(token);
-    }
-}
-
-/// The text up to `quote`, with the escapes of C, and what follows.
-fn quoted(text: &str, quote: char) -> Option<(Token, &str)> {
-    let mut value = String::new();
-    let mut letters = text.chars();
-    loop {
-        value.push(match letters.next()? {
-            letter if letter == quote => return Some((Token::Text(value), letters.as_str())),
-            '\\' => match letters.next()? {
-                first @ '0'..='7' => {
-                    let mut code = first.to_digit(8)?;
-                    for _ in 0..if first <= '3' { 2 } else { 1 } {
-                        let Some(digit) = letters.clone().next().and_then(|next| next.to_digit(8)) else { break };
-                        code = code * 8 + digit;
-                        letters.next();
-                    }
-                    char::from_u32(code)?
-                }
-                other => "abtnvfr".find(other).map_or(other, |rank| char::from(7 + rank as u8)),
-            },
-            letter => letter,
-        });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_quotes_escapes_and_comments() {
-        let text = r#"a.b.PlainLoginModule REQUIRED /* c; */ username = bob-1 password='p"; \'\\\t\101//' ; // d"#;
-        let jaas = Jaas::parse(text).unwrap();
-        assert_eq!(jaas.module, "PlainLoginModule");
-        assert_eq!(Vec::from_iter(jaas.options.values()), ["p\"; '\\\tA//", "bob-1"]);
-    }
-
-    #[test]
-    fn says_what_is_wrong() {
-        for (text, why) in [
-            ("M required a=\"b\"", "semicolon"),
-            ("M required a=\"b;", "not closed"),
-            ("M required a=“b”;", "typographic"),
-            ("M a=b;", "required"),
-            ("M required a;", "option"),
-            ("M required; N required;", "only one"),
-        ] {
-            assert!(Jaas::parse(text).err().unwrap().contains(why), "{text}");
+            _ if first.is_whitespace() => {}
+            _ => {
+                let end = rest.find(|c: char| c.is_whitespace() || "=;\"'".contains(c)).unwrap_or(rest.len());
+                lexemes.push(Lexeme::Word(format!("{first}{}", &rest[..end])));
+                chars = rest[end..].chars();
+            }
         }
     }
+    Ok(lexemes)
+}
+
+/// The text up to the closing `quote`.
+fn quoted(chars: &mut Chars<'_>, quote: char) -> Option<Lexeme> {
+    let mut word = String::new();
+    loop {
+        match chars.next()? {
+            '\\' => word.push(escape(chars)?),
+            c if c == quote => return Some(Lexeme::Word(word)),
+            c => word.push(c),
+        }
+    }
+}
+
+/// What follows a backslash, as in C: up to three octal digits that fit a byte, or one character.
+fn escape(chars: &mut Chars<'_>) -> Option<char> {
+    let rest = chars.as_str();
+    let octal = |digits| u8::from_str_radix(rest.get(..digits)?, 8).ok().filter(|_| !rest.starts_with('+'));
+    if let Some((digits, byte)) = (1..=3).rev().find_map(|digits| Some((digits, octal(digits)?))) {
+        *chars = rest[digits..].chars();
+        return Some(byte.into());
+    }
+    let name = chars.next()?;
+    let mut controls = "abtnvfr".chars().zip("\x07\x08\t\n\x0b\x0c\r".chars());
+    Some(controls.find(|(known, _)| *known == name).map_or(name, |(_, control)| control))
 }

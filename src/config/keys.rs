@@ -1,10 +1,11 @@
-//! Every property that concerns us, and which client it comes from. All others are dropped as they are read.
+//! The properties that concern a connection, by the client that has them. All others are dropped as they are read.
 
 use crate::spelling;
 
 pub const BROKER_KEYS: [&str; 2] = ["bootstrap.servers", "metadata.broker.list"];
+pub const MECHANISM_KEYS: [&str; 2] = ["sasl.mechanism", "sasl.mechanisms"];
 
-const IN_BOTH: &[&str] = &[
+const SHARED: &[&str] = &[
     "bootstrap.servers",
     "client.id",
     "enable.idempotence",
@@ -24,7 +25,7 @@ const IN_BOTH: &[&str] = &[
     "ssl.keystore.password",
 ];
 
-const IN_JAVA: &[&str] = &[
+pub const JAVA_ONLY: &[&str] = &[
     "config.providers",
     "security.providers",
     "spring.kafka.ssl.bundle",
@@ -47,7 +48,7 @@ const IN_JAVA: &[&str] = &[
     "ssl.truststore.type",
 ];
 
-const IN_LIBRDKAFKA: &[&str] = &[
+pub const LIBRDKAFKA_ONLY: &[&str] = &[
     "metadata.broker.list",
     "enable.ssl.certificate.verification",
     "https.ca.location",
@@ -74,25 +75,26 @@ const IN_LIBRDKAFKA: &[&str] = &[
 ];
 
 fn all() -> impl Iterator<Item = &'static str> {
-    [IN_BOTH, IN_JAVA, IN_LIBRDKAFKA].into_iter().flatten().copied()
+    [SHARED, JAVA_ONLY, LIBRDKAFKA_ONLY].into_iter().flatten().copied()
 }
 
+/// The usual spelling of `name`, if in any letter case it is the key of a property that this library reads.
 pub fn known_key(name: &str) -> Option<&'static str> {
     all().find(|key| key.eq_ignore_ascii_case(name))
 }
 
-/// The key that `name` is a slip of the finger away from.
+/// The known key that `name` is at most two typing mistakes away from.
 pub fn nearest_key(name: &str) -> Option<&'static str> {
     spelling::nearest(name, all()).filter(|key| strsim::osa_distance(&name.to_lowercase(), key) <= 2)
 }
 
-/// Whether `name` is some program's key for a list of brokers, or a slip of the finger away from Kafka's.
-pub fn sounds_like_brokers(name: &str) -> bool {
-    let name = name.split('[').next().unwrap_or_default();
-    let letters = String::from_iter(name.chars().filter(char::is_ascii_alphabetic)).to_ascii_lowercase();
-    let endings = ["bootstrapservers", "bootstrapserver", "bootstrap", "brokers", "brokerlist"];
-    let is_slip = letters.len() < 20 && strsim::osa_distance(&letters, endings[0]) <= 2;
-    is_slip || endings.iter().any(|ending| letters.ends_with(ending))
+/// Whether the value of a [known key](known_key) is or may hold a secret, and so must not be printed.
+pub fn is_secret(key: &str, value: &str) -> bool {
+    let key = key.trim().to_ascii_lowercase();
+    let endings = [".password", ".secret", ".jaas.config", ".command", ".extensions"];
+    let is_secret_key = holds_pem(&key) || endings.iter().any(|end| key.ends_with(end));
+    let is_url_with_login = key.ends_with(".url") && value.contains(['@', '?']);
+    (is_secret_key && !value.is_empty()) || is_url_with_login || value.contains("-----BEGIN")
 }
 
 /// Whether a `${...}` in the value can be meant just as it stands.
@@ -101,22 +103,7 @@ pub fn is_free_text(key: &str, value: &str) -> bool {
     endings.iter().any(|end| key.ends_with(end)) || (key == "sasl.jaas.config" && !value.starts_with("${"))
 }
 
-pub fn is_java_only(key: &str) -> bool {
-    IN_JAVA.contains(&key)
-}
-
-pub fn is_librdkafka_only(key: &str) -> bool {
-    IN_LIBRDKAFKA.contains(&key)
-}
-
+/// Whether the value is PEM text, where other keys have a path.
 pub fn holds_pem(key: &str) -> bool {
     [".pem", ".certificates", ".chain", ".key"].iter().any(|end| key.ends_with(end))
-}
-
-/// Whether the value is a secret, or may have one in it.
-pub fn is_secret(key: &str, value: &str) -> bool {
-    let endings = [".password", ".secret", ".jaas.config", ".command", ".extensions"];
-    !value.is_empty() && (holds_pem(key) || endings.iter().any(|end| key.ends_with(end)))
-        || key.ends_with(".url") && value.contains(['@', '?'])
-        || value.contains("-----BEGIN")
 }

@@ -2,11 +2,10 @@
 
 use super::keys::known_key;
 
-const PREFIX: &str = "spring.kafka.";
 /// Each of an application's clients may have settings of its own.
 const CLIENTS: [&str; 4] = ["consumer.", "producer.", "admin.", "streams."];
 
-/// Spring's names as [`relaxed`] leaves them, and Kafka's.
+/// Spring's name, in lower case and without `-` and `_`, and Kafka's. Spring takes `key-store` and `keyStore` alike.
 const NAMES: [(&str, &str); 17] = [
     ("bootstrapservers", "bootstrap.servers"),
     ("clientid", "client.id"),
@@ -30,8 +29,8 @@ const NAMES: [(&str, &str); 17] = [
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SpringName {
     pub key: &'static str,
-    /// One of [`CLIENTS`], or empty for all of them.
-    pub client: &'static str,
+    /// One of [`CLIENTS`], or `None` for all of them.
+    pub client: Option<&'static str>,
     /// It stands under `properties`, which Spring hands to Kafka's client as they are.
     pub is_passed_through: bool,
 }
@@ -39,23 +38,18 @@ pub struct SpringName {
 impl SpringName {
     /// `None` for any name that is not Spring's for a setting that concerns us.
     pub fn parse(name: &str) -> Option<Self> {
-        let rest = name.strip_prefix(PREFIX)?;
-        let client = CLIENTS.into_iter().find(|client| rest.starts_with(client)).unwrap_or_default();
-        let rest = &rest[client.len()..];
+        let rest = name.strip_prefix("spring.kafka.")?;
+        let client = CLIENTS.into_iter().find(|client| rest.starts_with(client));
+        let rest = &rest[client.map_or(0, str::len)..];
         if let Some(key) = rest.strip_prefix("properties") {
             let key = known_key(key.trim_matches(['.', '[', ']']))?;
             return Some(Self { key, client, is_passed_through: true });
         }
         // A list may be given item by item, as in bootstrap-servers[0].
-        let own_name = relaxed(rest.split('[').next()?);
+        let own_name = rest.split('[').next()?.replace(['-', '_'], "").to_ascii_lowercase();
         let (_, key) = NAMES.into_iter().find(|(name, _)| *name == own_name)?;
         Some(Self { key, client, is_passed_through: false })
     }
-}
-
-/// Spring takes `key-store`, `keyStore` and `key_store` alike.
-fn relaxed(name: &str) -> String {
-    name.replace(['-', '_'], "").to_ascii_lowercase()
 }
 
 /// The path in a location such as `file:/etc/trust.jks`.

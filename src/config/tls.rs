@@ -1,19 +1,22 @@
 //! Whom to trust, who we are, and which TLS to speak.
 
-use super::properties::{Properties, Property};
-use super::stores::{self, Identity, Trust};
+use rustls::SupportedProtocolVersion;
+use rustls::version::{TLS12, TLS13};
+
+use super::properties::Properties;
+use super::stores::{ClientKey, Trust, client_keys};
 use crate::Result;
 
-#[derive(Debug)]
+const HOST_CHECK: &str = "ssl.endpoint.identification.algorithm";
+
 pub struct TlsSettings {
     pub trust: Trust,
-    pub identities: Vec<Identity>,
+    pub client_keys: Vec<ClientKey>,
     pub checks_host: bool,
-    /// The config asks that any certificate be taken. It gets no more than an unchecked host name.
+    /// The config asks that any certificate be accepted. That turns off only the check of the host name.
     pub asks_for_blind_trust: bool,
-    pub tls_1_2: bool,
-    pub tls_1_3: bool,
-    /// By Java's names or OpenSSL's. Empty for all.
+    pub versions: Vec<&'static SupportedProtocolVersion>,
+    /// By Java's names or OpenSSL's, in upper case. Empty for all.
     pub cipher_suites: Vec<String>,
 }
 
@@ -30,48 +33,46 @@ impl TlsSettings {
             "ssl.providers",
             "ssl.sigalgs.list",
         ])?;
-        // The content tells these three apart, but any other type would have us look for keys in the wrong place.
-        for kind in ["ssl.truststore.type", "ssl.keystore.type"].iter().filter_map(|key| properties.get(key)) {
-            kind.one_of(&[("JKS", ()), ("PKCS12", ()), ("PEM", ())])?;
+        // The content tells these three apart. Any other type, such as PKCS11, keeps its keys somewhere else.
+        for key in ["ssl.truststore.type", "ssl.keystore.type"] {
+            properties.choice(key, &["JKS", "PKCS12", "PEM"])?;
         }
-        let authorities = ["ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem"];
+        let trust_keys = ["ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem"];
         let asks_for_blind_trust = properties.flag("enable.ssl.certificate.verification")? == Some(false);
-        let (tls_1_2, tls_1_3) = versions(properties)?;
         Ok(Self {
-            trust: properties
-                .newest(&authorities)
-                .map_or(Ok(Trust::System), |found| stores::trust(found, properties))?,
-            identities: stores::identities(properties)?,
+            versions: versions(properties)?,
+            trust: Trust::new(properties, &trust_keys)?,
+            client_keys: client_keys(properties)?,
             checks_host: checks_host(properties)? && !asks_for_blind_trust,
             asks_for_blind_trust,
-            tls_1_2,
-            tls_1_3,
-            cipher_suites: properties.get("ssl.cipher.suites").map(list).transpose()?.unwrap_or_default(),
+            cipher_suites: names(properties.text("ssl.cipher.suites")?.unwrap_or_default()),
         })
     }
 }
 
+/// librdkafka turns the check off with `none`, and Java with an empty value.
 fn checks_host(properties: &Properties) -> Result<bool> {
-    const KEY: &str = "ssl.endpoint.identification.algorithm";
-    match properties.get(KEY) {
-        Some(algorithm) => algorithm.one_of(&[("https", true), ("none", false)]),
-        None => Ok(!properties.is_blank(KEY)),
-    }
+    let algorithm = properties.choice(HOST_CHECK, &["https", "none"])?;
+    Ok(algorithm != Some("none") && !properties.is_set_to_nothing(HOST_CHECK))
 }
 
-fn versions(properties: &Properties) -> Result<(bool, bool)> {
+fn versions(properties: &Properties) -> Result<Vec<&'static SupportedProtocolVersion>> {
     let Some(enabled) = properties.get("ssl.enabled.protocols") else {
         // In Java this one names the newest version to offer.
-        return Ok((true, !properties.text("ssl.protocol")?.is_some_and(|name| name.eq_ignore_ascii_case("TLSv1.2"))));
+        let newest = properties.text("ssl.protocol")?.unwrap_or_default();
+        return Ok(if newest.eq_ignore_ascii_case("TLSv1.2") { vec![&TLS12] } else { vec![&TLS12, &TLS13] });
     };
-    let names = list(enabled)?;
-    match ["TLSV1.2", "TLSV1.3"].map(|version| names.iter().any(|name| name == version)) {
-        [false, false] => Err(enabled.wrong("has neither TLSv1.2 nor TLSv1.3, and older versions are not supported")),
-        versions => Ok(versions.into()),
+    let versions = Vec::from_iter(names(enabled.text()?).iter().filter_map(|name| match name.as_str() {
+        "TLSV1.2" => Some(&TLS12),
+        "TLSV1.3" => Some(&TLS13),
+        _ => None,
+    }));
+    if versions.is_empty() {
+        return Err(enabled.error("has neither TLSv1.2 nor TLSv1.3, and older versions are not supported"));
     }
+    Ok(versions)
 }
 
-fn list(property: &Property) -> Result<Vec<String>> {
-    let names = property.text()?.split([',', ':', ' ']).filter(|name| !name.is_empty());
-    Ok(names.map(str::to_ascii_uppercase).collect())
+fn names(list: &str) -> Vec<String> {
+    list.split([',', ':', ' ']).filter(|name| !name.is_empty()).map(str::to_ascii_uppercase).collect()
 }

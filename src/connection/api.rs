@@ -1,16 +1,16 @@
 //! The requests that this client sends: the versions it speaks, and the layout of each response.
 //!
 //! The ranges are kept by hand, since a newer version can change a request's meaning (names become ids, one key
-//! becomes a list). A layout need only be right within its range.
+//! becomes a list). A layout has the fields of Kafka's `NAMEResponse.json`, and need only be right within its range.
 
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
 
 use super::layout::Field::{self, *};
-use super::layout::holds;
+use super::layout::starts_with_struct;
 use crate::{Code, Error, Result};
 
 pub trait Api: Encodable + HeaderVersion + Send + Sync {
@@ -18,7 +18,7 @@ pub trait Api: Encodable + HeaderVersion + Send + Sync {
     const KEY: i16;
     const NAME: &str;
     const SPOKEN: RangeInclusive<i16>;
-    const RESPONSE: &[Field];
+    const RESPONSE_LAYOUT: &[Field];
 
     fn throttle_ms(response: &Self::Response) -> i32;
 }
@@ -27,49 +27,54 @@ pub trait Api: Encodable + HeaderVersion + Send + Sync {
 pub fn decode_response<R: Api>(mut frame: Bytes, version: i16) -> Result<R::Response> {
     let malformed = || Error::failed(Code::Protocol, format!("its answer to {} v{version} is malformed", R::NAME));
     let header_version = R::Response::header_version(version);
-    if !holds(&frame, &[Fixed(4)], version, header_version >= 1) {
+    if !starts_with_struct(&frame, &[CORRELATION_ID], version, header_version >= 1) {
         return Err(malformed());
     }
     ResponseHeader::decode(&mut frame, header_version).map_err(|_| malformed())?;
-    if !holds(&frame, R::RESPONSE, version, R::header_version(version) >= 2) {
+    // The request's header tells, since a response to ApiVersions has the old header even in a flexible version.
+    let is_flexible = R::header_version(version) >= 2;
+    if !starts_with_struct(&frame, R::RESPONSE_LAYOUT, version, is_flexible) {
         return Err(malformed());
     }
     R::Response::decode(&mut frame, version).map_err(|_| malformed())
 }
 
 macro_rules! api {
-    ($name:ident, $request:ty => $answer:ty, $spoken:expr, $layout:expr) => {
-        api!($name, $request => $answer, $spoken, $layout, |response| response.throttle_time_ms);
+    ($request:ty, $spoken:expr, $layout:expr) => {
+        api!($request, $spoken, $layout, |response| response.throttle_time_ms);
     };
-    ($name:ident, $request:ty => $answer:ty, $spoken:expr, $layout:expr, |$response:ident| $throttle:expr) => {
+    ($request:ty, $spoken:expr, $layout:expr, |$response:ident| $throttle_ms:expr) => {
         impl Api for $request {
-            type Response = $answer;
-            const KEY: i16 = ApiKey::$name as i16;
-            const NAME: &str = stringify!($name);
+            type Response = <Self as Request>::Response;
+            const KEY: i16 = <Self as Request>::KEY;
+            const NAME: &str = stringify!($request).split_at(stringify!($request).len() - "Request".len()).0;
             const SPOKEN: RangeInclusive<i16> = $spoken;
-            const RESPONSE: &[Field] = &$layout;
+            const RESPONSE_LAYOUT: &[Field] = &$layout;
 
-            fn throttle_ms($response: &Self::Response) -> i32 {
-                $throttle
+            fn throttle_ms($response: &<Self as Api>::Response) -> i32 {
+                $throttle_ms
             }
         }
     };
 }
 
-const THROTTLE: Field = Fixed(4);
-const ERROR: Field = Fixed(2);
+const INT8: Field = Fixed(1);
+const INT16: Field = Fixed(2);
 const INT32: Field = Fixed(4);
 const INT64: Field = Fixed(8);
-const BOOL: Field = Fixed(1);
 const UUID: Field = Fixed(16);
+const BOOL: Field = INT8;
+const ERROR: Field = INT16;
+const THROTTLE: Field = INT32;
+const CORRELATION_ID: Field = INT32;
 
-const FEATURES: Field = List(&[Text, Fixed(4)]);
+const FEATURES: Field = Array(&[Str, INT16, INT16]);
 api!(
-    ApiVersions, ApiVersionsRequest => ApiVersionsResponse,
+    ApiVersionsRequest,
     0..=3,
     [
         ERROR,
-        List(&[Fixed(6)]),
+        Array(&[INT16, INT16, INT16]),
         Since(1, &THROTTLE),
         Tagged(0, &FEATURES),
         Tagged(1, &INT64),
@@ -78,27 +83,18 @@ api!(
     ]
 );
 
-const PARTITION_METADATA: Field = List(&[ERROR, INT32, INT32, INT32, Int32s, Int32s, Int32s]);
-api!(
-    Metadata, MetadataRequest => MetadataResponse,
-    8..=12,
-    [
-        THROTTLE,
-        List(&[INT32, Text, INT32, Text]),
-        Text,
-        INT32,
-        List(&[ERROR, Text, Since(10, &UUID), BOOL, PARTITION_METADATA, INT32]),
-        Until(10, &INT32),
-    ]
-);
+const BROKERS: Field = Array(&[INT32, Str, INT32, Str]);
+const PARTITION_METADATA: Field = Array(&[ERROR, INT32, INT32, INT32, Int32s, Int32s, Int32s]);
+const TOPIC_METADATA: Field = Array(&[ERROR, Str, Since(10, &UUID), BOOL, PARTITION_METADATA, INT32]);
+api!(MetadataRequest, 8..=12, [THROTTLE, BROKERS, Str, INT32, TOPIC_METADATA, Until(10, &INT32)]);
 
-api!(ListOffsets, ListOffsetsRequest => ListOffsetsResponse, 4..=6, [THROTTLE, List(&[Text, List(&[INT32, ERROR, INT64, INT64, INT32])])]);
+api!(ListOffsetsRequest, 4..=6, [THROTTLE, Array(&[Str, Array(&[INT32, ERROR, INT64, INT64, INT32])])]);
 
-const FETCHED_PARTITIONS: Field = List(&[
+const FETCHED_PARTITIONS: Field = Array(&[
     INT32,
     ERROR,
-    Fixed(24),
-    List(&[INT64, INT64]),
+    Fixed(24), // The high watermark, the last stable offset and the log start offset.
+    Array(&[INT64, INT64]),
     Since(11, &INT32),
     Blob,
     Tagged(0, &Struct(&[INT32, INT64])),
@@ -106,62 +102,36 @@ const FETCHED_PARTITIONS: Field = List(&[
     Tagged(2, &Struct(&[INT64, INT32])),
 ]);
 // zstd needs version 10.
-api!(
-    Fetch, FetchRequest => FetchResponse,
-    10..=13,
-    [THROTTLE, ERROR, INT32, List(&[Until(12, &Text), Since(13, &UUID), FETCHED_PARTITIONS])]
-);
+api!(FetchRequest, 10..=13, [THROTTLE, ERROR, INT32, Array(&[Until(12, &Str), Since(13, &UUID), FETCHED_PARTITIONS])]);
 
-api!(
-    OffsetForLeaderEpoch, OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse,
-    3..=4,
-    [THROTTLE, List(&[Text, List(&[ERROR, INT32, INT32, INT64])])]
-);
+api!(OffsetForLeaderEpochRequest, 3..=4, [THROTTLE, Array(&[Str, Array(&[ERROR, INT32, INT32, INT64])])]);
 
-const CONFIG_ENTRIES: Field =
-    List(&[Text, Text, Fixed(3), List(&[Text, Text, BOOL]), Since(3, &BOOL), Since(3, &Text)]);
-api!(DescribeConfigs, DescribeConfigsRequest => DescribeConfigsResponse, 1..=4, [THROTTLE, List(&[ERROR, Text, BOOL, Text, CONFIG_ENTRIES])]);
+const CONFIGS: Field = Array(&[Str, Str, BOOL, INT8, BOOL, Array(&[Str, Str, INT8]), Since(3, &INT8), Since(3, &Str)]);
+api!(DescribeConfigsRequest, 1..=4, [THROTTLE, Array(&[ERROR, Str, INT8, Str, CONFIGS])]);
 
-api!(InitProducerId, InitProducerIdRequest => InitProducerIdResponse, 0..=4, [THROTTLE, ERROR, INT64, Fixed(2)]);
+api!(InitProducerIdRequest, 0..=4, [THROTTLE, ERROR, INT64, INT16]);
 
 // zstd needs version 7. The body is encoded by hand, in the layout that ends with version 8.
-const PRODUCED_PARTITIONS: Field = List(&[INT32, ERROR, Fixed(24), Since(8, &List(&[INT32, Text])), Since(8, &Text)]);
-api!(Produce, ProduceRequest => ProduceResponse, 7..=8, [List(&[Text, PRODUCED_PARTITIONS]), THROTTLE]);
+const PRODUCED: Field = Array(&[INT32, ERROR, INT64, INT64, INT64, Since(8, &Array(&[INT32, Str])), Since(8, &Str)]);
+api!(ProduceRequest, 7..=8, [Array(&[Str, PRODUCED]), THROTTLE]);
 
 // Version 4 lets the broker choose the replication factor.
-api!(CreateTopics, CreateTopicsRequest => CreateTopicsResponse, 4..=4, [THROTTLE, List(&[Text, ERROR, Text])]);
+api!(CreateTopicsRequest, 4..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
 
-api!(FindCoordinator, FindCoordinatorRequest => FindCoordinatorResponse, 1..=3, [THROTTLE, ERROR, Text, INT32, Text, INT32]);
+api!(FindCoordinatorRequest, 1..=3, [THROTTLE, ERROR, Str, INT32, Str, INT32]);
+api!(OffsetCommitRequest, 6..=8, [THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]);
+api!(OffsetFetchRequest, 7..=7, [THROTTLE, Array(&[Str, Array(&[INT32, INT64, INT32, Str, ERROR])]), ERROR]);
+api!(OffsetDeleteRequest, 0..=0, [ERROR, THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]);
+api!(ListGroupsRequest, 3..=5, [THROTTLE, ERROR, Array(&[Str, Str, Since(4, &Str), Since(5, &Str)])]);
 
-api!(OffsetCommit, OffsetCommitRequest => OffsetCommitResponse, 6..=8, [THROTTLE, List(&[Text, List(&[INT32, ERROR])])]);
+const CLASSIC_MEMBERS: Field = Array(&[Str, Str, Str, Str, Blob, Blob]);
+api!(DescribeGroupsRequest, 4..=5, [THROTTLE, Array(&[ERROR, Str, Str, Str, Str, CLASSIC_MEMBERS, INT32])]);
 
-api!(
-    OffsetFetch, OffsetFetchRequest => OffsetFetchResponse,
-    7..=7,
-    [THROTTLE, List(&[Text, List(&[INT32, INT64, INT32, Text, ERROR])]), ERROR]
-);
-
-api!(OffsetDelete, OffsetDeleteRequest => OffsetDeleteResponse, 0..=0, [ERROR, THROTTLE, List(&[Text, List(&[INT32, ERROR])])]);
-
-api!(ListGroups, ListGroupsRequest => ListGroupsResponse, 3..=5, [THROTTLE, ERROR, List(&[Text, Text, Since(4, &Text), Since(5, &Text)])]);
-
-const CLASSIC_MEMBERS: Field = List(&[Text, Text, Text, Text, Blob, Blob]);
-api!(
-    DescribeGroups, DescribeGroupsRequest => DescribeGroupsResponse,
-    4..=5,
-    [THROTTLE, List(&[ERROR, Text, Text, Text, Text, CLASSIC_MEMBERS, INT32])]
-);
-
-const ASSIGNMENT: Field = Struct(&[List(&[UUID, Text, Int32s])]);
-const CONSUMER_MEMBERS: Field =
-    List(&[Text, Text, Text, INT32, Text, Text, Texts, Text, ASSIGNMENT, ASSIGNMENT, Since(1, &BOOL)]);
-api!(
-    ConsumerGroupDescribe, ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse,
-    0..=1,
-    [THROTTLE, List(&[ERROR, Text, Text, Text, INT32, INT32, Text, CONSUMER_MEMBERS, INT32])]
-);
+const ASSIGNMENT: Field = Struct(&[Array(&[UUID, Str, Int32s])]);
+const MEMBERS: Field = Array(&[Str, Str, Str, INT32, Str, Str, Strs, Str, ASSIGNMENT, ASSIGNMENT, Since(1, &INT8)]);
+const CONSUMER_GROUPS: Field = Array(&[ERROR, Str, Str, Str, INT32, INT32, Str, MEMBERS, INT32]);
+api!(ConsumerGroupDescribeRequest, 0..=1, [THROTTLE, CONSUMER_GROUPS]);
 
 // Version 0 would switch the socket to unframed tokens.
-api!(SaslHandshake, SaslHandshakeRequest => SaslHandshakeResponse, 1..=1, [ERROR, Texts], |_response| 0);
-
-api!(SaslAuthenticate, SaslAuthenticateRequest => SaslAuthenticateResponse, 1..=2, [ERROR, Text, Blob, INT64], |_response| 0);
+api!(SaslHandshakeRequest, 1..=1, [ERROR, Strs], |_response| 0);
+api!(SaslAuthenticateRequest, 1..=2, [ERROR, Str, Blob, INT64], |_response| 0);

@@ -1,7 +1,7 @@
 //! Opening a connection, up to the point where it takes any request.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicI32;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
 
 use kafka_protocol::ResponseError;
@@ -10,19 +10,23 @@ use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::pipe::Pipe;
+use super::pipeline::Pipeline;
 use super::sasl::{self, Credentials, Sasl};
 use super::tls::Tls;
-use super::{Api, Connection, Connector, decode_response, encode};
+use super::{Api, Connection, Connector, VersionsByApiKey, at_broker, decode_response, encode};
 use crate::buffer::BufferPool;
 use crate::config::{Address, Config};
 use crate::{Code, Error, Result};
 
-const MAX_DIAL: Duration = Duration::from_secs(10);
+/// For TCP, TLS and the login together. Less would fail on slow links, and more would delay trying the next broker.
+const MAX_DIAL_TIME: Duration = Duration::from_secs(10);
+/// Kafka's own default for `request.timeout.ms`.
 const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// A broker in the same region answers within this.
 const MAX_NEAR_ROUND_TRIP: Duration = Duration::from_millis(10);
-/// The part of a SASL session that is used. The broker hangs up on the first request after its end.
-const SESSION_USED: f64 = 0.8;
+/// A broker hangs up on the first request after a SASL session has ended. So a connection takes requests only for this
+/// part of its session, which leaves time for those that are under way.
+const USABLE_PART_OF_SESSION: f64 = 0.8;
 
 pub struct Dialer {
     pub config: Config,
@@ -30,25 +34,25 @@ pub struct Dialer {
     pool: BufferPool,
     tls: Option<Tls>,
     sasl: Option<Sasl>,
-    shortest_round_trip: Mutex<Duration>,
+    is_near: AtomicBool,
 }
 
 impl Dialer {
     pub fn new(config: Config, connector: Arc<dyn Connector>, pool: BufferPool) -> Result<Self> {
-        let security = config.security()?;
+        let security = config.load_security()?;
         let tls = security.tls.map(Tls::new).transpose()?;
         let sasl = security.sasl.map(|settings| Sasl::new(settings, config.timeout.min(MAX_SILENCE)));
-        Ok(Self { config, connector, pool, tls, sasl, shortest_round_trip: Mutex::new(Duration::MAX) })
+        Ok(Self { config, connector, pool, tls, sasl, is_near: AtomicBool::new(false) })
     }
 
-    /// How long a broker may stay silent while a reply is due.
+    /// How long a broker may stay silent while a response is due.
     pub fn patience(&self) -> Duration {
         self.config.timeout.min(MAX_SILENCE)
     }
 
     /// Whether no broker has yet answered as fast as one in the same region would.
     pub fn is_distant(&self) -> bool {
-        *self.shortest_round_trip.lock() > MAX_NEAR_ROUND_TRIP
+        !self.is_near.load(Ordering::Relaxed)
     }
 
     pub async fn dial(&self, address: &Address) -> Result<Connection> {
@@ -56,7 +60,7 @@ impl Dialer {
             Some(sasl) => Some(sasl.credentials().await?),
             None => None,
         };
-        let limit = self.config.timeout.min(MAX_DIAL);
+        let limit = self.config.timeout.min(MAX_DIAL_TIME);
         tokio::time::timeout(limit, self.open(address, credentials)).await.unwrap_or_else(|_| {
             Err(Error::transient(Code::Unreachable, format!("broker {address} did not answer in {limit:?}")))
         })
@@ -66,24 +70,22 @@ impl Dialer {
     pub async fn missing_login(&self, address: &Address) -> Option<Error> {
         match self.sasl {
             Some(_) => None,
-            None => sasl::demand(&self.dial(address).await.ok()?).await,
+            None => sasl::requirement(&self.dial(address).await.ok()?).await,
         }
     }
 
     async fn open(&self, address: &Address, credentials: Option<Credentials<'_>>) -> Result<Connection> {
         tracing::debug!(broker = %address, "connecting");
-        let mut socket =
-            self.connector.connect(&address.host, address.port).await.map_err(|cause| {
-                Error::transient(Code::Unreachable, format!("cannot connect to {address}: {cause}"))
-            })?;
+        let mut socket = self.connector.connect(&address.host, address.port).await.map_err(|cause| {
+            Error::transient(Code::Unreachable, format!("cannot connect to {address}: {cause}")).caused_by(cause)
+        })?;
         if let Some(tls) = &self.tls {
-            let secured = tls.secure(socket, &address.host).await;
-            socket = secured.map_err(|error| error.within(format_args!("broker {address}")))?;
+            socket = tls.handshake(socket, &address.host).await.map_err(|error| at_broker(address, error))?;
         }
         let mut connection = Connection {
             address: address.clone(),
             client_id: StrBytes::from_string(self.config.client_id.clone()),
-            pipe: Pipe::new(socket, self.pool.clone()),
+            pipeline: Pipeline::new(socket, self.pool.clone()),
             offered: Default::default(),
             next_correlation_id: AtomicI32::new(0),
             patience: self.patience(),
@@ -91,54 +93,52 @@ impl Dialer {
             muted_until: Mutex::new(Instant::now()),
             retires_at: None,
         };
-        let asked = Instant::now();
-        negotiate(&mut connection).await.map_err(|error| self.explain_hang_up(error))?;
-        self.note_round_trip(asked.elapsed());
+        let asked_at = Instant::now();
+        connection.offered = offered_versions(&connection).await.map_err(|error| self.explain_hang_up(error))?;
+        self.is_near.fetch_or(asked_at.elapsed() <= MAX_NEAR_ROUND_TRIP, Ordering::Relaxed);
         if let Some(credentials) = credentials {
-            let began = Instant::now();
+            let began_at = Instant::now();
             let session = credentials.log_in(&connection).await?;
             tracing::debug!(broker = %address, ?session, "logged in");
-            connection.retires_at = session.and_then(|session| began.checked_add(session.mul_f64(SESSION_USED)));
+            connection.retires_at = session.and_then(|all| began_at.checked_add(all.mul_f64(USABLE_PART_OF_SESSION)));
         }
         Ok(connection)
     }
 
-    fn note_round_trip(&self, time: Duration) {
-        let mut shortest = self.shortest_round_trip.lock();
-        *shortest = time.min(*shortest);
-    }
-
-    /// For a failure of the first request.
+    /// Adds the likely cause to a failure of the first request.
+    ///
+    /// In TLS 1.3 our side of the handshake ends before the broker has judged our certificate. Its refusal then comes
+    /// in answer to the first request: as an alert, or as a bare reset if that overtakes the alert.
     fn explain_hang_up(&self, error: Error) -> Error {
-        match (self.tls.as_ref().map(Tls::hint_on_hang_up), error.code()) {
-            (None, "disconnected") => {
-                error.with_hint("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL")
-            }
-            // The broker's reset can overtake its alert.
-            (Some(Some(hint)), "disconnected") => Error::transient(Code::Tls, error.to_string()).with_hint(hint),
-            (Some(Some(hint)), "tls") => error.with_hint(hint),
+        let is_hang_up = error.is(Code::Disconnected);
+        if self.tls.is_none() && is_hang_up {
+            return error.with_hint("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL");
+        }
+        match self.tls.as_ref().and_then(|tls| tls.client_certificates.hint()) {
+            Some(hint) if is_hang_up => Error::transient(Code::Tls, error.to_string()).with_hint(hint),
+            Some(hint) if error.is(Code::Tls) => error.with_hint(hint),
             _ => error,
         }
     }
 }
 
 /// Brokers of one cluster differ during an upgrade, so every connection asks.
-async fn negotiate(connection: &mut Connection) -> Result<()> {
+async fn offered_versions(connection: &Connection) -> Result<VersionsByApiKey> {
+    let address = &connection.address;
     let request = ApiVersionsRequest::default()
         .with_client_software_name(StrBytes::from_static_str("kreplay"))
         .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
     let mut version = *ApiVersionsRequest::SPOKEN.end();
     let mut frame = connection.exchange::<ApiVersionsRequest>(version, vec![encode(&request, version)?]).await?;
-    // This refusal comes in the layout of version 0, whatever was asked, so it is recognised before decoding.
+    // A broker that lacks our version refuses in the layout of version 0, which would not decode as ours. So the error
+    // code, behind the correlation id, is read first.
     if frame.get(4..6) == Some(&ResponseError::UnsupportedVersion.code().to_be_bytes()) {
         version = 0;
         frame = connection.exchange::<ApiVersionsRequest>(version, Vec::new()).await?;
     }
-    let place = format!("broker {}", connection.address);
-    let response = decode_response::<ApiVersionsRequest>(frame, version).map_err(|error| error.within(&place))?;
+    let response = decode_response::<ApiVersionsRequest>(frame, version).map_err(|error| at_broker(address, error))?;
     if let Some(refusal) = ResponseError::try_from_code(response.error_code) {
-        return Err(Error::failed(Code::Unsupported, format!("{place} refused ApiVersions: {refusal}")));
+        return Err(Error::failed(Code::Unsupported, format!("broker {address} refused ApiVersions: {refusal}")));
     }
-    connection.offered = response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
-    Ok(())
+    Ok(response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect())
 }

@@ -1,21 +1,24 @@
 //! Checks that a response holds all that its counts claim, before `kafka-protocol` decodes it.
 //!
-//! That crate allocates each array by its count on the wire, and a failed allocation aborts the process.
+//! That crate allocates each array by its count on the wire, and a failed allocation aborts the process. So one
+//! broken answer could end a run with no error.
 
-/// Decoded elements are up to 250 bytes each, however small they are on the wire.
+use bytes::Buf;
+
+/// Bounds the memory for one decoded response: an element takes up to 250 bytes, however small it is on the wire.
 const MAX_ELEMENTS: usize = 1_000_000;
-/// What an unknown tagged field costs to keep, in elements.
+/// What the decoder needs to keep an unknown tagged field, in elements.
 const TAG_COST: usize = 2;
 
 /// One field of a response, or a run of fixed-size ones.
 pub enum Field {
     Fixed(usize),
-    Text,
+    Str,
     Blob,
     Int32s,
-    Texts,
-    /// An array of structs.
-    List(&'static [Field]),
+    Strs,
+    /// An array of structs with these fields.
+    Array(&'static [Field]),
     Struct(&'static [Field]),
     Since(i16, &'static Field),
     Until(i16, &'static Field),
@@ -23,76 +26,72 @@ pub enum Field {
     Tagged(usize, &'static Field),
 }
 
-/// Whether `bytes` begin with a whole struct of these `fields`.
-pub fn holds(bytes: &[u8], fields: &[Field], version: i16, flexible: bool) -> bool {
-    Walk { bytes, version, flexible, elements_left: MAX_ELEMENTS }.fields(fields).is_some()
+/// Whether `bytes` begin with a whole struct of these `fields`. A flexible version has varint lengths and tags.
+pub fn starts_with_struct(bytes: &[u8], fields: &[Field], version: i16, is_flexible: bool) -> bool {
+    LayoutCursor { bytes, version, is_flexible, elements_left: MAX_ELEMENTS }.skip_struct(fields).is_some()
 }
 
-struct Walk<'a> {
+/// Each method consumes one item, and gives `None` if the bytes or the allowance of elements run out.
+struct LayoutCursor<'a> {
     bytes: &'a [u8],
     version: i16,
-    flexible: bool,
+    is_flexible: bool,
     elements_left: usize,
 }
 
-impl Walk<'_> {
-    fn fields(&mut self, fields: &[Field]) -> Option<()> {
-        fields.iter().try_for_each(|field| self.field(field))?;
-        if !self.flexible {
-            return Some(());
-        }
-        for _ in 0..self.varint()? {
-            self.spend(TAG_COST)?;
-            let (tag, size) = (self.varint()?, self.varint()?);
-            let after = self.bytes.get(size..)?;
-            for field in fields {
-                if let Field::Tagged(known, inner) = field
-                    && *known == tag
-                {
-                    self.field(inner).filter(|()| self.bytes.len() == after.len())?;
-                }
+impl LayoutCursor<'_> {
+    fn skip_struct(&mut self, fields: &[Field]) -> Option<()> {
+        fields.iter().try_for_each(|field| self.skip_field(field))?;
+        let tags = if self.is_flexible { self.varint()? } else { 0 };
+        for _ in 0..tags {
+            self.elements_left = self.elements_left.checked_sub(TAG_COST)?;
+            let tag = self.varint()?;
+            let size = self.varint()?;
+            let stated_rest = self.bytes.len().checked_sub(size)?;
+            match fields.iter().find(|field| matches!(field, Field::Tagged(known, _) if *known == tag)) {
+                Some(Field::Tagged(_, inner)) => self.skip_field(inner)?,
+                _ => self.skip(size)?,
             }
-            self.bytes = after;
+            if self.bytes.len() != stated_rest {
+                return None;
+            }
         }
         Some(())
     }
 
-    fn field(&mut self, field: &Field) -> Option<()> {
+    fn skip_field(&mut self, field: &Field) -> Option<()> {
         match field {
             Field::Fixed(size) => self.skip(*size),
-            Field::Text => self.length::<2>().and_then(|size| self.skip(size)),
-            Field::Blob => self.length::<4>().and_then(|size| self.skip(size)),
-            Field::Int32s => self.length::<4>().and_then(|count| self.skip(count.checked_mul(4)?)),
-            Field::Texts => (0..self.count()?).try_for_each(|_| self.field(&Field::Text)),
-            Field::List(fields) => (0..self.count()?).try_for_each(|_| self.fields(fields)),
-            Field::Struct(fields) => self.fields(fields),
-            Field::Since(version, inner) if self.version >= *version => self.field(inner),
-            Field::Until(version, inner) if self.version <= *version => self.field(inner),
+            Field::Str => self.length(2).and_then(|size| self.skip(size)),
+            Field::Blob => self.length(4).and_then(|size| self.skip(size)),
+            Field::Int32s => self.length(4).and_then(|count| self.skip(count.checked_mul(4)?)),
+            Field::Strs => (0..self.element_count()?).try_for_each(|_| self.skip_field(&Field::Str)),
+            Field::Array(fields) => (0..self.element_count()?).try_for_each(|_| self.skip_struct(fields)),
+            Field::Struct(fields) => self.skip_struct(fields),
+            Field::Since(version, inner) if self.version >= *version => self.skip_field(inner),
+            Field::Until(version, inner) if self.version <= *version => self.skip_field(inner),
             Field::Since(..) | Field::Until(..) | Field::Tagged(..) => Some(()),
         }
     }
 
-    fn count(&mut self) -> Option<usize> {
-        let count = self.length::<4>()?;
-        self.spend(count).map(|()| count)
-    }
-
-    fn spend(&mut self, elements: usize) -> Option<()> {
-        self.elements_left = self.elements_left.checked_sub(elements)?;
-        Some(())
+    fn element_count(&mut self) -> Option<usize> {
+        let count = self.length(4)?;
+        self.elements_left = self.elements_left.checked_sub(count)?;
+        Some(count)
     }
 
     fn skip(&mut self, size: usize) -> Option<()> {
-        self.bytes.split_off(..size).map(|_| ())
+        self.bytes.split_off(..size).map(drop)
     }
 
-    /// A null counts as empty.
-    fn length<const WIDTH: usize>(&mut self) -> Option<usize> {
-        if self.flexible {
+    /// A length that takes `width` bytes, unless the version is flexible. A null counts as empty.
+    fn length(&mut self, width: usize) -> Option<usize> {
+        if self.is_flexible {
             return Some(self.varint()?.saturating_sub(1));
         }
-        let bytes = self.bytes.split_off(..WIDTH)?;
-        Some(if bytes[0] >= 0x80 { 0 } else { bytes.iter().fold(0, |sum, &byte| sum << 8 | usize::from(byte)) })
+        let is_null = *self.bytes.first()? >= 0x80;
+        let length = self.bytes.try_get_uint(width).ok()?;
+        Some(if is_null { 0 } else { length as usize })
     }
 
     fn varint(&mut self) -> Option<usize> {

@@ -20,7 +20,7 @@ pub struct TcpConnector;
 impl Connector for TcpConnector {
     fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Socket>>> {
         Box::pin(async move {
-            // A static binary in an empty container has no /etc/hosts to resolve this name.
+            // A static binary in an empty container has no /etc/hosts by which to resolve `localhost`.
             let stream = if host.eq_ignore_ascii_case("localhost") {
                 match TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
                     Ok(stream) => stream,

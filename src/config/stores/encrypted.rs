@@ -8,56 +8,57 @@ use pkcs8::pkcs5::pbes2;
 use pkcs12::kdf::{Pkcs12KeyType, derive_key_utf8};
 use pkcs12::pbe_params::{EncryptedPrivateKeyInfo, Pkcs12PbeParams};
 
-use super::{Password, wrong};
+use super::{Password, invalid};
 use crate::{Error, Result};
 
-/// Far above any tool's default, and still seconds of work.
+/// Bounds the work that a file can ask for at a few seconds, far above what any tool chooses.
 const MAX_ITERATIONS: u32 = 2_000_000;
 
 fn unsupported() -> Error {
-    wrong("its private key is encrypted in a way that is not supported")
+    invalid("its private key is encrypted in a way that is not supported")
         .with_hint("convert it with openssl pkcs8 -topk8 -v2 aes256")
 }
 
 /// PBES2, which is OpenSSL's default, or PBE-SHA1-3DES, which is what Kafka reads on Java 17.
 pub fn pkcs8(der: &[u8], password: Password<'_>) -> Result<Vec<u8>> {
     let text = password.text.ok_or_else(|| password.rejected())?;
-    let sealed = EncryptedPrivateKeyInfo::from_der(der).map_err(|_| unsupported())?;
-    let (scheme, data) = (&sealed.encryption_algorithm, sealed.encrypted_data.as_bytes());
-    let parameters = scheme.parameters.to_der().map_err(|_| unsupported())?;
-    let key = if scheme.oid == pbes2::PBES2_OID {
-        let is_bounded = |kdf: &pbes2::Kdf| kdf.pbkdf2().is_some_and(|kdf| kdf.iteration_count <= MAX_ITERATIONS);
-        let parameters = pbes2::Parameters::from_der(&parameters).ok().filter(|parameters| is_bounded(&parameters.kdf));
-        parameters.ok_or_else(unsupported)?.decrypt(text, data).ok()
-    } else if scheme.oid == pkcs12::PKCS_12_PBE_WITH_SHAAND3_KEY_TRIPLE_DES_CBC {
-        let parameters = Pkcs12PbeParams::from_der(&parameters).ok();
-        let Pkcs12PbeParams { salt, iterations } = parameters
-            .filter(|found| (1..=MAX_ITERATIONS as i32).contains(&found.iterations))
-            .ok_or_else(unsupported)?;
+    let info = EncryptedPrivateKeyInfo::from_der(der).map_err(|_| unsupported())?;
+    let data = info.encrypted_data.as_bytes();
+    let parameters = info.encryption_algorithm.parameters.to_der().map_err(|_| unsupported())?;
+    let key = if info.encryption_algorithm.oid == pbes2::PBES2_OID
+        && let Ok(scheme) = pbes2::Parameters::from_der(&parameters)
+        && scheme.kdf.pbkdf2().is_some_and(|kdf| kdf.iteration_count <= MAX_ITERATIONS)
+    {
+        scheme.decrypt(text, data).ok()
+    } else if info.encryption_algorithm.oid == pkcs12::PKCS_12_PBE_WITH_SHAAND3_KEY_TRIPLE_DES_CBC
+        && let Ok(Pkcs12PbeParams { salt, iterations }) = Pkcs12PbeParams::from_der(&parameters)
+        && (1..=MAX_ITERATIONS as i32).contains(&iterations)
+    {
         let derive = |part, size| derive_key_utf8::<sha1::Sha1>(text, salt.as_bytes(), part, iterations, size).ok();
-        let secrets = derive(Pkcs12KeyType::EncryptionKey, 24).zip(derive(Pkcs12KeyType::Iv, 8));
-        secrets.and_then(|(key, iv)| decrypt::<des::TdesEde3>(&key, &iv, data))
+        let key_and_iv = derive(Pkcs12KeyType::EncryptionKey, 24).zip(derive(Pkcs12KeyType::Iv, 8));
+        key_and_iv.and_then(|(key, iv)| decrypt::<des::TdesEde3>(&key, &iv, data))
     } else {
         return Err(unsupported());
     };
     key.ok_or_else(|| password.rejected())
 }
 
-/// Under a `DEK-Info: CIPHER,IV` header, as librdkafka's instructions make it.
-pub fn traditional(scheme: &str, data: &[u8], password: Password<'_>) -> Result<Vec<u8>> {
+/// A key under the PEM header `DEK-Info: CIPHER,IV`, which is what librdkafka's instructions make.
+pub fn traditional(dek_info: &str, data: &[u8], password: Password<'_>) -> Result<Vec<u8>> {
     let text = password.text.ok_or_else(|| password.rejected())?;
-    let (cipher, hex) = scheme.split_once(',').ok_or_else(unsupported)?;
+    let (cipher, hex) = dek_info.split_once(',').ok_or_else(unsupported)?;
+    // The IV is one block of the cipher: 8 bytes or 16.
     let number = u128::from_str_radix(hex, 16).ok().filter(|_| matches!(hex.len(), 16 | 32)).ok_or_else(unsupported)?;
     let iv = &number.to_be_bytes()[16 - hex.len() / 2..];
     // OpenSSL's EVP_BytesToKey, with one round.
     let block = |last: &[u8]| Md5::new().chain_update(last).chain_update(text).chain_update(&iv[..8]).finalize();
     let first = block(&[]);
-    let key = [first, block(&first)].concat();
+    let derived = [first, block(&first)].concat();
     let key = match cipher {
-        "DES-EDE3-CBC" => decrypt::<des::TdesEde3>(&key[..24], iv, data),
-        "AES-128-CBC" => decrypt::<aes::Aes128>(&key[..16], iv, data),
-        "AES-192-CBC" => decrypt::<aes::Aes192>(&key[..24], iv, data),
-        "AES-256-CBC" => decrypt::<aes::Aes256>(&key, iv, data),
+        "DES-EDE3-CBC" => decrypt::<des::TdesEde3>(&derived[..24], iv, data),
+        "AES-128-CBC" => decrypt::<aes::Aes128>(&derived[..16], iv, data),
+        "AES-192-CBC" => decrypt::<aes::Aes192>(&derived[..24], iv, data),
+        "AES-256-CBC" => decrypt::<aes::Aes256>(&derived, iv, data),
         _ => return Err(unsupported()),
     };
     key.ok_or_else(|| password.rejected())

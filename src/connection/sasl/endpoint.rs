@@ -1,4 +1,4 @@
-//! The client credentials grant of OAuth 2 (RFC 6749, section 4.4). It blocks.
+//! The client credentials grant of OAuth 2 (RFC 6749, section 4.4). The request blocks its thread.
 
 use std::time::Duration;
 
@@ -9,22 +9,22 @@ use serde_json::Value;
 use ureq::Agent;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::shown;
+use super::fit_to_show;
 use super::token::MAX_ANSWER_BYTES;
-use crate::config::{Endpoint, Secret, placeholder_hint};
+use crate::config::{Secret, TokenEndpoint, placeholder_hint};
 use crate::connection::tls;
 use crate::{Code, Error, Result};
 
+/// What Java's `URLEncoder` escapes.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*');
 
 /// The body of the endpoint's answer, if it grants a token.
-pub fn request(endpoint: &Endpoint, patience: Duration) -> Result<String> {
-    let escaped = |text: &str| match endpoint.encodes_credentials {
-        true => utf8_percent_encode(text, ESCAPED).to_string(),
-        false => text.into(),
-    };
-    let login = format!("{}:{}", escaped(&endpoint.client_id), escaped(endpoint.client_secret.expose()));
-    let login = Secret::new(STANDARD.encode(login));
+pub fn request(endpoint: &TokenEndpoint, patience: Duration) -> Result<String> {
+    let mut login = [endpoint.client_id.as_str(), endpoint.client_secret.expose()].map(String::from);
+    if endpoint.encodes_credentials {
+        login = login.map(|part| utf8_percent_encode(&part, ESCAPED).to_string());
+    }
+    let login = Secret::new(STANDARD.encode(login.join(":")));
     let scope = endpoint.scope.as_deref().map(|scope| ("scope", scope));
     let mut response = agent(endpoint, patience)?
         .post(endpoint.url.expose())
@@ -40,7 +40,7 @@ pub fn request(endpoint: &Endpoint, patience: Duration) -> Result<String> {
     let json: Value = body.ok().and_then(|body| serde_json::from_str(&body).ok()).unwrap_or_default();
     let reasons = ["error", "error_description"].iter().filter_map(|field| json[field].as_str());
     let reason = login.hidden_in(&String::from_iter(reasons.flat_map(|reason| [": ", reason])));
-    let message = format!("it answered {status}{}", shown(&reason, &endpoint.client_secret));
+    let message = format!("it answered {status}{}", fit_to_show(&reason, &endpoint.client_secret));
     if status.is_server_error() || status.as_u16() == 429 {
         return Err(Error::transient(Code::Token, message));
     }
@@ -50,7 +50,7 @@ pub fn request(endpoint: &Endpoint, patience: Duration) -> Result<String> {
     Err(Error::failed(Code::Token, message).with_hint(hint))
 }
 
-fn agent(endpoint: &Endpoint, patience: Duration) -> Result<Agent> {
+fn agent(endpoint: &TokenEndpoint, patience: Duration) -> Result<Agent> {
     // A redirect would take the credentials somewhere that the config does not name.
     let mut config =
         Agent::config_builder().max_redirects(0).http_status_as_error(false).timeout_global(Some(patience));

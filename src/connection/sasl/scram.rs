@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256, Sha512};
@@ -12,82 +13,105 @@ use sha2::{Digest, Sha256, Sha512};
 use crate::config::{Login, ScramHash};
 use crate::{Code, Error, Result};
 
-/// Fewer would make our proof cheap to crack. Kafka itself stops at 16,384.
+/// With fewer, our proof would be cheap to crack. With more, a broker could keep us busy; Kafka stops at 16,384.
 const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;
 
 pub struct Scram {
-    pub hash: ScramHash,
+    hash: ScramHash,
     pub login: Login,
-    /// Stretching takes milliseconds by design, and every connection is given the same salt.
-    stretched: Mutex<Option<Stretched>>,
+    /// Salting takes milliseconds by design, and every connection is given the same salt.
+    last_salted: Mutex<Option<SaltedPassword>>,
 }
 
-struct Stretched {
+struct SaltedPassword {
     salt: Vec<u8>,
     iterations: u32,
-    password: Vec<u8>,
+    bytes: Vec<u8>,
 }
 
-pub struct Opening {
-    nonce: String,
-    bare: String,
+/// The broker's first message.
+struct Challenge<'a> {
+    text: &'a str,
+    nonce: &'a str,
+    salt: Vec<u8>,
+    iterations: u32,
 }
 
-/// What the broker must answer to show that it knows the password too.
-pub struct ServerSignature(Vec<u8>);
+/// Our final message, and what the broker must answer to show that it knows the password too.
+pub struct Proof {
+    pub message: Bytes,
+    server_signature: Vec<u8>,
+}
+
+fn failed(message: impl Into<crate::Text>) -> Error {
+    Error::failed(Code::Authentication, message)
+}
+
+pub fn new_nonce() -> Result<String> {
+    let mut random = [0; 24];
+    getrandom::fill(&mut random).map_err(|cause| failed(format!("the system gives no random numbers: {cause}")))?;
+    Ok(STANDARD.encode(random))
+}
 
 impl Scram {
     pub fn new(hash: ScramHash, login: Login) -> Self {
-        Self { hash, login, stretched: Mutex::default() }
+        Self { hash, login, last_salted: Mutex::default() }
     }
 
-    pub fn open(&self) -> Result<Opening> {
-        let mut random = [0; 24];
-        getrandom::fill(&mut random).map_err(|cause| {
-            Error::failed(Code::Authentication, format!("the system gives no random numbers: {cause}"))
-        })?;
-        Ok(self.open_with(STANDARD.encode(random)))
+    pub fn mechanism(&self) -> &'static str {
+        match self.hash {
+            ScramHash::Sha256 => "SCRAM-SHA-256",
+            ScramHash::Sha512 => "SCRAM-SHA-512",
+        }
     }
 
-    fn open_with(&self, nonce: String) -> Opening {
+    pub fn first_message(&self, nonce: &str) -> Bytes {
+        format!("n,,{}", self.first_message_bare(nonce)).into()
+    }
+
+    fn first_message_bare(&self, nonce: &str) -> String {
         let user = self.login.user.replace('=', "=3D").replace(',', "=2C");
         let extension = if self.login.is_delegation_token { ",tokenauth=true" } else { "" };
-        Opening { bare: format!("n={user},r={nonce}{extension}"), nonce }
+        format!("n={user},r={nonce}{extension}")
     }
 
-    /// The last message, in answer to the broker's first.
-    pub fn prove(&self, opening: &Opening, challenge: &[u8]) -> Result<(String, ServerSignature)> {
-        let wrong = |why: String| Error::failed(Code::Authentication, format!("its SCRAM challenge {why}"));
-        let (challenge, nonce, salt, iterations) = parse(challenge).ok_or_else(|| wrong("is malformed".into()))?;
-        if nonce.strip_prefix(&opening.nonce).is_none_or(str::is_empty) {
-            return Err(wrong("does not extend our nonce".into()));
+    /// Answers the broker's `challenge` to a first message with this `nonce`.
+    pub fn prove(&self, nonce: &str, challenge: &[u8]) -> Result<Proof> {
+        let challenge = Challenge::parse(challenge).ok_or_else(|| failed("its SCRAM challenge is malformed"))?;
+        if challenge.nonce.strip_prefix(nonce).is_none_or(str::is_empty) {
+            return Err(failed("its SCRAM challenge does not extend our nonce"));
         }
+        let iterations = challenge.iterations;
         if !ITERATIONS.contains(&iterations) {
-            let (least, most) = ITERATIONS.into_inner();
-            return Err(wrong(format!("asks for {iterations} iterations, outside {least} to {most}")));
+            let (min, max) = ITERATIONS.into_inner();
+            return Err(failed(format!(
+                "its SCRAM challenge asks for {iterations} iterations, outside {min} to {max}"
+            )));
         }
-        let password = self.stretch(salt, iterations);
-        let front = format!("c=biws,r={nonce}");
-        let transcript = format!("{},{challenge},{front}", opening.bare);
+        let password = self.salted_password(challenge.salt, iterations);
+        // `biws` is the `n,,` of the first message, in base64.
+        let without_proof = format!("c=biws,r={}", challenge.nonce);
+        let auth_message = format!("{},{},{without_proof}", self.first_message_bare(nonce), challenge.text);
         let client_key = self.hmac(&password, "Client Key");
-        let mask = self.hmac(&self.digest(&client_key), &transcript);
-        let proof: Vec<u8> = client_key.iter().zip(mask).map(|(byte, mask)| byte ^ mask).collect();
-        let signature = self.hmac(&self.hmac(&password, "Server Key"), &transcript);
-        Ok((format!("{front},p={}", STANDARD.encode(proof)), ServerSignature(signature)))
+        let client_signature = self.hmac(&self.digest(&client_key), &auth_message);
+        let proof: Vec<u8> = client_key.iter().zip(client_signature).map(|(byte, mask)| byte ^ mask).collect();
+        Ok(Proof {
+            message: format!("{without_proof},p={}", STANDARD.encode(proof)).into(),
+            server_signature: self.hmac(&self.hmac(&password, "Server Key"), &auth_message),
+        })
     }
 
-    fn stretch(&self, salt: Vec<u8>, iterations: u32) -> Vec<u8> {
-        let mut kept = self.stretched.lock();
-        kept.take_if(|kept| kept.salt != salt || kept.iterations != iterations);
-        let stretched = kept.get_or_insert_with(|| {
-            let plain = self.login.password.expose().as_bytes();
-            let password = match self.hash {
-                ScramHash::Sha256 => pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(plain, &salt, iterations).to_vec(),
-                ScramHash::Sha512 => pbkdf2::pbkdf2_hmac_array::<Sha512, 64>(plain, &salt, iterations).to_vec(),
-            };
-            Stretched { salt, iterations, password }
-        });
-        stretched.password.clone()
+    fn salted_password(&self, salt: Vec<u8>, iterations: u32) -> Vec<u8> {
+        let mut last = self.last_salted.lock();
+        if let Some(last) = last.as_ref().filter(|last| last.salt == salt && last.iterations == iterations) {
+            return last.bytes.clone();
+        }
+        let password = self.login.password.expose().as_bytes();
+        let bytes = match self.hash {
+            ScramHash::Sha256 => pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(password, &salt, iterations).to_vec(),
+            ScramHash::Sha512 => pbkdf2::pbkdf2_hmac_array::<Sha512, 64>(password, &salt, iterations).to_vec(),
+        };
+        last.insert(SaltedPassword { salt, iterations, bytes }).bytes.clone()
     }
 
     fn digest(&self, bytes: &[u8]) -> Vec<u8> {
@@ -109,30 +133,24 @@ impl Scram {
     }
 }
 
-/// The whole challenge as text, and its nonce, salt and iterations.
-fn parse(challenge: &[u8]) -> Option<(&str, &str, Vec<u8>, u32)> {
-    let text = str::from_utf8(challenge).ok()?;
-    let mut fields = text.split(',');
-    let mut field = |name| fields.next()?.strip_prefix(name);
-    Some((text, field("r=")?, STANDARD.decode(field("s=")?).ok()?, field("i=")?.parse().ok()?))
-}
-
-impl Opening {
-    pub fn message(&self) -> String {
-        format!("n,,{}", self.bare)
+impl<'a> Challenge<'a> {
+    fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let text = str::from_utf8(bytes).ok()?;
+        let mut fields = text.split(',');
+        let nonce = fields.next()?.strip_prefix("r=")?;
+        let salt = STANDARD.decode(fields.next()?.strip_prefix("s=")?).ok()?;
+        let iterations = fields.next()?.strip_prefix("i=")?.parse().ok()?;
+        Some(Self { text, nonce, salt, iterations })
     }
 }
 
-impl ServerSignature {
-    pub fn check(self, verdict: &[u8]) -> Result<()> {
+impl Proof {
+    pub fn check_server(&self, verdict: &[u8]) -> Result<()> {
         let given = verdict.split(|&byte| byte == b',').next().and_then(|field| field.strip_prefix(b"v="));
-        if given.is_some_and(|given| STANDARD.decode(given).is_ok_and(|given| given == self.0)) {
+        if given.is_some_and(|given| STANDARD.decode(given).is_ok_and(|given| given == self.server_signature)) {
             return Ok(());
         }
-        Err(Error::failed(
-            Code::Authentication,
-            "it did not prove that it knows the password, so it may be an impostor",
-        ))
+        Err(failed("it did not prove that it knows the password, so it may be an impostor"))
     }
 }
 
@@ -144,20 +162,19 @@ mod tests {
     /// The example of RFC 7677, section 3.
     const CHALLENGE: &str = "r=rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0,s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096";
 
-    fn prove(challenge: &str) -> Result<(String, ServerSignature)> {
+    fn prove(challenge: &str) -> Result<Proof> {
         let login = Login { user: "user".into(), password: Secret::new("pencil"), is_delegation_token: false };
-        let scram = Scram::new(ScramHash::Sha256, login);
-        scram.prove(&scram.open_with("rOprNGfwEbeRWgbNEkqO".into()), challenge.as_bytes())
+        Scram::new(ScramHash::Sha256, login).prove("rOprNGfwEbeRWgbNEkqO", challenge.as_bytes())
     }
 
     #[test]
     fn proves_and_checks_as_the_rfc_does() {
-        let (proof, signature) = prove(CHALLENGE).unwrap();
-        assert!(proof.ends_with("hNlF$k0,p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ="), "{proof}");
+        let proof = prove(CHALLENGE).unwrap();
+        assert!(proof.message.ends_with(b"hNlF$k0,p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ="));
         for verdict in ["", "v=", "e=other-error", "v=7rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4="] {
-            assert!(ServerSignature(signature.0.clone()).check(verdict.as_bytes()).is_err(), "{verdict}");
+            assert!(proof.check_server(verdict.as_bytes()).is_err(), "{verdict}");
         }
-        signature.check(b"v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=").unwrap();
+        proof.check_server(b"v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=").unwrap();
     }
 
     #[test]

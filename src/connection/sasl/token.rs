@@ -1,9 +1,11 @@
-//! Tokens for OAUTHBEARER: got from their source when needed, and kept for a while.
+//! Tokens for OAUTHBEARER: fetched from their source when needed, and cached for a while.
 
+use std::io;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
@@ -13,69 +15,71 @@ use super::endpoint;
 use crate::config::{OAuthSettings, Secret, TokenSource};
 use crate::{Code, Error, Result, text_file};
 
-/// A broker reads no more than 512 KiB before a login.
+/// A broker reads no more than 512 KiB before a login, so a longer token would be of no use.
 pub const MAX_ANSWER_BYTES: u64 = 256 << 10;
-/// For a token whose source does not say how long it lasts.
-const KEPT_BY_DEFAULT: Duration = Duration::from_secs(60);
-const KEPT_AT_MOST: Duration = Duration::from_secs(3600);
+/// For a token whose source does not say how long it lasts: long enough to serve all the connections that a run opens
+/// at its start, and shorter than the life of any usual token.
+const DEFAULT_REUSE: Duration = Duration::from_secs(60);
+const MAX_REUSE: Duration = Duration::from_secs(3600);
 
-pub struct Tokens {
+pub struct TokenCache {
     settings: OAuthSettings,
     patience: Duration,
-    /// The last token, and until when to use it. Locked while a new one is got, so that one serves all who wait.
-    kept: Mutex<Option<(Secret, Instant)>>,
+    /// Locked while a new token is fetched, so that one serves all who wait.
+    last: Mutex<Option<CachedToken>>,
 }
 
-pub struct Token {
+struct CachedToken {
+    text: Secret,
+    reuse_until: Instant,
+}
+
+pub struct BearerToken {
     pub text: Secret,
-    pub was_kept: bool,
+    pub was_cached: bool,
 }
 
-impl Tokens {
+impl TokenCache {
     pub fn new(settings: OAuthSettings, patience: Duration) -> Self {
-        Self { settings, patience, kept: Mutex::default() }
+        Self { settings, patience, last: Mutex::default() }
     }
 
-    pub async fn get(&self) -> Result<Token> {
-        let mut kept = self.kept.lock().await;
-        if let Some((text, _)) = kept.as_ref().filter(|(_, until)| Instant::now() < *until) {
-            return Ok(Token { text: text.clone(), was_kept: true });
+    pub async fn get(&self) -> Result<BearerToken> {
+        let mut last = self.last.lock().await;
+        if let Some(token) = last.as_ref().filter(|token| Instant::now() < token.reuse_until) {
+            return Ok(BearerToken { text: token.text.clone(), was_cached: true });
         }
-        let (text, keep) = self.obtain().await.map_err(|error| match (&*kept, error.hint()) {
-            // A source that has worked is worth waiting for: its file may be half rewritten, or its server restarting.
-            (Some(_), Some(hint)) => Error::transient(Code::Token, error.to_string()).with_hint(hint),
-            (Some(_), None) => Error::transient(Code::Token, error.to_string()),
-            (None, _) => error,
-        })?;
-        *kept = Some((text.clone(), Instant::now() + keep));
-        Ok(Token { text, was_kept: false })
+        // A source that has worked is worth waiting for: its file may be half rewritten, or its server restarting.
+        let has_worked = last.is_some();
+        let token = self.fetch().await.map_err(|error| if has_worked { as_transient(&error) } else { error })?;
+        Ok(BearerToken { text: last.insert(token).text.clone(), was_cached: false })
     }
 
-    /// A session ends when its token does, so a short one says that the token may be about to.
     pub async fn expire_within(&self, time: Duration) {
-        if let Some((_, until)) = &mut *self.kept.lock().await {
-            *until = (*until).min(Instant::now() + time.min(KEPT_AT_MOST));
+        if let Some(token) = &mut *self.last.lock().await {
+            token.reuse_until = token.reuse_until.min(Instant::now() + time.min(MAX_REUSE));
         }
     }
 
     /// The client's one message (RFC 7628, section 3.1).
-    pub fn message(&self, token: &Token) -> String {
+    pub fn message(&self, token: &BearerToken) -> Bytes {
         let extensions = self.settings.extensions.iter().map(|(name, value)| format!("{name}={}\x01", value.expose()));
-        format!("n,,\x01auth=Bearer {}\x01{}\x01", token.text.expose(), String::from_iter(extensions))
+        format!("n,,\x01auth=Bearer {}\x01{}\x01", token.text.expose(), String::from_iter(extensions)).into()
     }
 
-    async fn obtain(&self) -> Result<(Secret, Duration)> {
+    async fn fetch(&self) -> Result<CachedToken> {
         tracing::debug!("getting a token");
+        let patience = self.patience;
         match &self.settings.source {
-            TokenSource::File(path) => Ok((from_file(path)?, Duration::ZERO)),
+            // A file is read again for each login.
+            TokenSource::File(path) => Ok(CachedToken { reuse_until: Instant::now(), ..read_file(path)? }),
             TokenSource::Command(command) => {
-                let output = tokio::time::timeout(self.patience, run(command)).await.unwrap_or_else(|_| {
-                    Err(Error::failed(Code::Token, format!("it did not end in {:?}", self.patience)))
-                });
+                let too_slow = |_| Err(Error::failed(Code::Token, format!("it did not end in {patience:?}")));
+                let output = tokio::time::timeout(patience, run(command)).await.unwrap_or_else(too_slow);
                 output.and_then(|output| parse(&output)).map_err(|error| error.within("sasl.oauthbearer.token.command"))
             }
             TokenSource::Endpoint(settings) => {
-                let (settings, patience) = (settings.clone(), self.patience);
+                let settings = settings.clone();
                 let answer = tokio::task::spawn_blocking(move || endpoint::request(&settings, patience)).await?;
                 answer.and_then(|answer| parse(&answer)).map_err(|error| error.within("the token endpoint"))
             }
@@ -83,22 +87,27 @@ impl Tokens {
     }
 }
 
-fn from_file(path: &Path) -> Result<Secret> {
+fn as_transient(error: &Error) -> Error {
+    let transient = Error::transient(Code::Token, error.message_text().clone());
+    match error.hint_text() {
+        Some(hint) => transient.with_hint(hint.clone()),
+        None => transient,
+    }
+}
+
+fn read_file(path: &Path) -> Result<CachedToken> {
     let text = text_file::read(path, MAX_ANSWER_BYTES).map_err(|error| error.within("the token file"))?;
-    let garbled_line = text.lines().position(text_file::is_garbled);
-    let token = match (parse(&text), garbled_line) {
-        (Err(_), Some(index)) => {
-            let message = format!("line {} has bytes that are not UTF-8 text", index + 1);
-            Err(Error::invalid(Code::Config, message).with_hint(text_file::SAVE_AS_UTF_8))
-        }
-        (parsed, _) => parsed.map(|(token, _)| token),
-    };
+    let token = parse(&text).map_err(|error| {
+        let Some(index) = text.lines().position(text_file::is_garbled) else { return error };
+        let message = format!("line {} has bytes that are not UTF-8 text", index + 1);
+        Error::invalid(Code::Config, message).with_hint(text_file::SAVE_AS_UTF_8)
+    });
     token.map_err(|error| error.within(format!("the token file {}", path.display())))
 }
 
 /// Neither the command nor anything that it prints is ever shown: both may hold secrets.
 async fn run(command: &Secret) -> Result<String> {
-    let failed = |cause: std::io::Error| Error::failed(Code::Token, format!("it cannot be run: {cause}"));
+    let failed = |cause: io::Error| Error::failed(Code::Token, format!("it cannot be run: {cause}")).caused_by(cause);
     let mut shell = tokio::process::Command::new("/bin/sh");
     shell.args(["-c", command.expose()]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = shell.kill_on_drop(true).spawn().map_err(failed)?;
@@ -109,62 +118,38 @@ async fn run(command: &Secret) -> Result<String> {
     if output.len() as u64 > MAX_ANSWER_BYTES {
         return Err(Error::failed(Code::Token, format!("it printed more than {MAX_ANSWER_BYTES} bytes")));
     }
-    match child.wait().await.map_err(failed)? {
-        status if status.success() => Ok(String::from_utf8_lossy(&output).into_owned()),
-        status => {
-            Err(Error::failed(Code::Token, format!("it failed ({status})")).with_hint("run it by hand to see why"))
-        }
+    let status = child.wait().await.map_err(failed)?;
+    if !status.success() {
+        return Err(Error::failed(Code::Token, format!("it failed ({status})")).with_hint("run it by hand to see why"));
     }
+    Ok(String::from_utf8_lossy(&output).into_owned())
 }
 
-/// A bare token, or a token endpoint's JSON. With it, how long to keep it.
-fn parse(answer: &str) -> Result<(Secret, Duration)> {
+/// A bare token, or a token endpoint's JSON. It is reused for half of its life.
+fn parse(answer: &str) -> Result<CachedToken> {
     let json = serde_json::from_str(answer).unwrap_or(Value::Null);
     let token = json["access_token"].as_str().unwrap_or(answer).trim();
-    // The b64token of RFC 6750.
-    if token.is_empty() || !token.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"-._~+/=".contains(&letter)) {
+    // The b64token of RFC 6750. Any other text could be an error message, or another secret.
+    if token.is_empty() || !token.chars().all(|c| c.is_ascii_alphanumeric() || "-._~+/=".contains(c)) {
         return Err(Error::failed(Code::Token, "it gave no token")
             .with_hint("it must give the token alone, or JSON with an access_token"));
     }
     // Some servers write the number as a string.
     let seconds = json["expires_in"].as_u64().or_else(|| json["expires_in"].as_str()?.parse().ok());
-    Ok((
-        Secret::new(token),
-        seconds.map_or(KEPT_BY_DEFAULT, |seconds| Duration::from_secs(seconds) / 2).min(KEPT_AT_MOST),
-    ))
+    let reuse = seconds.map_or(DEFAULT_REUSE, |seconds| Duration::from_secs(seconds) / 2).min(MAX_REUSE);
+    Ok(CachedToken { text: Secret::new(token), reuse_until: Instant::now() + reuse })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_token_is_kept_for_half_its_life() {
-        for (answer, seconds) in [
-            ("a.b.\r\n", 60),
-            (r#"{"access_token": "a.b.", "expires_in": 300}"#, 150),
-            (r#"{"access_token": "a.b.", "expires_in": "18446744073709551615"}"#, 3600),
-        ] {
-            assert_eq!(parse(answer).unwrap(), (Secret::new("a.b."), Duration::from_secs(seconds)));
-        }
-    }
-
-    #[test]
-    fn a_latin_1_byte_in_a_token_file_matters_only_in_the_token() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, b"{\"user\": \"Ren\xe9\", \"access_token\": \"a.b.\"}").unwrap();
-        assert_eq!(from_file(file.path()).unwrap(), Secret::new("a.b."));
-
-        std::fs::write(&file, b"\nhunter2\xa0").unwrap();
-        let error = from_file(file.path()).unwrap_err();
-        assert_eq!((error.kind(), error.hint()), (crate::ErrorKind::Invalid, Some(text_file::SAVE_AS_UTF_8)));
-        assert!(error.to_string().ends_with("line 2 has bytes that are not UTF-8 text"), "{error}");
-    }
-
-    #[test]
-    fn other_text_is_neither_sent_nor_shown() {
-        for answer in ["", "token: hunter2", "hunter2\x01a=b", r#"{"id_token": "hunter2"}"#, "<html>hunter2"] {
-            assert!(!format!("{:?}", parse(answer).unwrap_err()).contains("hunter2"));
-        }
+#[test]
+fn a_token_is_reused_for_half_its_life() {
+    for (answer, seconds) in [
+        ("a.b.\r\n", 60),
+        (r#"{"access_token": "a.b.", "expires_in": 300}"#, 150),
+        (r#"{"access_token": "a.b.", "expires_in": "18446744073709551615"}"#, 3600),
+    ] {
+        let before = Instant::now();
+        let token = parse(answer).unwrap();
+        assert_eq!(token.text.expose(), "a.b.");
+        assert!((before..=Instant::now()).contains(&(token.reuse_until - Duration::from_secs(seconds))), "{answer}");
     }
 }

@@ -1,6 +1,6 @@
 //! Name constraints for a host that a certificate gives as its common name (RFC 5280, section 4.2.1.10).
 //!
-//! webpki holds only the alternative names against them, since it never takes a common name for a host.
+//! webpki checks only the alternative names against them, since it never takes a common name for a host.
 
 use x509_parser::prelude::{GeneralName, GeneralSubtree, parse_x509_certificate};
 

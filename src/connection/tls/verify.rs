@@ -7,6 +7,7 @@
 //! - X.509 v1, signed by a certificate in the trust store;
 //! - one with no DNS name, whose common name is the host, if its issuers' name constraints allow that host.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -20,7 +21,8 @@ use x509_parser::prelude::{GeneralName, X509Certificate, X509Version, parse_x509
 
 use super::constraints;
 use crate::config::{TlsSettings, Trust, java_variable_with};
-use crate::{Code, Error, Result};
+use crate::error::text;
+use crate::{Code, Error, Remedy, Result};
 
 #[derive(Debug)]
 pub struct Verifier {
@@ -31,16 +33,23 @@ pub struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+/// What a broker has shown in a handshake, and when.
+struct ServerChain<'a> {
+    der: &'a CertificateDer<'a>,
+    certificate: X509Certificate<'a>,
+    intermediates: &'a [CertificateDer<'a>],
+    now: UnixTime,
+}
+
 impl Verifier {
     pub fn new(settings: &TlsSettings, algorithms: WebPkiSupportedAlgorithms) -> Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(settings.trust.certificates());
-        match &settings.trust {
-            _ if !roots.is_empty() => {}
-            Trust::System => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-            Trust::Only { key, .. } => {
+        if roots.is_empty() {
+            if let Trust::Only { key, .. } = &settings.trust {
                 return Err(Error::invalid(Code::Config, format!("{key} holds no valid certificate")));
             }
+            roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
         }
         let TlsSettings { checks_host, asks_for_blind_trust, .. } = *settings;
         Ok(Self { roots, trust: settings.trust.clone(), checks_host, asks_for_blind_trust, algorithms })
@@ -53,27 +62,23 @@ impl Verifier {
         }
     }
 
-    fn check_chain(
-        &self,
-        der: &CertificateDer<'_>,
-        certificate: &X509Certificate<'_>,
-        intermediates: &[CertificateDer<'_>],
-        now: UnixTime,
-    ) -> Result<()> {
-        if self.named_authorities().iter().any(|trusted| trusted == der) {
+    fn check_issuers(&self, chain: &ServerChain<'_>) -> Result<()> {
+        let ServerChain { der, certificate, intermediates, now } = chain;
+        if self.named_authorities().contains(der) {
             return Ok(());
         }
         if certificate.version() == X509Version::V1 {
             let is_vouched_for = self.named_authorities().iter().any(|issuer| self.has_signed(issuer, certificate));
             return if is_vouched_for { Ok(()) } else { Err(self.unknown_issuer(certificate)) };
         }
-        let verdict = ParsedCertificate::try_from(der).and_then(|parsed| {
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, self.algorithms.all)
+        let verdict = ParsedCertificate::try_from(*der).and_then(|parsed| {
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, *now, self.algorithms.all)
         });
         verdict.map_err(|cause| match cause {
             rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
                 self.unknown_issuer(certificate)
             }
+            // Whatever else is wrong with a self-signed certificate, the cure is to put it in the trust store.
             _ if certificate.subject() == certificate.issuer() => self.unknown_issuer(certificate),
             _ => Error::failed(Code::Tls, format!("its certificate chain is not valid: {cause}")),
         })
@@ -81,11 +86,11 @@ impl Verifier {
 
     /// An issuer with name constraints does not count, since nothing here would enforce them.
     fn has_signed(&self, issuer: &CertificateDer<'_>, certificate: &X509Certificate<'_>) -> bool {
-        let (signed, signature) = (certificate.tbs_certificate.as_ref(), &certificate.signature_value.data);
+        let signed = certificate.tbs_certificate.as_ref();
         parse(issuer).is_ok_and(|issuer| {
             issuer.subject() == certificate.issuer()
                 && matches!(issuer.name_constraints(), Ok(None))
-                && is_signature_of(&issuer, self.algorithms.all, signed, signature)
+                && is_signature_of(&issuer, self.algorithms.all, signed, &certificate.signature_value.data)
         })
     }
 
@@ -106,74 +111,59 @@ impl Verifier {
             .with_hint(hint)
     }
 
-    fn check_host(
-        &self,
-        der: &CertificateDer<'_>,
-        certificate: &X509Certificate<'_>,
-        intermediates: &[CertificateDer<'_>],
-        host: &ServerName<'_>,
-        now: UnixTime,
-    ) -> Result<()> {
-        if ParsedCertificate::try_from(der).and_then(|parsed| verify_server_name(&parsed, host)).is_ok() {
+    fn check_host(&self, chain: &ServerChain<'_>, host: &ServerName<'_>) -> Result<()> {
+        if ParsedCertificate::try_from(chain.der).and_then(|parsed| verify_server_name(&parsed, host)).is_ok() {
             return Ok(());
         }
-        let alternatives = certificate.subject_alternative_name().map_err(|_| malformed())?;
+        let alternatives = chain.certificate.subject_alternative_name().map_err(|_| malformed())?;
         let alternatives = alternatives.as_ref().map_or(&[][..], |extension| &extension.value.general_names);
-        let mut names: Vec<_> = alternatives.iter().filter_map(shown_name).collect();
-        if !alternatives.iter().any(|name| matches!(name, GeneralName::DNSName(_)))
-            && let Some(common) = certificate.subject().iter_common_name().last().and_then(|name| name.as_str().ok())
+        let has_dns_name = alternatives.iter().any(|name| matches!(name, GeneralName::DNSName(_)));
+        let common_name = chain.certificate.subject().iter_common_name().last().and_then(|name| name.as_str().ok());
+        let common_name = common_name.filter(|_| !has_dns_name);
+        if let Trust::Only { .. } = self.trust
+            && let ServerName::DnsName(host) = host
+            && common_name.is_some_and(|pattern| covers(pattern, host.as_ref()))
         {
-            if let (Trust::Only { .. }, ServerName::DnsName(host)) = (&self.trust, host)
-                && covers(common, host.as_ref())
-            {
-                return self.check_constraints(der, certificate, intermediates, host.as_ref(), now);
-            }
-            names.push(format!("CN={common}"));
+            return self.check_constraints(chain, host.as_ref());
         }
-        names.truncate(10);
-        let message = format!("its certificate is for {:?}, not for {}", names.join(", "), host.to_str());
-        Err(Error::failed(Code::Tls, message).with_hint(
-            "connect by a name that it has, or add -X ssl.endpoint.identification.algorithm=none to check only its issuer",
-        ))
+        let names = alternatives.iter().filter_map(shown_name).chain(common_name.map(|name| format!("CN={name}")));
+        let names = Vec::from_iter(names.take(10)).join(", ");
+        let no_check = Remedy::Property.set_to("ssl.endpoint.identification.algorithm=none");
+        Err(Error::failed(Code::Tls, format!("its certificate is for {names:?}, not for {}", host.to_str()))
+            .with_hint(text!["connect by a name that it has, or add ", no_check, " to check only its issuer"]))
     }
 
-    /// For a certificate that has passed [`Self::check_chain`]: some chain must have only issuers that allow `host`.
-    fn check_constraints(
-        &self,
-        der: &CertificateDer<'_>,
-        certificate: &X509Certificate<'_>,
-        intermediates: &[CertificateDer<'_>],
-        host: &str,
-        now: UnixTime,
-    ) -> Result<()> {
-        // The first needs no issuer, and the second has passed only if its issuer has no constraints.
-        if self.named_authorities().iter().any(|trusted| trusted == der) || certificate.version() == X509Version::V1 {
+    /// After [`Self::check_issuers`]: some path to a root must have only issuers whose name constraints allow `host`.
+    fn check_constraints(&self, chain: &ServerChain<'_>, host: &str) -> Result<()> {
+        let ServerChain { der, certificate, intermediates, now } = chain;
+        // One in the trust store needs no issuer, and X.509 v1 has passed only if its issuer has no constraints.
+        if self.named_authorities().contains(der) || certificate.version() == X509Version::V1 {
             return Ok(());
         }
         let check_path = |path: &VerifiedPath<'_>| {
-            let is_root =
-                |der: &&CertificateDer<'_>| anchor_from_trusted_cert(der).is_ok_and(|it| it == *path.anchor());
-            let root = self.named_authorities().iter().find(is_root);
+            let mut roots = self.named_authorities().iter();
+            let root = roots.find(|root| anchor_from_trusted_cert(root).is_ok_and(|anchor| anchor == *path.anchor()));
             let is_allowed = root.is_some_and(|root| constraints::allows(root, host))
                 && path.intermediate_certificates().all(|issuer| constraints::allows(&issuer.der(), host));
             if is_allowed { Ok(()) } else { Err(webpki::Error::NameConstraintViolation) }
         };
-        let leaf = EndEntityCert::try_from(der).map_err(|_| malformed())?;
+        let leaf = EndEntityCert::try_from(*der).map_err(|_| malformed())?;
         let usage = KeyUsage::server_auth();
         let roots = &self.roots.roots;
-        match leaf.verify_for_usage(self.algorithms.all, roots, intermediates, now, usage, None, Some(&check_path)) {
-            Ok(_) => Ok(()),
-            Err(_) => Err(Error::failed(
-                Code::Tls,
-                format!("the name constraints of its certificate's issuer rule out {host}"),
-            )
-            .with_hint("the broker needs a certificate from an issuer that may vouch for this host")),
+        if leaf
+            .verify_for_usage(self.algorithms.all, roots, intermediates, *now, usage, None, Some(&check_path))
+            .is_ok()
+        {
+            return Ok(());
         }
+        Err(Error::failed(Code::Tls, format!("the name constraints of its certificate's issuer rule out {host}"))
+            .with_hint("the broker needs a certificate from an issuer that may vouch for this host"))
     }
 }
 
 fn check_dates(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<()> {
-    let (validity, now) = (certificate.validity(), now.as_secs() as i64);
+    let validity = certificate.validity();
+    let now = now.as_secs() as i64;
     let message = if now > validity.not_after.timestamp() {
         format!("its certificate expired on {}", validity.not_after)
     } else if now < validity.not_before.timestamp() {
@@ -181,17 +171,15 @@ fn check_dates(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::failed(Code::Tls, message)
-        .with_hint("check this machine's clock; if it is right, the broker needs a new one"))
+    let hint = "check this machine's clock; if it is right, the broker needs a new one";
+    Err(Error::failed(Code::Tls, message).with_hint(hint))
 }
 
 fn shown_name(name: &GeneralName<'_>) -> Option<String> {
     match *name {
         GeneralName::DNSName(name) => Some(name.into()),
-        GeneralName::IPAddress(bytes) => {
-            let (v4, v6) = (<[u8; 4]>::try_from(bytes), <[u8; 16]>::try_from(bytes));
-            v4.map(std::net::IpAddr::from).or(v6.map(Into::into)).ok().map(|address| address.to_string())
-        }
+        GeneralName::IPAddress(bytes) if let Ok(v4) = <[u8; 4]>::try_from(bytes) => Some(IpAddr::from(v4).to_string()),
+        GeneralName::IPAddress(bytes) => Some(IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?).to_string()),
         _ => None,
     }
 }
@@ -224,7 +212,7 @@ fn malformed() -> Error {
     Error::failed(Code::Tls, "its certificate is malformed")
 }
 
-/// Carries our error through rustls, to be unwrapped behind the handshake.
+/// Carries our error through rustls, to be unwrapped once the handshake has failed.
 fn wrapped(error: Error) -> rustls::Error {
     CertificateError::Other(OtherError(Arc::new(error))).into()
 }
@@ -238,13 +226,13 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let check = || {
-            let certificate = parse(der)?;
-            check_dates(&certificate, now)?;
-            self.check_chain(der, &certificate, intermediates, now)?;
-            if self.checks_host { self.check_host(der, &certificate, intermediates, host, now) } else { Ok(()) }
-        };
-        check().map(|()| ServerCertVerified::assertion()).map_err(wrapped)
+        let chain = ServerChain { der, certificate: parse(der).map_err(wrapped)?, intermediates, now };
+        check_dates(&chain.certificate, now).map_err(wrapped)?;
+        self.check_issuers(&chain).map_err(wrapped)?;
+        if self.checks_host {
+            self.check_host(&chain, host).map_err(wrapped)?;
+        }
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -254,6 +242,7 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         let certificate = parse(der).map_err(wrapped)?;
+        // rustls cannot parse X.509 v1, and for TLS 1.2 it has no call that takes a bare key.
         if certificate.version() != X509Version::V1 {
             return verify_tls12_signature(message, der, signed, &self.algorithms);
         }

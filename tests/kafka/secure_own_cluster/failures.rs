@@ -21,10 +21,10 @@ fn fails(listener: &str, lines: &str, code: &str) -> Outcome {
 
 #[test]
 fn the_wrong_protocol_for_the_port() {
-    fails("MUTUAL", "", "tls").says("the listener speaks TLS").says("security.protocol=SSL");
+    fails("MUTUAL", "", "tls").says("the listener speaks TLS").says("security.protocol=SSL").says("set KAFKA_SSL=true");
     fails("PLAINTEXT", TLS, "tls").says("may not speak TLS");
     fails("LOGIN", "", "authentication").says("requires SASL").says("SCRAM-SHA-256");
-    fails("BOTH", TLS, "authentication").says("requires SASL");
+    fails("BOTH", TLS, "authentication").says("requires SASL").says("or set KAFKA_SASL_USERNAME and");
     fails("PLAINTEXT", &format!("security.protocol=SASL_PLAINTEXT\n{PLAIN}"), "authentication")
         .says("does not use SASL");
 }
@@ -106,6 +106,19 @@ fn an_expired_or_misnamed_certificate() {
     let lone = secured().kafka.listener("LONE").replace("127.0.0.1", "localhost");
     fails("LONE", &format!("bootstrap.servers={lone}\nsecurity.protocol=SSL\nssl.ca.location=lone.pem"), "tls")
         .says("is for \"kafka.invalid\", not for localhost");
+}
+
+#[test]
+fn the_host_name_is_checked_unless_the_config_says_no() {
+    let secured = secured();
+    let topic = secured.topic("source", 0);
+    let with_algorithm = |name| format!("{TLS}\nssl.endpoint.identification.algorithm={name}");
+
+    fails("CLASSIC", &with_algorithm("HTTPS"), "tls").says("add -X ssl.endpoint.identification.algorithm=none to");
+    for name in ["", "none"] {
+        let file = secured.config("CLASSIC", &with_algorithm(name));
+        secured.kreplay(format!("offsets {topic} --config {file}")).run().exits(0);
+    }
 }
 
 #[test]

@@ -9,41 +9,42 @@ use rustls::crypto::CryptoProvider;
 use rustls::sign::CertifiedKey;
 use x509_parser::parse_x509_certificate;
 
-use crate::config::Identity;
+use crate::config::ClientKey;
 use crate::{Code, Error, Result};
 
 #[derive(Debug)]
-pub struct Identities {
-    candidates: Vec<Candidate>,
-    were_asked_for: AtomicBool,
+pub struct ClientCertificates {
+    chains: Vec<ClientChain>,
+    was_asked_for: AtomicBool,
 }
 
 #[derive(Debug)]
-struct Candidate {
+struct ClientChain {
     certified: Arc<CertifiedKey>,
-    /// The encoded names of the issuers along its chain.
+    /// The encoded names of the issuers along the chain.
     issuers: Vec<Vec<u8>>,
 }
 
-impl Identities {
-    pub fn new(identities: Vec<Identity>, provider: &CryptoProvider) -> Result<Self> {
-        let (mut candidates, mut failure) = (Vec::new(), None);
-        for identity in identities {
-            match Candidate::new(identity, provider) {
-                Ok(candidate) => candidates.push(candidate),
+impl ClientCertificates {
+    /// A store may keep an old key beside the one in use, so this fails only if none of `keys` is usable.
+    pub fn new(keys: Vec<ClientKey>, provider: &CryptoProvider) -> Result<Self> {
+        let mut chains = Vec::new();
+        let mut failure = None;
+        for key in keys {
+            match ClientChain::new(key, provider) {
+                Ok(chain) => chains.push(chain),
                 Err(error) => failure = Some(error),
             }
         }
-        // A store may keep an old key beside the one in use.
         match failure {
-            Some(error) if candidates.is_empty() => Err(error),
-            _ => Ok(Self { candidates, were_asked_for: AtomicBool::new(false) }),
+            Some(error) if chains.is_empty() => Err(error),
+            _ => Ok(Self { chains, was_asked_for: AtomicBool::new(false) }),
         }
     }
 
-    /// What to check, if a broker has asked for a certificate.
+    /// What to check after a failure, if a broker has asked for a certificate.
     pub fn hint(&self) -> Option<&'static str> {
-        self.were_asked_for.load(Ordering::Relaxed).then_some(if self.candidates.is_empty() {
+        self.was_asked_for.load(Ordering::Relaxed).then_some(if self.chains.is_empty() {
             "the broker asked for a client certificate, and the config has none: set ssl.keystore.location, or \
              ssl.certificate.location and ssl.key.location"
         } else {
@@ -52,21 +53,22 @@ impl Identities {
     }
 }
 
-impl Candidate {
-    /// The chain is put in order here, from the key's own certificate up. rustls's own check of key against
-    /// certificate would refuse the X.509 v1 that `openssl x509 -req` makes.
-    fn new(identity: Identity, provider: &CryptoProvider) -> Result<Self> {
-        let key = provider.key_provider.load_private_key(identity.key).map_err(|_| {
+impl ClientChain {
+    /// Finds the key's own certificate, and puts its issuers in order behind it. rustls can match a key to its
+    /// certificate too, but refuses the X.509 v1 that `openssl x509 -req` makes.
+    fn new(client_key: ClientKey, provider: &CryptoProvider) -> Result<Self> {
+        let key = provider.key_provider.load_private_key(client_key.key).map_err(|_| {
             Error::invalid(Code::Config, "the client's private key is of a kind that is not supported")
                 .with_hint("use RSA of 2048 to 8192 bits, P-256, P-384 or Ed25519")
         })?;
-        let parsed = identity.certificates.iter().filter_map(|der| Some((der, parse_x509_certificate(der).ok()?.1)));
+        let parsed = client_key.certificates.iter().filter_map(|der| Some((der, parse_x509_certificate(der).ok()?.1)));
         let mut unused: Vec<_> = parsed.collect();
-        // Of a certificate and its renewal, the renewal.
+        // The latest expiry comes first, so that a renewed certificate is preferred to the old one.
         unused.sort_by_key(|(_, certificate)| std::cmp::Reverse(certificate.validity().not_after));
         let public_key = key.public_key();
         let mut next = unused.iter().position(|(_, own)| public_key.as_deref() == Some(own.public_key().raw));
-        let (mut chain, mut issuers) = (Vec::new(), Vec::new());
+        let mut chain = Vec::new();
+        let mut issuers = Vec::new();
         while let Some(index) = next {
             let (der, certificate) = unused.remove(index);
             let issuer = certificate.issuer().as_raw();
@@ -83,15 +85,16 @@ impl Candidate {
     }
 }
 
-impl ResolvesClientCert for Identities {
+impl ResolvesClientCert for ClientCertificates {
+    /// Prefers a chain from one of the `authorities` that the broker names.
     fn resolve(&self, authorities: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.were_asked_for.store(true, Ordering::Relaxed);
-        let usable = self.candidates.iter().filter(|found| found.certified.key.choose_scheme(schemes).is_some());
-        let is_stranger = |found: &&Candidate| !found.issuers.iter().any(|issuer| authorities.contains(&&issuer[..]));
-        usable.min_by_key(is_stranger).map(|found| found.certified.clone())
+        self.was_asked_for.store(true, Ordering::Relaxed);
+        let mut usable = self.chains.iter().filter(|chain| chain.certified.key.choose_scheme(schemes).is_some());
+        let is_named = |chain: &&ClientChain| chain.issuers.iter().any(|issuer| authorities.contains(&&issuer[..]));
+        usable.clone().find(is_named).or(usable.next()).map(|chain| chain.certified.clone())
     }
 
     fn has_certs(&self) -> bool {
-        !self.candidates.is_empty()
+        !self.chains.is_empty()
     }
 }
