@@ -27,8 +27,10 @@ pub fn run(context: &Context, flags: Flags) -> Result<Exit> {
 }
 
 pub fn write_man_pages(ManFlags { directory }: ManFlags) -> Result<Exit> {
-    std::fs::create_dir_all(&directory).and_then(|()| clap_mangen::generate_to(Cli::command(), &directory)).map_err(
-        |cause| Error::invalid(Code::File, format!("cannot write the man pages into {}: {cause}", directory.display())),
-    )?;
+    let written =
+        std::fs::create_dir_all(&directory).and_then(|()| clap_mangen::generate_to(Cli::command(), &directory));
+    written.map_err(|cause| {
+        Error::invalid(Code::File, format!("cannot write the man pages into {}: {cause}", directory.display()))
+    })?;
     Ok(Exit::Done)
 }

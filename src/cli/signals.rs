@@ -1,53 +1,52 @@
 //! Ctrl-C and SIGTERM: the first asks the work to wind down, the second ends the process.
 
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
+use std::{io, iter, thread};
 
 use kreplay::{Error, Result};
+use signal_hook::consts::SIGINT;
 use tokio_util::sync::CancellationToken;
 
 use super::ui::Ui;
 
-const AFTER_SIGINT: u8 = 130;
+/// Long enough for a terminal to take one line, and short enough that an exit still feels immediate.
+const MAX_OUTPUT_WAIT: Duration = Duration::from_millis(200);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Signals {
     pub received: CancellationToken,
-    exit_code: Arc<AtomicU8>,
+    first: Arc<OnceLock<i32>>,
 }
 
 impl Signals {
     /// Listens on a thread of its own, because the others may be stuck writing to a pipe that nobody reads.
     pub fn listen(ui: Arc<Ui>) -> Self {
-        let signals = Self { received: CancellationToken::new(), exit_code: Arc::new(AtomicU8::new(AFTER_SIGINT)) };
-        let (shared, (ready, is_ready)) = (signals.clone(), mpsc::channel::<()>());
-        // Without handlers the default action applies, and a killed run is safe to repeat.
-        let _ = std::thread::Builder::new().spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
-                let source = Source::new()?;
-                drop(ready);
-                shared.serve(source, ui).await
-            })
-        });
-        let _ = is_ready.recv();
+        let signals = Self::default();
+        // Without handlers a signal kills the process, and a killed run is safe to repeat.
+        if let Ok(incoming) = incoming() {
+            let signals = signals.clone();
+            thread::spawn(move || incoming.for_each(|signal| signals.handle(signal, &ui)));
+        }
         signals
     }
 
-    async fn serve(self, mut source: Source, ui: Arc<Ui>) -> std::io::Result<()> {
-        self.exit_code.store(source.next().await, Ordering::Relaxed);
-        try_output(&ui, |ui| ui.status("Stopping once what was sent is settled. Interrupt again to exit now."));
-        self.received.cancel();
-        let exit_code = source.next().await;
-        try_output(&ui, |ui| {
+    fn handle(&self, signal: i32, ui: &Arc<Ui>) {
+        if self.first.set(signal).is_ok() {
+            try_output(ui, |ui| ui.status("Stopping once what was sent is settled. Interrupt again to exit now."));
+            self.received.cancel();
+            return;
+        }
+        try_output(ui, |ui| {
             ui.clear_bar();
             ui.status("Exiting now. What was in flight may or may not have been stored.");
         });
-        std::process::exit(exit_code.into())
+        std::process::exit(128 + signal);
     }
 
+    /// What a shell reports for a process that the first signal has killed.
     pub fn exit_code(&self) -> u8 {
-        self.exit_code.load(Ordering::Relaxed)
+        128 + *self.first.get().unwrap_or(&SIGINT) as u8
     }
 
     /// Runs `work` that writes nothing, and so can be dropped at any point.
@@ -56,47 +55,29 @@ impl Signals {
     }
 }
 
-/// Waits only a moment for `write`, which may stand behind output that is stuck.
+/// A write to a full pipe never returns, so the listening thread hands it off and waits only a moment.
 fn try_output(ui: &Arc<Ui>, write: fn(&Ui)) {
-    let (ui, (done, is_done)) = (ui.clone(), mpsc::channel::<()>());
-    let _ = std::thread::Builder::new().spawn(move || {
+    let ui = ui.clone();
+    let (done, is_done) = mpsc::channel::<()>();
+    let _ = thread::Builder::new().spawn(move || {
         write(&ui);
         drop(done);
     });
-    let _ = is_done.recv_timeout(Duration::from_millis(200));
+    let _ = is_done.recv_timeout(MAX_OUTPUT_WAIT);
 }
 
 #[cfg(unix)]
-struct Source([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Source {
-    fn new() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) -> u8 {
-        const AFTER_SIGTERM: u8 = 143;
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => AFTER_SIGINT,
-            _ = terminate.recv() => AFTER_SIGTERM,
-        }
-    }
+fn incoming() -> io::Result<impl Iterator<Item = i32>> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, signal_hook::consts::SIGTERM])?;
+    Ok(iter::from_fn(move || signals.forever().next()))
 }
 
-#[cfg(windows)]
-struct Source(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Source {
-    fn new() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) -> u8 {
-        self.0.recv().await;
-        AFTER_SIGINT
-    }
+/// On Windows `signal-hook` can only raise a flag, so that is polled.
+#[cfg(not(unix))]
+fn incoming() -> io::Result<impl Iterator<Item = i32>> {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    let is_raised = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(SIGINT, is_raised.clone())?;
+    let ticks = iter::repeat_with(|| thread::sleep(Duration::from_millis(20)));
+    Ok(ticks.filter_map(move |()| is_raised.swap(false, Ordering::Relaxed).then_some(SIGINT)))
 }

@@ -12,32 +12,33 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     fitted(header, rows, width)
 }
 
-fn fitted(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, most_width: usize) -> String {
-    let escaped_cells = |row: Vec<String>| row.iter().map(|cell| escaped(cell).into_owned()).collect();
-    let header: Vec<_> = header.iter().map(ToString::to_string).collect();
-    let lines: Vec<Vec<String>> = [header.clone()].into_iter().chain(rows.into_iter().map(escaped_cells)).collect();
-    let cell = |line: &'_ Vec<String>, column: usize| line.get(column).cloned().unwrap_or_default();
-    let widest = |column| lines.iter().map(|line| measure_text_width(&cell(line, column))).max().unwrap_or(0);
-    let widths: Vec<_> = (0..header.len()).map(widest).collect();
-
-    // Every part repeats the columns that say what a row is about.
-    let keys = 1 + header.iter().position(|title| title == "PARTITION").unwrap_or(0);
-    let mut parts = vec![Vec::from_iter(0..keys)];
-    for column in keys..header.len() {
-        let part = parts.last_mut().expect("there is a first part");
-        let used: usize = part.iter().map(|&column| widths[column] + GAP.len()).sum();
-        if part.len() > keys && used + widths[column] > most_width {
-            parts.push((0..keys).chain([column]).collect());
-        } else {
-            part.push(column);
-        }
+fn fitted(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>, max_width: usize) -> String {
+    let mut lines: Vec<Vec<String>> = vec![header.iter().map(ToString::to_string).collect()];
+    for mut row in rows {
+        row.resize(header.len(), String::new());
+        lines.push(row.iter().map(|cell| escaped(cell).into_owned()).collect());
     }
-    let render = |columns: &Vec<usize>| {
-        let padded = |line, column: usize| pad_str(&cell(line, column), widths[column], Alignment::Left, None).into();
-        let text = |line| columns.iter().map(|&column| padded(line, column)).collect::<Vec<String>>().join(GAP);
-        lines.iter().map(|line| text(line).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    let widest = |column: usize| lines.iter().map(|cells| measure_text_width(&cells[column])).max().unwrap_or(0);
+    let widths: Vec<_> = (0..header.len()).map(widest).collect();
+    let render_line = |cells: &[String], columns: &[usize]| {
+        let padded = columns.iter().map(|&column| pad_str(&cells[column], widths[column], Alignment::Left, None));
+        Vec::from_iter(padded).join(GAP).trim_end().to_owned()
     };
-    parts.iter().map(render).collect::<Vec<_>>().join("\n\n")
+    let render = |columns: &[usize]| Vec::from_iter(lines.iter().map(|cells| render_line(cells, columns))).join("\n");
+
+    // Every part repeats the key columns, which say what a row is about, and has at least one more.
+    let key_columns = 1 + header.iter().position(|&title| title == "PARTITION").unwrap_or(0);
+    let mut columns = Vec::from_iter(0..key_columns);
+    let mut full_parts = String::new();
+    for next in key_columns..header.len() {
+        let used: usize = columns.iter().map(|&column| widths[column] + GAP.len()).sum();
+        if columns.len() > key_columns && used + widths[next] > max_width {
+            full_parts += &(render(&columns) + "\n\n");
+            columns.truncate(key_columns);
+        }
+        columns.push(next);
+    }
+    full_parts + &render(&columns)
 }
 
 #[cfg(test)]

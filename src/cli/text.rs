@@ -1,25 +1,24 @@
 //! Keeps other people's bytes from acting on a terminal or a shell.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use base64::Engine;
 use serde_json::{Value, json};
 
 /// Control characters, and those that reorder or break the text around them.
-fn is_active(letter: char) -> bool {
-    letter.is_control()
-        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+fn needs_escape(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` on one line, with nothing in it that a terminal would act on.
 pub fn escaped(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    if !text.contains(needs_escape) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len() + 8);
-    for letter in text.chars() {
-        if is_active(letter) { out.extend(letter.escape_default()) } else { out.push(letter) }
+    for c in text.chars() {
+        if needs_escape(c) { out.extend(c.escape_default()) } else { out.push(c) }
     }
     out.into()
 }
@@ -46,15 +45,16 @@ pub fn bytes_json(bytes: Option<&[u8]>) -> Value {
 ///
 /// U+FFFD is escaped too, so that whoever reads this back can tell it from damage to the file.
 pub fn escaped_json(value: &Value) -> String {
-    let needs_escape = |letter| is_active(letter) || letter == char::REPLACEMENT_CHARACTER;
+    let is_unsafe = |c| needs_escape(c) || c == char::REPLACEMENT_CHARACTER;
     let text = value.to_string();
-    if !text.contains(needs_escape) {
+    if !text.contains(is_unsafe) {
         return text;
     }
-    text.chars().fold(String::new(), |mut out, letter| {
-        let _ = if needs_escape(letter) { write!(out, "\\u{:04x}", u32::from(letter)) } else { out.write_char(letter) };
-        out
-    })
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if is_unsafe(c) { out += &format!("\\u{:04x}", u32::from(c)) } else { out.push(c) }
+    }
+    out
 }
 
 /// A command that a POSIX shell splits back into exactly these words.
@@ -63,10 +63,10 @@ pub fn command(words: &[impl AsRef<str>]) -> String {
 }
 
 fn shell_word(word: &str) -> Cow<'_, str> {
-    if !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:,=+@%".contains(letter)) {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:,=+@%".contains(c)) {
         return word.into();
     }
-    if !word.contains(is_active) {
+    if !word.contains(needs_escape) {
         return format!("'{}'", word.replace('\'', r"'\''")).into();
     }
     // Plain quotes would pass a control character to the terminal that shows the command.
@@ -87,14 +87,14 @@ mod tests {
     const HOSTILE: &str = "a\x1b[2J\u{9b}\u{202e}\n'\"\\$(x) é";
 
     #[test]
-    fn nothing_active_is_shown() {
+    fn no_control_character_is_shown() {
         for shown in [
             escaped(HOSTILE).into(),
             quoted(Some(HOSTILE.as_bytes())),
             escaped_json(&json!(HOSTILE)),
             command(&[HOSTILE]),
         ] {
-            assert!(!shown.contains(is_active), "{shown:?}");
+            assert!(!shown.contains(needs_escape), "{shown:?}");
         }
         assert_eq!(quoted(Some(b"\xff\"")), r#""\xff\"""#);
         assert_eq!(serde_json::from_str::<Value>(&escaped_json(&json!(HOSTILE))).unwrap(), HOSTILE);

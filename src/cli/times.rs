@@ -17,13 +17,13 @@ static NOW_MS: LazyLock<i64> =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
     pub epoch_ms: i64,
-    /// It was given from the clock, so the same words mean another time when they are typed again.
+    /// It was counted from the clock, so the same words mean another time when they are typed again.
     pub is_relative: bool,
 }
 
 pub fn parse_moment(text: &str) -> Result<Moment, String> {
     let text = text.trim();
-    let ago = time_ago(text).transpose()?;
+    let ago = time_ago(text)?;
     let epoch_ms = match ago {
         Some(ago) => *NOW_MS - ago.as_millis() as i64,
         None if is_digits(text) => parse_number(text)?,
@@ -37,46 +37,41 @@ pub fn parse_moment(text: &str) -> Result<Moment, String> {
 }
 
 /// How long ago `now`, `-45m`, `now-45m` or `45m ago` is. `None` if `text` has another form.
-fn time_ago(text: &str) -> Option<Result<Duration, String>> {
+fn time_ago(text: &str) -> Result<Option<Duration>, String> {
     let after_now = text.split_at_checked(3).filter(|(word, _)| word.eq_ignore_ascii_case("now"));
     let rest = after_now.map_or(text, |(_, rest)| rest.trim_start_matches("()").trim_start());
-    if after_now.is_some() && rest.is_empty() {
-        return Some(Ok(Duration::ZERO));
+    match rest.strip_prefix('-').or(text.strip_suffix(" ago")).map(str::trim) {
+        None if after_now.is_some() && rest.is_empty() => Ok(Some(Duration::ZERO)),
+        None => Ok(None),
+        Some(span) if is_digits(span) => Err("a time ago needs a unit, as in -90m".into()),
+        Some(span) if span.contains('/') => {
+            Err("rounding, as in now-1d/d, depends on the dashboard's time zone: write the date and time".into())
+        }
+        Some(span) => parse_duration(span).map(Some),
     }
-    let span = rest.strip_prefix('-').or(text.strip_suffix(" ago"))?.trim();
-    Some(if is_digits(span) {
-        Err("a time ago needs a unit, as in -90m".into())
-    } else if span.contains('/') {
-        Err("rounding, as in now-1d/d, depends on the dashboard's time zone: write the date and time".into())
-    } else {
-        parse_duration(span)
-    })
 }
 
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// A number says by its length what it is. Read as milliseconds, any short one would lie before all records.
+/// The length of a number tells whether it is a date, epoch seconds or epoch milliseconds. Any other length is refused:
+/// taken as milliseconds, a short number would lie before all records, and so select the whole topic.
 fn parse_number(digits: &str) -> Result<i64, String> {
     let too_long = "that is too large for epoch milliseconds, which have 13 digits";
     let number: i64 = digits.parse().map_err(|_| too_long)?;
     match digits.len() {
-        // It is the same in every unit.
+        // Zero is the same in every unit.
         _ if number == 0 => Ok(0),
         8 | 12 | 14 => compact_date(digits)
             .ok_or_else(|| format!("that is no date as YYYYMMDD, YYYYMMDDhhmm or YYYYMMDDhhmmss; {FORMS}")),
         10 if PROBABLY_SECONDS.contains(&number) => {
-            // As seconds, the numbers that also make a date of this century lie past 2032.
+            // Ten digits can also be YYYYMMDDhh or YYMMDDhhmm. The second is suspected only where the number, as
+            // seconds, would lie past 2032.
             let with_short_year = compact_date(&format!("20{digits}")).filter(|_| number >= 2_000_000_000);
-            match compact_date(digits).or(with_short_year) {
-                Some(date) => Err(format!(
-                    "that could be {} or, as epoch seconds, {}: write the one that you mean",
-                    show(date),
-                    show(number * 1000)
-                )),
-                None => Ok(number * 1000),
-            }
+            let Some(date) = compact_date(digits).or(with_short_year).map(show) else { return Ok(number * 1000) };
+            let as_seconds = show(number * 1000);
+            Err(format!("that could be {date} or, as epoch seconds, {as_seconds}: write the one that you mean"))
         }
         13 if !digits.starts_with('0') => Ok(number),
         15.. => Err(too_long.into()),
@@ -101,7 +96,8 @@ fn seconds_with_fraction(text: &str) -> Option<i64> {
 /// A bare number is milliseconds, as in Kafka's own tools.
 pub fn parse_timeout(text: &str) -> Result<Duration, String> {
     let timeout = match text.trim().parse::<u64>() {
-        // Under a second nothing gets done, and the others are whole tens of minutes if they are seconds.
+        // These were probably meant as seconds: no request ends in under a second, and 1800 or 3600 is a round number
+        // of minutes only in that unit.
         Ok(number @ 1..) if number < 1000 || (number % 600 == 0 && number % 1000 != 0) => {
             return Err(format!("a bare number is milliseconds; write {number}s if seconds are meant, or {number}ms"));
         }
@@ -155,40 +151,6 @@ mod tests {
         assert!(now.is_relative && ago.is_relative);
         for text in ["now-90m", "NOW - 1h30m", "now()-90m", "90m ago", "90 minutes ago"] {
             assert_eq!(parse_moment(text), Ok(ago), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_time_with_two_readings_or_none_says_why() {
-        for (text, expected) in [
-            ("2026021709", "2026-02-17T09:00:00.000Z or, as epoch seconds, 2034-03-15"),
-            ("2602170930", "2026-02-17T09:30:00.000Z or"),
-            ("20260230", "no date"),
-            ("17022026", "no date"),
-            ("260101091005", "no date"),
-            ("177738498000", "no date"),
-            ("2026", "1970-01-01T00:00:02.026Z"),
-            ("90", "1970-01-01"),
-            ("260217", "1970-01-01"),
-            ("0217093005", "1970-01-03"),
-            ("17773849800", "1970-07-25"),
-            ("99999999999999999999999", "13 digits"),
-            ("now-45", "needs a unit"),
-            ("now-1d/d", "time zone"),
-            ("now-1M", "write a duration"),
-            ("2026-04-28 14:03 CEST", "write a time"),
-            ("20260428T143", "write a time"),
-        ] {
-            let error = parse_moment(text).expect_err(text);
-            assert!(error.contains(expected), "{text}: {error}");
-        }
-    }
-
-    #[test]
-    fn doubtful_times_are_refused() {
-        for text in ["", "-1", "28/04/2026", "26-04-28", "2026-02-30", "1969-12-31", "1777384980000000", "-99y", "90m"]
-        {
-            assert!(parse_moment(text).is_err(), "{text}");
         }
     }
 

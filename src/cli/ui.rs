@@ -3,8 +3,9 @@
 //! Text is escaped here, on its way out. Neither stream's failure is an error for the caller, since a replay must
 //! not stop halfway because its reader has gone.
 
-use std::io::{self, Stdout, Write};
+use std::io::{self, Write};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use console::{Style, Term};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::remedies::spelled;
 use super::table::table;
-use super::text::{escaped, escaped_json};
+use super::text::{count, escaped, escaped_json};
 
 /// The `version` of `plan` and `summary` events.
 pub const JSON_VERSION: u32 = 1;
@@ -22,14 +23,13 @@ pub const JSON_VERSION: u32 = 1;
 pub struct Ui {
     pub json: bool,
     quiet: bool,
-    stdout: Stdout,
     stdout_failure: OnceLock<io::Error>,
     bar: Mutex<Option<ProgressBar>>,
 }
 
 impl Ui {
     pub fn new(json: bool, quiet: bool) -> Self {
-        Self { json, quiet, stdout: io::stdout(), stdout_failure: OnceLock::new(), bar: Mutex::default() }
+        Self { json, quiet, stdout_failure: OnceLock::new(), bar: Mutex::default() }
     }
 
     /// A line of JSON, with `--json`.
@@ -56,7 +56,7 @@ impl Ui {
         if self.stdout_failure.get().is_some() {
             return;
         }
-        let mut stdout = self.stdout.lock();
+        let mut stdout = io::stdout().lock();
         if let Err(cause) = self.above_bar(|| stdout.write_all(bytes).and_then(|()| stdout.flush())) {
             self.stdout_failure.get_or_init(|| cause);
         }
@@ -68,9 +68,8 @@ impl Ui {
     }
 
     pub fn check_stdout(&self) -> Result<()> {
-        let failure =
-            |cause| Error::failed(Code::Output, format!("cannot write to stdout, so the output is cut short: {cause}"));
-        self.stdout_failure().map(failure).map_or(Ok(()), Err)
+        let Some(cause) = self.stdout_failure() else { return Ok(()) };
+        Err(Error::failed(Code::Output, format!("cannot write to stdout, so the output is cut short: {cause}")))
     }
 
     /// What is going on. Dropped by `-q`.
@@ -111,7 +110,7 @@ impl Ui {
         hints.iter().for_each(|hint| self.way_out(hint));
     }
 
-    /// The parser's own words.
+    /// A complaint of clap's, which has its own label and layout.
     pub fn usage_error(&self, text: &str) {
         let message = text.trim_start_matches("error: ").split("\n\n").next();
         self.event(json!({ "type": "error", "code": "usage", "message": message, "hint": null }));
@@ -129,7 +128,9 @@ impl Ui {
     }
 
     fn above_bar<T>(&self, write: impl FnOnce() -> T) -> T {
-        match &*self.bar.lock() {
+        // The lock is not held during the write, so that a full stdout does not block messages on stderr.
+        let bar = self.bar.lock().clone();
+        match bar {
             Some(bar) => bar.suspend(write),
             None => write(),
         }
@@ -143,13 +144,13 @@ impl Ui {
     /// Shows a bar with rate and time left, in place of any other, until [`Self::clear_bar`].
     pub fn bar(&self, label: &str, total: u64) -> ProgressBar {
         let template = "{prefix} [{wide_bar}] {human_pos}/{human_len} {outlook}";
-        let outlook = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
+        let write_outlook = |state: &indicatif::ProgressState, out: &mut dyn std::fmt::Write| {
             let _ = out.write_str(&outlook(state.per_sec(), state.eta()));
         };
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let target = if self.can_draw() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         let bar = ProgressBar::with_draw_target(Some(total), target)
-            .with_style(style.with_key("outlook", outlook).progress_chars("=> "))
+            .with_style(style.with_key("outlook", write_outlook).progress_chars("=> "))
             .with_prefix(escaped(label).into_owned());
         self.clear_bar();
         self.bar.lock().insert(bar).clone()
@@ -162,20 +163,20 @@ impl Ui {
     }
 }
 
-/// The bar's estimate of the time left is zero while nothing has moved, and years once nothing moves any more.
-fn outlook(per_second: f64, left: std::time::Duration) -> String {
+/// The rate and the time left. indicatif's estimate is zero before anything moves, and years once nothing does.
+fn outlook(per_second: f64, left: Duration) -> String {
     if per_second < 0.01 {
         return "nothing is moving".into();
     }
-    format!("{}/s, {:#} left", super::text::count(per_second as u64), indicatif::HumanDuration(left))
-}
-
-#[test]
-fn a_bar_that_stands_still_promises_no_end() {
-    assert_eq!(outlook(0.0, std::time::Duration::ZERO), "nothing is moving");
-    assert_eq!(outlook(1500.0, std::time::Duration::from_secs(20)), "1,500/s, 20s left");
+    format!("{}/s, {:#} left", count(per_second as u64), indicatif::HumanDuration(left))
 }
 
 fn escaped_lines(lines: &str) -> String {
     lines.split('\n').flat_map(|line| [escaped(line), "\n".into()]).collect()
+}
+
+#[test]
+fn a_bar_that_stands_still_promises_no_end() {
+    assert_eq!(outlook(0.0, Duration::ZERO), "nothing is moving");
+    assert_eq!(outlook(1500.0, Duration::from_secs(20)), "1,500/s, 20s left");
 }
