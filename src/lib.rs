@@ -32,7 +32,6 @@ mod buffer;
 pub mod choose;
 #[doc(hidden)]
 pub mod client;
-#[doc(hidden)]
 pub mod config;
 mod connection;
 #[doc(hidden)]

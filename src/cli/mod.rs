@@ -125,7 +125,9 @@ impl Context {
     }
 
     async fn connect_to(&self, config: Config) -> Result<Client> {
-        let brokers: Vec<_> = config.brokers.iter().map(ToString::to_string).collect();
+        let brokers = config.brokers();
+        let ui = self.ui.clone();
+        let config = config.on_warning(move |warning| ui.warning(warning));
         let mut connecting = std::pin::pin!(self.signals.interruptible(Client::connect(config)));
         if let Ok(outcome) = tokio::time::timeout(SILENT_WAIT, &mut connecting).await {
             return outcome;
@@ -218,6 +220,7 @@ fn runtime_for(cli: &Cli) -> io::Result<Runtime> {
 
 async fn run(cli: Cli, typed: ArgMatches, ui: Arc<Ui>) -> u8 {
     let context = Context { signals: Signals::listen(ui.clone()), ui, connect: cli.connect, allow: cli.allow, typed };
+    context.connect.warnings().for_each(|warning| context.ui.warning(&warning));
     let outcome = match cli.command.unwrap_or(Command::Replay(cli.replay)) {
         Command::Replay(flags) => replay::run(&context, flags).await,
         Command::Scan(flags) => scan::run(&context, flags).await,

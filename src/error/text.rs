@@ -31,6 +31,13 @@ remedies! {
     Brokers = "Config::new",
     ConfigFile = "Config::from_file",
     Timeout = "Config::timeout",
+    Property = "Config::set",
+    OtherBrokers = "Config::set",
+    UseTls = "Config::set",
+    UsePlaintext = "Config::set",
+    UseSasl = "Config::set",
+    UsernameVariable = "config::Properties::read_variable",
+    PasswordVariable = "config::Properties::read_variable",
 
     // Looking at a cluster
     ShowOffsets = "Topic::watermarks",

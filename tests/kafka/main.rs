@@ -6,6 +6,7 @@
 
 mod chaos_own_cluster;
 mod choose;
+mod command_line;
 mod examples;
 mod group;
 mod offsets;
