@@ -1,5 +1,6 @@
 //! The public API, as far as it needs no broker.
 
+mod config;
 mod offsets_file;
 mod partition_set;
 mod undo_file;
