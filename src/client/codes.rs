@@ -1,11 +1,19 @@
 //! What a broker's error code means for us, decided in one place.
 
-use std::fmt;
-
 use kafka_protocol::ResponseError::{self, *};
+use kafka_protocol::protocol::StrBytes;
 
-use crate::Code;
-use crate::Error;
+use crate::{Code, Error, Result};
+
+/// Bits of the set of operations that a broker says a principal may perform, after Kafka's `AclOperation`.
+pub const READ: i32 = 1 << 3;
+pub const WRITE: i32 = 1 << 4;
+pub const DELETE: i32 = 1 << 6;
+
+/// Whether the set `allowed` is known, and lacks `operation`. A broker that does not tell sends `i32::MIN` or 0.
+pub fn denies(allowed: i32, operation: i32) -> bool {
+    allowed > 0 && allowed & operation == 0
+}
 
 /// What a request does, in the terms of Kafka's ACLs, so that a denial can name the missing one.
 #[derive(Clone, Copy)]
@@ -22,26 +30,27 @@ impl<'a> Access<'a> {
 
     pub fn denied(self) -> Error {
         let Self { operation, resource, name } = self;
-        Error::failed(
-            Code::NotAuthorized,
-            format!("this principal lacks the {operation} permission on {resource} {name}"),
-        )
-        .with_hint("ask for that ACL, or connect as a principal that has it")
+        let message = format!("this principal lacks the {operation} permission on {resource} {name}");
+        let hint = "ask for that ACL, or connect as a principal that has it";
+        self.locate(Error::failed(Code::NotAuthorized, message).with_hint(hint))
+    }
+
+    /// Fails if the broker has answered with an error code.
+    pub(super) fn check(self, code: i16) -> Result<()> {
+        if code == 0 { Ok(()) } else { Err(broker_error(code, self)) }
+    }
+
+    fn locate(self, error: Error) -> Error {
+        if self.resource == "topic" { error.in_topic(self.name) } else { error }
     }
 }
 
-impl fmt::Display for Access<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {}", self.resource, self.name)
-    }
-}
-
-/// The error behind `code`, which is not 0. `kafka-protocol`'s own `is_retriable` is no policy: it would retry a
-/// corrupt batch.
+/// The error behind `code`, which is not 0. `kafka-protocol`'s `is_retriable` would retry a corrupt batch.
 pub fn broker_error(code: i16, access: Access<'_>) -> Error {
     let cause = ResponseError::try_from_code(code).unwrap_or(UnknownServerError);
-    let message = format!("{access}: the broker answered {} (error {code})", shouted(cause));
-    match cause {
+    let Access { resource, name, .. } = access;
+    let message = format!("{resource} {name}: the broker answered {} (error {code})", kafka_name(cause));
+    let error = match cause {
         TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => access.denied(),
         UnknownTopicOrPartition
         | UnknownTopicId
@@ -67,11 +76,20 @@ pub fn broker_error(code: i16, access: Access<'_>) -> Error {
         | UnstableOffsetCommit
         | ThrottlingQuotaExceeded => Error::transient(Code::Unavailable, message),
         _ => Error::failed(Code::BrokerError, message),
+    };
+    access.locate(error)
+}
+
+/// Makes the broker's own words the hint of an error that has none.
+pub fn with_reason(error: Error, reason: Option<&StrBytes>) -> Error {
+    match reason {
+        Some(reason) if error.hint().is_none() => error.with_hint(format!("the broker adds: {reason}")),
+        _ => error,
     }
 }
 
 /// The name as Kafka's documentation and logs spell it, such as NOT_ENOUGH_REPLICAS.
-fn shouted(cause: ResponseError) -> String {
+fn kafka_name(cause: ResponseError) -> String {
     let mut name = String::new();
     for letter in format!("{cause:?}").chars() {
         if letter.is_ascii_uppercase() && !name.is_empty() {

@@ -19,14 +19,14 @@ use crate::record::Codecs;
 const MAX_THREADS: usize = 8;
 
 #[derive(Clone)]
-pub struct Environment(Arc<Parts>);
+pub struct Environment(Arc<Services>);
 
-struct Parts {
+struct Services {
     connector: Arc<dyn Connector>,
     clock: Box<dyn Fn() -> i64 + Send + Sync>,
     random: Mutex<fastrand::Rng>,
     workers: Workers,
-    /// It lasts as long as the client, since a connection that all callers share may have been opened on it.
+    /// Once started it lasts as long as the client, since connections that all callers share are opened on it.
     second_thread: OnceCell<Option<Arc<SecondThread>>>,
     pool: BufferPool,
 }
@@ -45,7 +45,7 @@ impl Environment {
         seed: u64,
         threads: usize,
     ) -> Self {
-        Self(Arc::new(Parts {
+        Self(Arc::new(Services {
             connector,
             clock: Box::new(clock),
             random: Mutex::new(fastrand::Rng::with_seed(seed)),
@@ -67,15 +67,17 @@ impl Environment {
         self.0.random.lock().u64(..)
     }
 
+    /// How many threads may work on records.
     pub fn threads(&self) -> usize {
-        self.0.workers.threads
+        self.0.workers.threads()
     }
 
     pub(super) async fn second_thread(&self) -> Option<Arc<SecondThread>> {
         if self.threads() < 2 {
             return None;
         }
-        self.0.second_thread.get_or_init(|| async { SecondThread::start().await.map(Arc::new) }).await.clone()
+        let start = || async { SecondThread::start().await.map(Arc::new) };
+        self.0.second_thread.get_or_init(start).await.clone()
     }
 
     pub fn pool(&self) -> &BufferPool {

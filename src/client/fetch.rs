@@ -1,23 +1,23 @@
-//! One Fetch of one partition.
+//! The Fetch request: one attempt to read from one partition, which may share its request with others.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kafka_protocol::ResponseError;
+use kafka_protocol::ResponseError::OffsetOutOfRange;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::fetch_response::PartitionData;
+use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::lane::{Job, Served};
+use super::lane::{MAX_REQUEST_BYTES, PartitionRequest, Served};
 use super::leaders::Leader;
-use super::{Access, Topic, broker_error, topic_name};
+use super::{Access, Topic, topic_name};
 use crate::connection::Connection;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, Text};
 
-/// From this version a request names its topic by id, so it cannot read a namesake by mistake.
+/// From this version a request names its topics by id, so it cannot read a newer topic of the same name by mistake.
 const FIRST_VERSION_WITH_IDS: i16 = 13;
 
 /// Which records of transactions a reader sees. Transaction markers are never records.
@@ -32,26 +32,28 @@ pub enum Isolation {
 }
 
 impl Isolation {
+    /// Its number in a request.
     pub(super) fn id(self) -> i8 {
         (self == Self::ReadCommitted).into()
     }
 }
 
+/// What to fetch from a topic, and how.
 #[derive(Clone, Copy)]
 pub struct FetchAt {
     pub partition: i32,
     pub offset: i64,
     pub bytes: usize,
     pub isolation: Isolation,
-    /// Only the first partition of a request gets a batch that is larger than it asked for.
-    pub alone: bool,
-    /// How long the broker may take. What is asked for exists, so this matters only for remote storage.
+    /// Takes a request of its own. Only a request's first partition gets a batch that is larger than it asked for.
+    pub is_alone: bool,
+    /// How long the broker may wait for data. We only ask for what exists, so this matters only for remote storage.
     pub max_wait: Duration,
     /// When the first attempt was made, if it and all since were throttled.
     pub throttled_since: Option<Instant>,
 }
 
-pub struct Fetching {
+pub struct PartitionFetch {
     topic: Arc<str>,
     topic_id: Uuid,
     leader_epoch: i32,
@@ -68,35 +70,41 @@ pub enum Fetched {
         readable_end: i64,
     },
     OutOfRange,
-    /// A throttled fetch comes back with no topic in it, or with no bytes.
+    /// The broker reported a throttle, and sent nothing of this partition.
     Throttled,
 }
 
 impl Topic {
     pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Served<Fetched>> {
-        let job = Fetching { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
-        let served = self.0.fetching.submit(self, leader.broker, job, std::future::pending()).await?;
+        let fetch = PartitionFetch { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
+        let lane = self.client().0.fetch_lanes.to(leader.broker);
+        let served = lane.submit(fetch, self.io_thread(at.partition), std::future::pending()).await?;
         Ok(Served { answer: served.answer?, throttled: served.throttled })
     }
 }
 
-impl Job for Fetching {
+impl PartitionRequest for PartitionFetch {
     type Answer = Result<Fetched>;
 
     const IS_CUT_TO_QUOTA: bool = true;
-    const QUOTA_HINT: &str = "raise consumer_byte_rate for this client or user: a batch that holds more than 10 \
-                              seconds' worth never gets through";
 
-    fn partition(&self) -> i32 {
-        self.at.partition
+    fn quota_hint() -> Text {
+        "raise consumer_byte_rate for this client or user: a batch that holds more than 10 seconds' worth never gets \
+         through"
+            .into()
+    }
+
+    fn topic_and_partition(&self) -> (&Arc<str>, i32) {
+        (&self.topic, self.at.partition)
     }
 
     fn bytes(&self) -> usize {
-        if self.at.alone { usize::MAX } else { self.at.bytes }
+        if self.at.is_alone { MAX_REQUEST_BYTES } else { self.at.bytes }
     }
 
+    /// A request has one isolation level, and names either all its topics by id or none.
     fn goes_with(&self, other: &Self) -> bool {
-        self.at.isolation == other.at.isolation
+        self.at.isolation == other.at.isolation && self.topic_id.is_nil() == other.topic_id.is_nil()
     }
 
     fn throttled_since(&self) -> Option<Instant> {
@@ -107,66 +115,73 @@ impl Job for Fetching {
         matches!(answer, Ok(Fetched::Bytes { batches, .. }) if !batches.is_empty())
     }
 
-    async fn exchange(connection: &Connection, jobs: &[Self]) -> Vec<Self::Answer> {
-        fetch(connection, jobs).await.unwrap_or_else(|error| jobs.iter().map(|_| Err(error.clone())).collect())
+    async fn exchange(connection: &Connection, fetches: &[Self]) -> Vec<Self::Answer> {
+        let outcome = fetch_all(connection, fetches).await;
+        outcome.unwrap_or_else(|error| fetches.iter().map(|_| Err(error.clone())).collect())
     }
 }
 
-async fn fetch(connection: &Connection, jobs: &[Fetching]) -> Result<Vec<Result<Fetched>>> {
-    let first = &jobs[0];
+async fn fetch_all(connection: &Connection, fetches: &[PartitionFetch]) -> Result<Vec<Result<Fetched>>> {
+    let first = &fetches[0];
     let mut version = connection.version::<FetchRequest>()?;
     if first.topic_id.is_nil() {
         version = version.min(FIRST_VERSION_WITH_IDS - 1);
     }
-    let partitions = jobs.iter().map(|job| {
-        FetchPartition::default()
-            .with_partition(job.at.partition)
-            .with_current_leader_epoch(job.leader_epoch)
-            .with_fetch_offset(job.at.offset)
-            .with_partition_max_bytes(job.at.bytes as i32)
-    });
-    let topic = FetchTopic::default().with_partitions(partitions.collect());
-    let topic = match version {
-        FIRST_VERSION_WITH_IDS.. => topic.with_topic_id(first.topic_id),
-        _ => topic.with_topic(topic_name(&first.topic)),
-    };
+    let uses_ids = version >= FIRST_VERSION_WITH_IDS;
+    let topics = fetches.chunk_by(|one, next| one.topic == next.topic && one.topic_id == next.topic_id);
     let request = FetchRequest::default()
         .with_max_wait_ms(first.at.max_wait.as_millis() as i32)
         .with_min_bytes(1)
-        .with_max_bytes(jobs.iter().map(|job| job.at.bytes as i32).sum())
+        .with_max_bytes(fetches.iter().map(|fetch| fetch.at.bytes as i32).sum())
         .with_isolation_level(first.at.isolation.id())
-        .with_topics(vec![topic]);
+        .with_topics(topics.map(|fetches| topic_request(fetches, uses_ids)).collect());
+
     let response = connection.call_at(&request, version).await?;
-    let access = Access::topic("Read", &first.topic);
-    if response.error_code != 0 {
-        return Err(broker_error(response.error_code, access));
-    }
-    let mut partitions: Vec<_> = response.responses.into_iter().flat_map(|topic| topic.partitions).collect();
-    let is_throttled = response.throttle_time_ms > 0;
-    let answers = jobs.iter().map(|job| {
-        let index = partitions.iter().position(|data| data.partition_index == job.at.partition);
-        let fetched = index.map(|index| answer(partitions.swap_remove(index), job.at.isolation, access));
-        match fetched.transpose()? {
-            Some(Fetched::Bytes { batches, .. }) if is_throttled && batches.is_empty() => Ok(Fetched::Throttled),
-            Some(fetched) => Ok(fetched),
-            None if is_throttled => Ok(Fetched::Throttled),
-            None => Err(Error::transient(Code::Protocol, format!("the broker left {access} out of a fetch"))),
-        }
+    Access::topic("Read", &first.topic).check(response.error_code)?;
+    let answers = fetches.iter().map(|fetch| {
+        let is_its_topic = |topic: &&FetchableTopicResponse| {
+            if uses_ids { topic.topic_id == fetch.topic_id } else { topic.topic.as_str() == &*fetch.topic }
+        };
+        let mut partitions = response.responses.iter().filter(is_its_topic).flat_map(|topic| &topic.partitions);
+        let data = partitions.find(|data| data.partition_index == fetch.at.partition);
+        fetch.answer(data, response.throttle_time_ms > 0)
     });
     Ok(answers.collect())
 }
 
-fn answer(data: PartitionData, isolation: Isolation, access: Access<'_>) -> Result<Fetched> {
-    match ResponseError::try_from_code(data.error_code) {
-        None => {}
-        Some(ResponseError::OffsetOutOfRange) => return Ok(Fetched::OutOfRange),
-        Some(_) => return Err(broker_error(data.error_code, access)),
+/// `fetches` are all of one topic.
+fn topic_request(fetches: &[PartitionFetch], uses_ids: bool) -> FetchTopic {
+    let partitions = fetches.iter().map(|fetch| {
+        FetchPartition::default()
+            .with_partition(fetch.at.partition)
+            .with_current_leader_epoch(fetch.leader_epoch)
+            .with_fetch_offset(fetch.at.offset)
+            .with_partition_max_bytes(fetch.at.bytes as i32)
+    });
+    let topic = FetchTopic::default().with_partitions(partitions.collect());
+    if uses_ids { topic.with_topic_id(fetches[0].topic_id) } else { topic.with_topic(topic_name(&fetches[0].topic)) }
+}
+
+impl PartitionFetch {
+    fn answer(&self, data: Option<&PartitionData>, is_throttled: bool) -> Result<Fetched> {
+        let Some(data) = data else {
+            let message = format!("the broker left topic {} out of a fetch", self.topic);
+            return if is_throttled { Ok(Fetched::Throttled) } else { Err(Error::transient(Code::Protocol, message)) };
+        };
+        if data.error_code == OffsetOutOfRange.code() {
+            return Ok(Fetched::OutOfRange);
+        }
+        Access::topic("Read", &self.topic).check(data.error_code)?;
+        let batches = data.records.clone().unwrap_or_default();
+        if is_throttled && batches.is_empty() {
+            return Ok(Fetched::Throttled);
+        }
+        // Some brokers list aborted transactions even for a reader that wants their records.
+        if self.at.isolation == Isolation::ReadUncommitted {
+            return Ok(Fetched::Bytes { batches, aborted: Vec::new(), readable_end: data.high_watermark });
+        }
+        let transactions = data.aborted_transactions.iter().flatten();
+        let aborted = transactions.map(|transaction| (transaction.producer_id.0, transaction.first_offset)).collect();
+        Ok(Fetched::Bytes { batches, aborted, readable_end: data.last_stable_offset })
     }
-    let (aborted, readable_end) = match isolation {
-        Isolation::ReadCommitted => (data.aborted_transactions.unwrap_or_default(), data.last_stable_offset),
-        // Some brokers list aborted transactions at this level too.
-        Isolation::ReadUncommitted => (Vec::new(), data.high_watermark),
-    };
-    let aborted = aborted.iter().map(|transaction| (transaction.producer_id.0, transaction.first_offset)).collect();
-    Ok(Fetched::Bytes { batches: data.records.unwrap_or_default(), aborted, readable_end })
 }

@@ -2,7 +2,7 @@
 //!
 //! Copying to and from sockets is half the work of an uncompressed copy, and one thread that does all of it leaves
 //! other cores idle. So a copy moves half of its partitions to a second thread, with a runtime and connections of its
-//! own. A chunk is then read, spliced and sent on one core, which a work-stealing runtime would not see to.
+//! own. A chunk is then read, spliced and sent on one core. A work-stealing runtime would move it between cores.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use super::{Environment, Topic};
 use crate::read::PARTITIONS_AT_ONCE;
 
-/// It ends when this is dropped.
+/// A thread with a runtime of its own, which ends when this handle is dropped.
 pub struct SecondThread {
     runtime: Handle,
     _alive: oneshot::Sender<()>,
@@ -54,19 +54,25 @@ impl IoThread {
         };
         spawning()
     }
+
+    /// This thread's part of a limit that holds for both threads together.
+    pub fn share_of(&self, limit: usize) -> usize {
+        if matches!(self, Self::Only) { limit } else { limit / 2 }
+    }
 }
 
 /// The partitions of a copy, shared out between two threads.
 #[derive(Clone)]
 pub struct Division {
     second: Arc<SecondThread>,
+    /// The partitions that the second thread serves.
     moved: Arc<BTreeSet<i32>>,
 }
 
 impl Division {
-    /// `loads` are partitions, each with its number of records. `None` if one thread has to do, or has no need of help.
+    /// `loads` are partitions, each with its number of records. `None` if a second thread would not help.
     pub async fn new(environment: &Environment, loads: Vec<(i32, u64)>) -> Option<Self> {
-        // So many tend to be small. The broker then sets the pace, and a second thread only costs memory.
+        // So many partitions tend to be small. The broker then sets the pace, and a second thread only costs memory.
         if loads.len() > PARTITIONS_AT_ONCE {
             return None;
         }
@@ -75,22 +81,25 @@ impl Division {
     }
 }
 
+/// Gives each partition, the largest first, to the thread that has fewer records so far. Returns the second thread's.
 fn second_half(mut loads: Vec<(i32, u64)>) -> BTreeSet<i32> {
     loads.sort_by_key(|&(_, records)| Reverse(records));
-    let (mut moved, mut first, mut second) = (BTreeSet::new(), 0u64, 0u64);
+    let mut moved = BTreeSet::new();
+    let mut records_on_first = 0u64;
+    let mut records_on_second = 0u64;
     for (partition, records) in loads.into_iter().filter(|&(_, records)| records > 0) {
-        if second < first {
-            second = second.saturating_add(records);
+        if records_on_second < records_on_first {
+            records_on_second = records_on_second.saturating_add(records);
             moved.insert(partition);
         } else {
-            first = first.saturating_add(records);
+            records_on_first = records_on_first.saturating_add(records);
         }
     }
     moved
 }
 
 impl Topic {
-    /// For all later fetching and producing through this handle and its clones.
+    /// Applies `division` to all later fetching and producing through this handle and its clones.
     pub(crate) fn divide(&self, division: &Division) {
         self.0.division.get_or_init(|| division.clone());
     }

@@ -1,6 +1,8 @@
-//! The cluster: metadata, leaders and retries, and on top of them offsets, fetching and producing.
+//! The cluster: metadata, leaders and retries, and on top of them offsets, reading and writing.
 
+mod brokers;
 mod codes;
+mod create;
 mod environment;
 mod fetch;
 mod groups;
@@ -15,68 +17,53 @@ mod read;
 mod retry;
 mod settings;
 mod topic;
+mod write;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
+use kafka_protocol::messages::{MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
-pub use codes::{Access, broker_error};
+pub use codes::Access;
+pub use create::NewTopic;
 pub use environment::Environment;
 pub use fetch::Isolation;
 pub use groups::{Commit, Commits, Group, GroupOnTopic, Member, Membership, Rejections, TopicPartition};
 pub use io_threads::Division;
 pub use offsets::{Position, Watermarks};
-pub use produce::{NewRecord, Produced};
+pub use produce::Produced;
 pub(crate) use quota::FIRST_WINDOW_BYTES;
-pub use read::{Scan, Scanner};
+pub use read::{OwnedRecord, PartitionDescription, RecordStream, Scan, Scanner};
 pub use retry::Retry;
 pub use settings::TopicSettings;
 pub use topic::{Topic, check_topic_name};
+pub use write::{KeyHash, NewRecord, TopicWriter, WriteError};
 
-use crate::config::{Address, Config};
-use crate::connection::{Api, Connection, Dialer};
-use crate::{Code, Error, Result};
-use reach::Reach;
+use crate::{Code, Config, Error, Result};
+use brokers::Brokers;
+use lane::Lanes;
 
-/// An address that answers with a refusal is not worth the whole timeout: it is probably mistyped.
-const BOOTSTRAP_RETRIES: Duration = Duration::from_secs(2);
-/// How long one address gets to itself before the next is tried beside it.
-const DIAL_STAGGER: Duration = Duration::from_millis(250);
+/// How long the first contact is retried. An address that refuses it is probably mistyped, and not worth the timeout.
+const MAX_BOOTSTRAP_TIME: Duration = Duration::from_secs(2);
 
-/// A handle to one Kafka cluster. Clones share their connections.
+/// A handle to one Kafka cluster. Its clones and its topics share their connections, which close with the last of them.
 #[derive(Clone)]
-pub struct Client {
+pub struct Client(Arc<Cluster>);
+
+struct Cluster {
+    id: String,
+    /// The lanes hold this too. If they held a `Client`, the cycle would keep every socket open for ever.
     brokers: Arc<Brokers>,
-    cluster_id: Arc<str>,
+    fetch_lanes: Lanes<fetch::PartitionFetch>,
+    produce_lanes: Lanes<produce::PartitionProduce>,
 }
 
 impl std::fmt::Debug for Client {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Client").field("cluster_id", &self.cluster_id).finish_non_exhaustive()
+        formatter.debug_struct("Client").field("cluster_id", &self.cluster_id()).finish_non_exhaustive()
     }
 }
-
-struct Brokers {
-    dialer: Dialer,
-    environment: Environment,
-    advertised: Mutex<BTreeMap<i32, Address>>,
-    /// One pipelined connection to each broker, for all but fetching and producing.
-    connections: Mutex<BTreeMap<Address, SharedConnection>>,
-    last_used: Mutex<Option<Arc<Connection>>>,
-    reach: Mutex<Reach>,
-    /// When records were last fetched or written.
-    last_progress: Mutex<Option<Instant>>,
-}
-
-type SharedConnection = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
 
 impl Client {
     /// Connects to the first broker in `config` that answers. Needs a Tokio runtime with I/O and timers.
@@ -85,172 +72,63 @@ impl Client {
     }
 
     pub(crate) async fn connect_in(config: Config, environment: Environment) -> Result<Self> {
-        let mut retry = Retry::new(config.timeout.min(BOOTSTRAP_RETRIES), &environment);
-        let brokers = Arc::new(Brokers {
-            dialer: Dialer::new(config, environment.connector(), environment.pool().clone())?,
-            environment,
-            advertised: Mutex::default(),
-            connections: Mutex::default(),
-            last_used: Mutex::default(),
-            reach: Mutex::default(),
-            last_progress: Mutex::default(),
-        });
+        let mut retry = Retry::new(config.timeout.min(MAX_BOOTSTRAP_TIME), &environment);
+        let brokers = Arc::new(Brokers::new(config, environment)?);
         let metadata = retry.run(|| brokers.first_metadata()).await?;
-        Ok(Self { brokers, cluster_id: metadata.cluster_id.as_deref().unwrap_or_default().into() })
+        Ok(Self(Arc::new(Cluster {
+            id: metadata.cluster_id.as_deref().unwrap_or_default().into(),
+            fetch_lanes: Lanes::new(brokers.clone()),
+            produce_lanes: Lanes::new(brokers.clone()),
+            brokers,
+        })))
     }
 
     /// The id that the cluster gives itself, which is the same under any of its addresses.
     pub fn cluster_id(&self) -> &str {
-        &self.cluster_id
+        &self.0.id
     }
 
-    #[doc(hidden)]
+    /// The settings that the client was connected with.
     pub fn config(&self) -> &Config {
-        &self.brokers.dialer.config
+        self.brokers().config()
     }
 
     #[doc(hidden)]
     pub fn environment(&self) -> &Environment {
-        &self.brokers.environment
+        &self.brokers().environment
     }
 
+    /// Whether round trips to the cluster are long.
     pub(crate) fn is_distant(&self) -> bool {
-        self.brokers.dialer.is_distant()
+        self.brokers().dialer.is_distant()
     }
 
     pub(crate) fn retry(&self) -> Retry {
         Retry::new(self.config().timeout, self.environment())
     }
 
-    /// Metadata for the named topics, or for all. One attempt; it also updates the brokers' addresses.
+    fn brokers(&self) -> &Brokers {
+        &self.0.brokers
+    }
+
+    /// How long a broker may work on a request. It is less than we wait, so that the broker's verdict still reaches us.
+    fn broker_timeout_ms(&self) -> i32 {
+        (self.brokers().dialer.patience() * 2 / 3).as_millis() as i32
+    }
+
+    /// One attempt to get the metadata of the named topics, or of all.
     async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
-        let metadata = self.brokers.metadata(topics).await?;
+        let metadata = self.brokers().metadata(topics).await?;
         match metadata.cluster_id.as_deref() {
-            Some(id) if !self.cluster_id.is_empty() && id != &*self.cluster_id => Err(Error::failed(
+            Some(id) if !self.cluster_id().is_empty() && id != self.cluster_id() => Err(Error::failed(
                 Code::OtherCluster,
-                format!("the brokers now answer as cluster {id}, and no longer as {}", self.cluster_id),
+                format!("the brokers now answer as cluster {id}, and no longer as {}", self.cluster_id()),
             )),
             _ => Ok(metadata),
         }
     }
-
-    pub(crate) fn broker_ids(&self) -> Vec<i32> {
-        self.brokers.advertised.lock().keys().copied().collect()
-    }
-
-    pub(crate) fn broker_address(&self, id: i32) -> Result<Address> {
-        let address = self.brokers.advertised.lock().get(&id).cloned();
-        address.ok_or_else(|| Error::transient(Code::Unavailable, format!("broker {id} is not in the cluster")))
-    }
-
-    /// The shared connection to a broker, opened if need be.
-    pub(crate) async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
-        match self.brokers.connection(address).await {
-            Err(error) => Err(self.brokers.explain_unreached(address, error).await),
-            connection => connection,
-        }
-    }
-
-    /// A connection of the caller's own.
-    async fn dial_broker(&self, address: &Address) -> Result<Connection> {
-        match self.brokers.dial(address).await {
-            Err(error) => Err(self.brokers.explain_unreached(address, error).await),
-            connection => connection,
-        }
-    }
-
-    /// One attempt at a request that any broker can answer.
-    pub(crate) async fn ask_any<R: Api>(&self, request: &R) -> Result<R::Response> {
-        self.brokers.any_connection().await?.call(request).await
-    }
-
-    /// Makes the next [`Self::ask_any`] choose a broker afresh, in case this one is cut off from the rest.
-    fn doubt_broker(&self) {
-        self.brokers.last_used.lock().take();
-    }
 }
 
-impl Brokers {
-    /// A listener that wants SASL answers ApiVersions, and hangs up on this.
-    async fn first_metadata(&self) -> Result<MetadataResponse> {
-        let address = self.any_connection().await?.address.clone();
-        match self.metadata(Some(&[])).await {
-            Err(error) if error.is(Code::Disconnected) => {
-                Err(self.dialer.missing_login(&address).await.unwrap_or(error))
-            }
-            outcome => outcome,
-        }
-    }
-
-    async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
-        let named = |name: &&str| MetadataRequestTopic::default().with_name(Some(topic_name(name)));
-        let request = MetadataRequest::default()
-            .with_topics(topics.map(|names| names.iter().map(named).collect()))
-            .with_allow_auto_topic_creation(false)
-            .with_include_topic_authorized_operations(topics.is_some());
-        let metadata = self.any_connection().await?.call(&request).await?;
-        if !metadata.brokers.is_empty() {
-            let addresses = metadata.brokers.iter().filter_map(|broker| {
-                Some((broker.node_id.0, Address { host: broker.host.to_string(), port: broker.port.try_into().ok()? }))
-            });
-            *self.advertised.lock() = addresses.collect();
-        }
-        Ok(metadata)
-    }
-
-    async fn dial(&self, address: &Address) -> Result<Connection> {
-        let connection = self.dialer.dial(address).await?;
-        self.reach.lock().reached.insert(address.clone());
-        Ok(connection)
-    }
-
-    async fn connection(&self, address: &Address) -> Result<Arc<Connection>> {
-        let shared = self.connections.lock().entry(address.clone()).or_default().clone();
-        // Held while dialling, so that callers wait for one connection and do not each open their own.
-        let limit = self.dialer.config.timeout;
-        let Ok(mut slot) = tokio::time::timeout(limit, shared.lock()).await else {
-            return Err(Error::transient(Code::Unreachable, format!("broker {address} did not answer in {limit:?}")));
-        };
-        match &*slot {
-            Some(connection) if connection.is_usable() => Ok(connection.clone()),
-            _ => Ok(slot.insert(Arc::new(self.dial(address).await?)).clone()),
-        }
-    }
-
-    async fn any_connection(&self) -> Result<Arc<Connection>> {
-        if let Some(connection) = self.last_used.lock().clone().filter(|connection| connection.is_usable()) {
-            return Ok(connection);
-        }
-        let mut addresses: Vec<_> = self.advertised.lock().values().cloned().collect();
-        let first = self.environment.random() as usize % addresses.len().max(1);
-        addresses.rotate_left(first);
-        for seed in &self.dialer.config.brokers {
-            if !addresses.contains(seed) {
-                addresses.push(seed.clone());
-            }
-        }
-        let attempts = addresses.iter().zip(0..).map(|(address, rank)| async move {
-            if rank > 0 {
-                tokio::time::sleep(DIAL_STAGGER * rank.min(4)).await;
-            }
-            self.connection(address).await
-        });
-        let mut attempts = FuturesUnordered::from_iter(attempts);
-        let mut failures = Vec::new();
-        while let Some(attempt) = attempts.next().await {
-            match attempt {
-                Ok(connection) => return Ok(self.last_used.lock().insert(connection).clone()),
-                // The other brokers would say the same, and a directory may lock the account for it.
-                Err(error) if error.is(Code::Authentication) => return Err(error),
-                Err(error) => failures.push(error),
-            }
-        }
-        let most_telling = failures.into_iter().min_by_key(|error| (error.is_transient(), error.is(Code::Unreachable)));
-        Err(most_telling
-            .unwrap_or_else(|| Error::invalid(Code::Brokers, "no broker is given").with_hint("set bootstrap.servers")))
-    }
-}
-
-pub(crate) fn topic_name(name: &str) -> TopicName {
+fn topic_name(name: &str) -> TopicName {
     TopicName(StrBytes::from_string(name.to_owned()))
 }

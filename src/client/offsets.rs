@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::join_all;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::offset_for_leader_epoch_request::{OffsetForLeaderPartition, OffsetForLeaderTopic};
 use kafka_protocol::messages::{
@@ -9,10 +10,11 @@ use kafka_protocol::messages::{
 };
 
 use super::leaders::Leader;
-use super::{Isolation, Topic, topic_name};
+use super::{Access, Isolation, Topic, topic_name};
+use crate::connection::Api;
 use crate::{Code, Error, Result};
 
-/// With any other id, the broker takes us for a replica and shows records that are not yet safe to read.
+/// With any other replica id, the broker takes us for a follower and shows records that are not yet safe to read.
 const CONSUMER: BrokerId = BrokerId(-1);
 
 /// The bounds of one partition.
@@ -45,6 +47,13 @@ pub enum Position {
     Time(i64),
 }
 
+/// What a leader says of one partition. An offset below 0 means that there is none.
+struct OffsetAnswer {
+    partition: i32,
+    error_code: i16,
+    offset: i64,
+}
+
 impl Topic {
     /// The bounds of every partition, by partition number.
     pub async fn watermarks(&self) -> Result<BTreeMap<i32, Watermarks>> {
@@ -52,28 +61,29 @@ impl Topic {
     }
 
     pub(crate) async fn watermarks_of(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
-        // A partition may appear only once in a request.
-        let (low, stable, high) = tokio::try_join!(
+        // It takes three requests, since a request may name a partition only once.
+        let (lows, stables, highs) = tokio::try_join!(
             self.bounds(partitions, Position::Earliest, Isolation::ReadUncommitted),
             self.bounds(partitions, Position::Latest, Isolation::ReadCommitted),
             self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted),
         )?;
         let watermarks = partitions.iter().map(|partition| {
-            // The three answers are from different moments, and all three only ever rise.
-            let (low, last_stable) = (low[partition], stable[partition].max(low[partition]));
-            (*partition, Watermarks { low, last_stable, high: high[partition].max(last_stable) })
+            // The answers are from different moments. All three only ever rise, so a stale one can be raised.
+            let low = lows[partition];
+            let last_stable = stables[partition].max(low);
+            let high = highs[partition].max(last_stable);
+            (*partition, Watermarks { low, last_stable, high })
         });
         Ok(watermarks.collect())
     }
 
     /// The same, but it leaves out partitions that have no leader, and does not wait for one.
-    #[doc(hidden)]
-    pub async fn watermarks_where_led(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
+    pub(crate) async fn watermarks_where_led(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Watermarks>> {
         let mut asked = partitions.to_vec();
         loop {
             tokio::select! {
                 biased;
-                found = self.watermarks_of(&asked) => return found,
+                watermarks = self.watermarks_of(&asked) => return watermarks,
                 () = self.await_leaderless(&asked) => {}
             }
             asked.retain(|&partition| self.leader(partition).is_ok());
@@ -81,10 +91,15 @@ impl Topic {
     }
 
     /// [`Self::list_offsets`] for the two positions that always exist.
-    #[doc(hidden)]
-    pub async fn bounds(&self, partitions: &[i32], at: Position, isolation: Isolation) -> Result<BTreeMap<i32, i64>> {
+    pub(crate) async fn bounds(
+        &self,
+        partitions: &[i32],
+        at: Position,
+        isolation: Isolation,
+    ) -> Result<BTreeMap<i32, i64>> {
         let missing = |partition| {
-            Error::failed(Code::Protocol, format!("the broker has no bounds for {}", self.partition_name(partition)))
+            let message = format!("the broker has no bounds for {}", self.partition_name(partition));
+            Error::failed(Code::Protocol, message).in_partition(self.name(), partition)
         };
         let offsets = self.list_offsets(partitions, at, isolation).await?.into_iter();
         offsets.map(|(partition, offset)| Ok((partition, offset.ok_or_else(|| missing(partition))?))).collect()
@@ -102,12 +117,12 @@ impl Topic {
             Position::Time(time) => time.max(0),
         };
         let request = |led: &[(i32, Leader)]| {
-            if matches!(at, Position::Latest) {
-                self.note_end_epochs(led);
-            }
-            let partitions = led.iter().map(|(partition, leader)| {
+            let partitions = led.iter().map(|&(partition, leader)| {
+                if matches!(at, Position::Latest) {
+                    self.0.leaders.end_epochs.lock()[partition as usize] = leader.epoch;
+                }
                 ListOffsetsPartition::default()
-                    .with_partition_index(*partition)
+                    .with_partition_index(partition)
                     .with_current_leader_epoch(leader.epoch)
                     .with_timestamp(timestamp)
             });
@@ -120,28 +135,26 @@ impl Topic {
         };
         let answers = |response: ListOffsetsResponse| {
             let partitions = response.topics.into_iter().flat_map(|topic| topic.partitions);
-            partitions
-                .map(|found| (found.partition_index, found.error_code, (found.offset >= 0).then_some(found.offset)))
-                .collect()
+            partitions.map(|at| OffsetAnswer {
+                partition: at.partition_index,
+                error_code: at.error_code,
+                offset: at.offset,
+            })
         };
         self.ask_leaders(partitions, request, answers).await
     }
 
-    /// Where each leader's own log ends, which is past the high watermark while its followers catch up.
-    pub(crate) async fn log_ends(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Option<i64>>> {
-        self.epoch_ends(partitions, None).await
-    }
-
-    /// Where the leader's log moved on from `epoch`, or from its current one. `None` if it keeps no epochs.
+    /// Where `epoch` ends in each leader's log. For `None` that is the end of the log itself, which is past the high
+    /// watermark while followers catch up. A service that keeps no epochs gives no offsets.
     pub(super) async fn epoch_ends(
         &self,
         partitions: &[i32],
         epoch: Option<i32>,
     ) -> Result<BTreeMap<i32, Option<i64>>> {
         let request = |led: &[(i32, Leader)]| {
-            let partitions = led.iter().map(|(partition, leader)| {
+            let partitions = led.iter().map(|&(partition, leader)| {
                 OffsetForLeaderPartition::default()
-                    .with_partition(*partition)
+                    .with_partition(partition)
                     .with_current_leader_epoch(leader.epoch)
                     .with_leader_epoch(epoch.unwrap_or(leader.epoch))
             });
@@ -151,13 +164,14 @@ impl Topic {
             OffsetForLeaderEpochRequest::default().with_replica_id(CONSUMER).with_topics(vec![topic])
         };
         let answers = |response: OffsetForLeaderEpochResponse| {
-            let partitions = response.topics.into_iter().flat_map(|topic| topic.partitions);
-            partitions
-                .map(|end| (end.partition, end.error_code, (end.end_offset >= 0).then_some(end.end_offset)))
-                .collect()
+            let ends = response.topics.into_iter().flat_map(|topic| topic.partitions);
+            ends.map(|end| OffsetAnswer {
+                partition: end.partition,
+                error_code: end.error_code,
+                offset: end.end_offset,
+            })
         };
         match self.ask_leaders(partitions, request, answers).await {
-            // Some services that speak Kafka's protocol have no epochs.
             Err(error) if error.is(Code::Unsupported) => {
                 Ok(partitions.iter().map(|&partition| (partition, None)).collect())
             }
@@ -170,20 +184,60 @@ impl Topic {
     /// A write with an unknown outcome may sit above the high watermark, where no fetch shows it.
     pub(crate) async fn settle(&self, partitions: &[i32]) -> Result<BTreeMap<i32, i64>> {
         let mut retry = self.client().retry();
-        let mut ends = self.log_ends(partitions).await?;
+        let mut log_ends = self.epoch_ends(partitions, None).await?;
         loop {
-            let high = self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted).await?;
-            let Some(behind) = partitions.iter().find(|partition| Some(high[*partition]) < ends[*partition]) else {
-                return Ok(high);
-            };
-            let message =
-                format!("{} holds records that its replicas have not confirmed", self.partition_name(*behind));
-            let hint = "check for under-replicated partitions, and run it again when the brokers are in sync";
-            retry.pause(Error::transient(Code::Unsettled, message).with_hint(hint)).await?;
+            let highs = self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted).await?;
+            let is_behind = |partition: &&i32| log_ends[*partition].is_some_and(|end| highs[*partition] < end);
+            let Some(&behind) = partitions.iter().find(is_behind) else { return Ok(highs) };
+            let message = format!("{} holds records that its replicas have not confirmed", self.partition_name(behind));
+            let error = Error::transient(Code::Unsettled, message)
+                .with_hint("check for under-replicated partitions, and run it again when the brokers are in sync");
+            retry.pause(error.in_partition(self.name(), behind)).await?;
             // A new leader may have dropped that tail. A later end is not chased: a busy topic never stands still.
-            for (partition, end) in self.log_ends(partitions).await? {
-                ends.entry(partition).and_modify(|first| *first = end.min(*first));
+            for (partition, end) in self.epoch_ends(partitions, None).await? {
+                log_ends.entry(partition).and_modify(|first| *first = end.min(*first));
             }
+        }
+    }
+
+    /// Sends each leader one `request` about all its `partitions`, and again until every partition has an answer.
+    async fn ask_leaders<R: Api, Answers: Iterator<Item = OffsetAnswer>>(
+        &self,
+        partitions: &[i32],
+        request: impl Fn(&[(i32, Leader)]) -> R,
+        answers: impl Fn(R::Response) -> Answers,
+    ) -> Result<BTreeMap<i32, Option<i64>>> {
+        let mut offsets = BTreeMap::new();
+        let mut retry = self.client().retry();
+        loop {
+            let mut failures = Vec::new();
+            let mut by_broker = BTreeMap::<i32, Vec<_>>::new();
+            for &partition in partitions.iter().filter(|partition| !offsets.contains_key(*partition)) {
+                match self.leader(partition) {
+                    Ok(leader) => by_broker.entry(leader.broker).or_default().push((partition, leader)),
+                    Err(error) => failures.push(error),
+                }
+            }
+            let requests: Vec<_> = by_broker.iter().map(|(&broker, led)| (broker, request(led))).collect();
+            let calls: Vec<_> =
+                requests.iter().map(|(broker, request)| self.client().brokers().ask(*broker, request)).collect();
+            for response in join_all(calls).await {
+                let Ok(response) = response.map_err(|error| failures.push(error)) else { continue };
+                for OffsetAnswer { partition, error_code, offset } in answers(response) {
+                    match Access::topic("Describe", self.name()).check(error_code) {
+                        Ok(()) => _ = offsets.insert(partition, (offset >= 0).then_some(offset)),
+                        Err(error) => failures.push(error.in_partition(self.name(), partition)),
+                    }
+                }
+            }
+            let Some(&unanswered) = partitions.iter().find(|partition| !offsets.contains_key(*partition)) else {
+                return Ok(offsets);
+            };
+            let gravest = failures.into_iter().min_by_key(Error::is_transient).unwrap_or_else(|| {
+                let message = format!("the broker left {} out of {}", self.partition_name(unanswered), R::NAME);
+                Error::transient(Code::Protocol, message).in_partition(self.name(), unanswered)
+            });
+            self.recover(&mut retry, gravest).await?;
         }
     }
 }

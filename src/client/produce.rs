@@ -1,5 +1,6 @@
-//! Sending one batch with `acks=all`, and saying exactly what is known of its fate.
+//! The Produce request: one attempt to write one batch with `acks=all`, and exactly what is known of its fate.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
@@ -8,14 +9,16 @@ use kafka_protocol::messages::produce_response::PartitionProduceResponse;
 use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest};
 use tokio_util::sync::CancellationToken;
 
-use super::lane::Job;
-use super::{Access, Retry, Topic, broker_error};
+use super::codes::{broker_error, with_reason};
+use super::lane::PartitionRequest;
+use super::{Access, FIRST_WINDOW_BYTES, Retry, Topic};
 use crate::connection::Connection;
-use crate::record::{BatchBuilder, Compression, Producer, SealedBatch};
-use crate::{Code, Error, Result};
+use crate::error::text;
+use crate::record::{Producer, SealedBatch};
+use crate::{Code, Error, Remedy, Result, Text};
 
-/// Brokers forget a producer by the timestamp of its last batch, after a day by default. Half of that is trusted.
-const REMEMBERED_FOR_MS: i64 = 12 * 3_600_000;
+/// A broker forgets a producer once the timestamps of its last batch are a day old, by default. We trust half.
+const MAX_REMEMBERED_AGE_MS: i64 = 12 * 3_600_000;
 
 pub enum Produced {
     Stored {
@@ -29,7 +32,7 @@ pub enum Produced {
     /// It is not in the log. The error says whether to try again.
     NotStored(Error),
     TooLarge,
-    /// The broker expects another sequence number, or, if `producer_unknown`, has none and insists on 0.
+    /// The broker expects another sequence number. If `producer_unknown`, it knows of none and insists on 0.
     OutOfSequence {
         producer_unknown: bool,
         error: Error,
@@ -38,7 +41,7 @@ pub enum Produced {
     Unknown(Error),
 }
 
-pub struct Producing {
+pub struct PartitionProduce {
     topic: Arc<str>,
     partition: i32,
     batch: SealedBatch,
@@ -46,93 +49,7 @@ pub struct Producing {
     timeout_ms: i32,
 }
 
-/// A record to write with [`Topic::produce`].
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct NewRecord {
-    /// The key, or `None` for a null one.
-    pub key: Option<Vec<u8>>,
-    /// The value, or `None` for a tombstone.
-    pub value: Option<Vec<u8>>,
-    /// Names and values, in order.
-    pub headers: Vec<(String, Option<Vec<u8>>)>,
-    /// In epoch milliseconds. `None` is the time of writing.
-    pub timestamp: Option<i64>,
-}
-
-impl NewRecord {
-    /// A record with this key and value, and no headers.
-    pub fn new(key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Self {
-        Self { key: Some(key.into()), value: Some(value.into()), ..Self::default() }
-    }
-}
-
 impl Topic {
-    /// Writes `records` to `partition` as one batch, idempotently and with `acks=all`, and returns the first's offset.
-    ///
-    /// The batch must fit the topic's `max.message.bytes`. After an error with the code `unknown-outcome` the records
-    /// may be in the log; after any other they are not.
-    pub async fn produce(&self, partition: i32, records: &[NewRecord], compression: Compression) -> Result<i64> {
-        self.check_partition(partition)?;
-        if records.is_empty() {
-            return Err(Error::invalid(Code::Empty, "a batch needs at least one record"));
-        }
-        let environment = self.client().environment();
-        let mut builder = BatchBuilder::default();
-        for record in records {
-            let headers: Vec<_> =
-                record.headers.iter().map(|(name, value)| (name.as_bytes(), value.as_deref())).collect();
-            let timestamp = record.timestamp.unwrap_or_else(|| environment.now_ms());
-            builder.push(timestamp, record.key.as_deref(), record.value.as_deref(), &headers);
-        }
-        let pool = environment.pool().clone();
-        let batch = environment.compute(move |codecs| Ok(builder.seal(compression, codecs, &pool))).await?;
-
-        // Taken out for the call, so that neither a failure nor a call beside this one reuses a sequence number.
-        let known = self.0.producers.lock().remove(&partition);
-        let producer = match known {
-            Some(producer) => producer,
-            None => self.new_producer().await?,
-        };
-        let base_offset = self.send_until_stored(partition, &batch, producer).await?;
-        self.0.producers.lock().insert(partition, producer.after(batch.count));
-        Ok(base_offset)
-    }
-
-    async fn send_until_stored(&self, partition: i32, batch: &SealedBatch, producer: Producer) -> Result<i64> {
-        let mut retry = self.client().retry();
-        let mut in_doubt = false;
-        let error = loop {
-            let error = match self.send(partition, batch, producer, &mut retry, &CancellationToken::new()).await {
-                Produced::Stored { base_offset, .. } => return Ok(base_offset),
-                Produced::TooLarge => {
-                    Error::failed(Code::TooLarge, format!("{} bytes are too many for one batch", batch.size()))
-                }
-                Produced::NotSent(error) | Produced::NotStored(error) | Produced::OutOfSequence { error, .. } => error,
-                Produced::Unknown(error) => {
-                    in_doubt = true;
-                    error
-                }
-            };
-            if in_doubt && !self.may_resend_blindly(batch, producer) {
-                break error;
-            }
-            if let Err(error) = self.recover(&mut retry, error).await {
-                break error;
-            }
-        };
-        Err(if in_doubt {
-            Error::failed(Code::UnknownOutcome, format!("the records may have been stored: {error}"))
-        } else {
-            error
-        })
-    }
-
-    /// Whether the broker is sure to recognise `batch` if it has stored it already.
-    pub(crate) fn may_resend_blindly(&self, batch: &SealedBatch, producer: Producer) -> bool {
-        producer.id >= 0 && batch.max_timestamp > self.client().environment().now_ms() - REMEMBERED_FOR_MS
-    }
-
     /// A producer id of our own, or none if the configuration has turned idempotence off.
     pub(crate) async fn new_producer(&self) -> Result<Producer> {
         if !self.client().config().idempotent {
@@ -141,23 +58,36 @@ impl Topic {
         let request =
             InitProducerIdRequest::default().with_transactional_id(None).with_transaction_timeout_ms(i32::MAX);
         let attempt = || async {
-            let response = self.client().ask_any(&request).await?;
-            match response.error_code {
-                0 => Ok(Producer { id: response.producer_id.0, epoch: response.producer_epoch, sequence: 0 }),
-                code => Err(broker_error(code, Access::topic("Write", self.name()))),
-            }
+            let response = self.client().brokers().ask_any(&request).await?;
+            Access::topic("Write", self.name()).check(response.error_code)?;
+            Ok(Producer { id: response.producer_id.0, epoch: response.producer_epoch, sequence: 0 })
         };
-        self.client().retry().run(attempt).await.map_err(|error| match error.code() {
-            "not-authorized" | "unsupported" | "broker-error" => Error::failed(
-                Code::NoIdempotence,
-                format!("the cluster refuses an idempotent producer: {error}"),
-            )
-            .with_hint(
-                "grant Write on the topic (before Kafka 2.8, IdempotentWrite on the cluster); where the cluster \
-                     has no idempotence, set enable.idempotence=false, which gives up the guard against a late request",
-            ),
-            _ => error,
-        })
+        match self.client().retry().run(attempt).await {
+            Err(error)
+                if error.is(Code::NotAuthorized) || error.is(Code::Unsupported) || error.is(Code::BrokerError) =>
+            {
+                let message = format!("the cluster refuses an idempotent producer: {error}");
+                let hint = "grant Write on the topic (before Kafka 2.8, IdempotentWrite on the cluster); where the \
+                            cluster has no idempotence, set enable.idempotence=false, which gives up the guard against \
+                            a late request";
+                Err(Error::failed(Code::NoIdempotence, message).with_hint(hint).in_topic(self.name()).caused_by(error))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether the broker is sure to recognise `batch` if it has stored it already.
+    pub(crate) fn may_resend_blindly(&self, batch: &SealedBatch, producer: Producer) -> bool {
+        producer.id >= 0 && batch.max_timestamp > self.client().environment().now_ms() - MAX_REMEMBERED_AGE_MS
+    }
+
+    /// How large a batch for `partition` may be just now without risking a long throttle. It starts small, soon grows
+    /// past any batch where no quota applies, and is advice only: a larger batch is sent all the same.
+    pub(crate) fn batch_allowance(&self, partition: i32) -> usize {
+        match self.leader(partition) {
+            Ok(leader) => self.client().0.produce_lanes.to(leader.broker).window().bytes(),
+            Err(_) => FIRST_WINDOW_BYTES,
+        }
     }
 
     /// One attempt. Time spent behind a throttle is not held against `retry`.
@@ -171,16 +101,18 @@ impl Topic {
         retry: &mut Retry,
         withdraw: &CancellationToken,
     ) -> Produced {
-        let leader = match self.leader(partition) {
-            Ok(leader) => leader,
+        let lane = match self.leader(partition) {
+            Ok(leader) => self.client().0.produce_lanes.to(leader.broker),
             Err(error) => return Produced::NotSent(error),
         };
-        let (topic, timeout_ms) = (self.0.name.clone(), self.client().broker_timeout_ms());
-        let job = Producing { topic, partition, batch: batch.clone(), producer, timeout_ms };
-        match self.0.producing.submit(self, leader.broker, job, withdraw.cancelled()).await {
+        let timeout_ms = self.client().broker_timeout_ms();
+        let request =
+            PartitionProduce { topic: self.0.name.clone(), partition, batch: batch.clone(), producer, timeout_ms };
+        match lane.submit(request, self.io_thread(partition), withdraw.cancelled()).await {
             Ok(served) => {
                 retry.excuse(served.throttled);
-                self.forget_end_epoch(partition);
+                // The log now ends beyond the end that was looked up, and the answer does not say in which epoch.
+                self.0.leaders.end_epochs.lock()[partition as usize] = -1;
                 served.answer
             }
             Err(error) if error.is(Code::Internal) => Produced::Unknown(error),
@@ -189,11 +121,16 @@ impl Topic {
     }
 }
 
-impl Job for Producing {
+impl PartitionRequest for PartitionProduce {
     type Answer = Produced;
 
-    fn partition(&self) -> i32 {
-        self.partition
+    fn quota_hint() -> Text {
+        let raise = "raise producer_byte_rate for this client or user, stay below it with ";
+        text![raise, Remedy::BytesPerSecond, ", or wait longer with ", Remedy::Timeout]
+    }
+
+    fn topic_and_partition(&self) -> (&Arc<str>, i32) {
+        (&self.topic, self.partition)
     }
 
     fn bytes(&self) -> usize {
@@ -204,19 +141,26 @@ impl Job for Producing {
         matches!(answer, Produced::Stored { .. })
     }
 
-    async fn exchange(connection: &Connection, jobs: &[Self]) -> Vec<Produced> {
+    async fn exchange(connection: &Connection, writes: &[Self]) -> Vec<Produced> {
         let version = match connection.version::<ProduceRequest>() {
             Ok(version) => version,
-            Err(error) => return jobs.iter().map(|_| Produced::NotSent(error.clone())).collect(),
+            Err(error) => return writes.iter().map(|_| Produced::NotSent(error.clone())).collect(),
         };
-        let answers: Vec<_> = match connection.call_encoded::<ProduceRequest>(version, encode(jobs)).await {
+        let answers: Vec<_> = match connection.call_encoded::<ProduceRequest>(version, encode(writes)).await {
             Ok(response) => {
-                let verdicts: Vec<_> = response.responses.iter().flat_map(|topic| &topic.partition_responses).collect();
-                let verdict = |job: &Self| verdicts.iter().find(|verdict| verdict.index == job.partition).copied();
-                jobs.iter().map(|job| judge(verdict(job), &job.topic)).collect()
+                let mut verdicts = BTreeMap::new();
+                for topic in &response.responses {
+                    let partitions = topic.partition_responses.iter();
+                    verdicts.extend(partitions.map(|verdict| ((verdict.index, topic.name.as_str()), verdict)));
+                }
+                writes
+                    .iter()
+                    .map(|write| write.fate(verdicts.get(&(write.partition, &*write.topic)).copied()))
+                    .collect()
             }
-            Err(error) => jobs.iter().map(|_| Produced::Unknown(error.clone())).collect(),
+            Err(error) => writes.iter().map(|_| Produced::Unknown(error.clone())).collect(),
         };
+        // The broker may still be working on this request, and the next one must not wait behind it.
         if answers.iter().any(|answer| matches!(answer, Produced::Unknown(_))) {
             connection.close();
         }
@@ -224,61 +168,66 @@ impl Job for Producing {
     }
 }
 
-/// The request's body, in pieces that borrow the batches. `kafka-protocol` would copy them.
-fn encode(jobs: &[Producing]) -> Vec<Bytes> {
+/// The request's body, in pieces that share the batches' memory. `kafka-protocol` would copy them.
+fn encode(writes: &[PartitionProduce]) -> Vec<Bytes> {
+    let topics = writes.chunk_by(|one, next| one.topic == next.topic);
+    let mut pieces = Vec::with_capacity(2 * writes.len() + 1);
     let mut framing = Vec::new();
     framing.put_i16(-1); // no transactional id
     framing.put_i16(-1); // acks=all
-    framing.put_i32(jobs[0].timeout_ms);
-    framing.put_i32(1);
-    framing.put_i16(jobs[0].topic.len() as i16);
-    framing.put_slice(jobs[0].topic.as_bytes());
-    framing.put_i32(jobs.len() as i32);
-    let mut pieces = Vec::with_capacity(2 * jobs.len() + 1);
-    for job in jobs {
-        framing.put_i32(job.partition);
-        framing.put_i32(job.batch.size() as i32);
-        framing.put_slice(&job.batch.header(job.producer));
-        pieces.extend([std::mem::take(&mut framing).into(), job.batch.body.clone()]);
+    framing.put_i32(writes[0].timeout_ms);
+    framing.put_i32(topics.clone().count() as i32);
+    for writes in topics {
+        framing.put_i16(writes[0].topic.len() as i16);
+        framing.put_slice(writes[0].topic.as_bytes());
+        framing.put_i32(writes.len() as i32);
+        for write in writes {
+            framing.put_i32(write.partition);
+            framing.put_i32(write.batch.size() as i32);
+            framing.put_slice(&write.batch.header(write.producer));
+            pieces.push(std::mem::take(&mut framing).into());
+            pieces.push(write.batch.body.clone());
+        }
     }
     pieces
 }
 
-fn judge(verdict: Option<&PartitionProduceResponse>, topic: &str) -> Produced {
-    let Some(verdict) = verdict else {
-        return Produced::Unknown(Error::transient(
-            Code::Protocol,
-            format!("the broker gave no verdict on a batch for {topic}"),
-        ));
-    };
-    let Some(cause) = ResponseError::try_from_code(verdict.error_code) else {
-        let append_time = (verdict.log_append_time_ms >= 0).then_some(verdict.log_append_time_ms);
-        return Produced::Stored { base_offset: verdict.base_offset, append_time };
-    };
-    let mut error = broker_error(verdict.error_code, Access::topic("Write", topic));
-    let reason = verdict.record_errors.iter().find_map(|record| record.batch_index_error_message.as_ref());
-    if let Some(reason) = reason.or(verdict.error_message.as_ref()).filter(|_| error.hint().is_none()) {
-        error = error.with_hint(format!("the broker adds: {reason}"));
-    }
-    match cause {
-        MessageTooLarge | RecordListTooLarge => Produced::TooLarge,
-        OutOfOrderSequenceNumber | UnknownProducerId => {
-            Produced::OutOfSequence { producer_unknown: cause == UnknownProducerId, error }
+impl PartitionProduce {
+    fn fate(&self, verdict: Option<&PartitionProduceResponse>) -> Produced {
+        let locate = |error: Error| error.in_partition(&self.topic, self.partition);
+        let Some(verdict) = verdict else {
+            let message = format!("the broker gave no verdict on a batch for {}", self.topic);
+            return Produced::Unknown(locate(Error::transient(Code::Protocol, message)));
+        };
+        let Some(cause) = ResponseError::try_from_code(verdict.error_code) else {
+            let append_time = (verdict.log_append_time_ms >= 0).then_some(verdict.log_append_time_ms);
+            return Produced::Stored { base_offset: verdict.base_offset, append_time };
+        };
+        let about_a_record = verdict.record_errors.iter().find_map(|record| record.batch_index_error_message.as_ref());
+        let error = locate(broker_error(verdict.error_code, Access::topic("Write", &self.topic)));
+        let error = with_reason(error, about_a_record.or(verdict.error_message.as_ref()));
+        match cause {
+            MessageTooLarge | RecordListTooLarge => Produced::TooLarge,
+            OutOfOrderSequenceNumber | UnknownProducerId => {
+                Produced::OutOfSequence { producer_unknown: cause == UnknownProducerId, error }
+            }
+            DuplicateSequenceNumber => {
+                Produced::Unknown(locate(Error::transient(Code::Unavailable, error.to_string())))
+            }
+            // A broker gives these before it appends the batch, and at no other time.
+            TopicAuthorizationFailed
+            | ClusterAuthorizationFailed
+            | NotEnoughReplicas
+            | InvalidTimestamp
+            | InvalidRecord
+            | CorruptMessage
+            | InvalidTopicException
+            | InvalidProducerEpoch
+            | PolicyViolation
+            | UnsupportedCompressionType
+            | UnsupportedForMessageFormat => Produced::NotStored(error),
+            // Even "not leader" can follow an append, when leadership moves while the followers are awaited.
+            _ => Produced::Unknown(error),
         }
-        DuplicateSequenceNumber => Produced::Unknown(Error::transient(Code::Unavailable, error.to_string())),
-        // These are given before the append and at no other time.
-        TopicAuthorizationFailed
-        | ClusterAuthorizationFailed
-        | NotEnoughReplicas
-        | InvalidTimestamp
-        | InvalidRecord
-        | CorruptMessage
-        | InvalidTopicException
-        | InvalidProducerEpoch
-        | PolicyViolation
-        | UnsupportedCompressionType
-        | UnsupportedForMessageFormat => Produced::NotStored(error),
-        // Even "not leader" can follow an append, when leadership moves while the followers are awaited.
-        _ => Produced::Unknown(error),
     }
 }

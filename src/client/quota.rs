@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Client;
-use crate::Code;
-use crate::Error;
+use super::Brokers;
+use crate::{Code, Error};
 
+/// The longest pause that a client can see under a quota that does let it through.
+///
 /// A broker averages a client's traffic over 11 seconds by default. A client that has used up that allowance gets
-/// nothing until the window has passed, and the throttle that it is serving then can last as long again.
-/// This leaves a margin over those 22 seconds.
+/// nothing until those have passed, and its current throttle can last as long again. This leaves a margin over the sum.
 const MAX_GAP_WHILE_SLOWED: Duration = Duration::from_secs(30);
 
 pub const FIRST_WINDOW_BYTES: usize = 32 << 10;
 const MIN_WINDOW_BYTES: usize = 4 << 10;
-/// What all the connections to one broker carry at once.
-const FULL_WINDOW_BYTES: usize = 8 << 20;
+/// What all the connections to one broker can carry at once. A window that has grown past it shrinks from here.
+const MAX_USED_WINDOW_BYTES: usize = 8 << 20;
 /// A throttle up to this long is no reason to send less.
-const TOLERATED_THROTTLE: Duration = Duration::from_secs(1);
+const MAX_TOLERATED_THROTTLE: Duration = Duration::from_secs(1);
 
 /// How many bytes may be on their way to or from one broker.
 ///
@@ -43,24 +43,19 @@ impl SendWindow {
     pub fn adjust(&mut self, bytes: usize, throttle: Duration) {
         if throttle.is_zero() {
             self.0 = self.0.saturating_add(bytes);
-        } else if throttle > TOLERATED_THROTTLE {
-            let share = TOLERATED_THROTTLE.div_duration_f64(throttle);
-            let smaller = self.0.min(FULL_WINDOW_BYTES) as f64 * share;
+        } else if throttle > MAX_TOLERATED_THROTTLE {
+            let share = MAX_TOLERATED_THROTTLE.div_duration_f64(throttle);
+            let smaller = self.0.min(MAX_USED_WINDOW_BYTES) as f64 * share;
             self.0 = (smaller as usize).max(MIN_WINDOW_BYTES);
         }
     }
 }
 
-impl Client {
-    /// Records were fetched or written just now.
-    pub(super) fn note_progress(&self) {
-        *self.brokers.last_progress.lock() = Some(Instant::now());
-    }
-
-    /// The error for a request that has waited `since` then behind a throttle, once nothing of this client has moved
-    /// for the timeout. A timeout that is shorter than the quota's own rhythm does not end a run that is only slowed.
-    pub(super) fn starved(&self, broker: i32, since: Instant, muted_until: Instant) -> Option<Error> {
-        let last_progress = *self.brokers.last_progress.lock();
+impl Brokers {
+    /// The error for a request that has waited behind a throttle `since` then, once no record of this client has moved
+    /// for the timeout. A client that has moved records before waits out a quota's normal pause all the same.
+    pub fn starvation_error(&self, broker: i32, since: Instant, muted_until: Instant) -> Option<Error> {
+        let last_progress = *self.last_progress.lock();
         let stalled_at = last_progress.map_or(since, |last| last.max(since));
         let is_only_slowed = last_progress.is_some() && muted_until <= stalled_at + MAX_GAP_WHILE_SLOWED;
         if is_only_slowed || stalled_at.elapsed() < self.config().timeout {

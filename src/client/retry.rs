@@ -14,13 +14,13 @@ const MAX_PAUSE: Duration = Duration::from_secs(1);
 pub struct Retry {
     timeout: Duration,
     started: Instant,
-    pause: Duration,
+    next_pause: Duration,
     environment: Environment,
 }
 
 impl Retry {
     pub fn new(timeout: Duration, environment: &Environment) -> Self {
-        Self { timeout, started: Instant::now(), pause: FIRST_PAUSE, environment: environment.clone() }
+        Self { timeout, started: Instant::now(), next_pause: FIRST_PAUSE, environment: environment.clone() }
     }
 
     /// Leaves `waited` out of the time that counts against the deadline.
@@ -28,6 +28,7 @@ impl Retry {
         self.started = (self.started + waited).min(Instant::now());
     }
 
+    /// The time until the deadline.
     pub fn left(&self) -> Duration {
         self.timeout.saturating_sub(self.started.elapsed())
     }
@@ -43,8 +44,8 @@ impl Retry {
         }
         tracing::debug!(%error, "retrying");
         let jitter = 0.75 + (self.environment.random() % 500) as f64 / 1000.0;
-        tokio::time::sleep(self.pause.mul_f64(jitter).min(left)).await;
-        self.pause = (self.pause * 2).min(MAX_PAUSE);
+        tokio::time::sleep(self.next_pause.mul_f64(jitter).min(left)).await;
+        self.next_pause = (self.next_pause * 2).min(MAX_PAUSE);
         Ok(())
     }
 

@@ -3,24 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use kafka_protocol::ResponseError;
+use kafka_protocol::ResponseError::UnknownTopicOrPartition;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use parking_lot::Mutex;
 use uuid::Uuid;
 
-use super::fetch::Fetching;
-use super::lane::Lanes;
+use super::codes::{READ, WRITE, denies};
 use super::leaders::Leaders;
-use super::produce::Producing;
-use super::{Access, Client, Division, broker_error};
+use super::{Access, Client, Division};
 use crate::record::Producer;
 use crate::{Code, Error, Result, spelling};
 
-const MAX_NAME: usize = 249;
+const MAX_NAME_LENGTH: usize = 249;
 
 /// A topic as it was when it was opened. If it is deleted and created again, calls on this handle fail.
 #[derive(Clone)]
-pub struct Topic(pub(super) Arc<Shared>);
+pub struct Topic(pub(super) Arc<OpenTopic>);
 
 impl std::fmt::Debug for Topic {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -28,18 +26,16 @@ impl std::fmt::Debug for Topic {
     }
 }
 
-pub(super) struct Shared {
-    pub client: Client,
+pub(super) struct OpenTopic {
+    client: Client,
     pub name: Arc<str>,
     /// Nil where the cluster has no topic ids.
     pub id: Uuid,
-    pub partition_count: i32,
+    partition_count: i32,
     pub leaders: Leaders,
-    pub fetching: Lanes<Fetching>,
-    pub producing: Lanes<Producing>,
     pub division: OnceLock<Division>,
-    /// For [`Topic::produce`], by partition.
-    pub producers: Mutex<BTreeMap<i32, Producer>>,
+    /// For the next [`Topic::produce`], by partition.
+    pub idle_producers: Mutex<BTreeMap<i32, Producer>>,
     allowed_operations: i32,
 }
 
@@ -52,63 +48,85 @@ impl Client {
         }
     }
 
+    /// Opens every topic that this principal may describe, in order of name. Kafka's internal topics are left out.
+    pub async fn list_topics(&self) -> Result<Vec<Topic>> {
+        let metadata = self.retry().run(|| self.metadata(None)).await?;
+        let listed = metadata.topics.iter().filter(|topic| !topic.is_internal && !topic.partitions.is_empty());
+        let mut topics: Vec<_> = listed.map(|topic| self.open_topic(topic)).collect();
+        topics.sort_by(|one, other| one.name().cmp(other.name()));
+        Ok(topics)
+    }
+
     pub(crate) async fn find_topic(&self, name: &str) -> Result<Option<Topic>> {
-        check_topic_name(name)?;
-        let found = self.retry().run(|| self.topic_metadata(name)).await?;
-        Ok(found.map(|metadata| {
-            Topic(Arc::new(Shared {
-                client: self.clone(),
-                name: name.into(),
-                id: metadata.topic_id,
-                partition_count: metadata.partitions.len() as i32,
-                leaders: Leaders::new(&metadata),
-                fetching: Lanes::default(),
-                producing: Lanes::default(),
-                division: OnceLock::new(),
-                producers: Mutex::default(),
-                allowed_operations: metadata.topic_authorized_operations,
-            }))
+        Ok(self.find_topics(&[name]).await?.pop().flatten())
+    }
+
+    /// Opens topics with one request. Each name gets an answer, which is `None` if there is no such topic.
+    pub(crate) async fn find_topics(&self, names: &[&str]) -> Result<Vec<Option<Topic>>> {
+        names.iter().try_for_each(|name| check_topic_name(name))?;
+        let topics = self.retry().run(|| self.topic_metadata(names)).await?;
+        Ok(topics.iter().map(|topic| Some(self.open_topic(topic.as_ref()?))).collect())
+    }
+
+    fn open_topic(&self, metadata: &MetadataResponseTopic) -> Topic {
+        Topic(Arc::new(OpenTopic {
+            client: self.clone(),
+            name: name_in(metadata).into(),
+            id: metadata.topic_id,
+            partition_count: metadata.partitions.len() as i32,
+            leaders: Leaders::new(metadata),
+            division: OnceLock::new(),
+            idle_producers: Mutex::default(),
+            allowed_operations: metadata.topic_authorized_operations,
         }))
     }
 
-    /// One attempt. `None` if the broker knows no such topic.
-    pub(super) async fn topic_metadata(&self, name: &str) -> Result<Option<MetadataResponseTopic>> {
-        let mut topics = self.metadata(Some(&[name])).await?.topics;
-        match topics.pop() {
-            Some(topic) if topic.error_code == ResponseError::UnknownTopicOrPartition.code() => Ok(None),
-            Some(topic) if topic.error_code != 0 => {
-                Err(broker_error(topic.error_code, Access::topic("Describe", name)))
+    /// One attempt, with an answer for each name. It is `None` if the broker knows no such topic.
+    pub(super) async fn topic_metadata(&self, names: &[&str]) -> Result<Vec<Option<MetadataResponseTopic>>> {
+        let metadata = self.metadata(Some(names)).await?;
+        let by_name: BTreeMap<_, _> = metadata.topics.iter().map(|topic| (name_in(topic), topic)).collect();
+        let answers = names.iter().map(|name| {
+            let topic = by_name.get(name).copied();
+            let error_code = topic.map_or(0, |topic| topic.error_code);
+            if error_code == UnknownTopicOrPartition.code() {
+                return Ok(None);
             }
-            Some(topic) if !topic.partitions.is_empty() => Ok(Some(topic)),
-            _ => Err(Error::transient(Code::Unavailable, format!("the broker lists no partitions for topic {name}"))),
-        }
+            Access::topic("Describe", name).check(error_code)?;
+            if topic.is_none_or(|topic| topic.partitions.is_empty()) {
+                let message = format!("the broker lists no partitions for topic {name}");
+                return Err(Error::transient(Code::Unavailable, message).in_topic(name));
+            }
+            Ok(topic.cloned())
+        });
+        answers.collect()
     }
 
     /// The refusal for a topic that does not exist, with the nearest name that does.
     pub(crate) async fn no_topic(&self, name: &str) -> Error {
-        let error =
-            Error::refused(Code::NoTopic, format!("topic {name} does not exist in cluster {}", self.cluster_id()));
         let topics = self.metadata(None).await.map(|metadata| metadata.topics).unwrap_or_default();
-        match spelling::nearest(name, topics.iter().filter_map(|topic| Some(topic.name.as_ref()?.as_str()))) {
-            Some(nearest) => error.with_hint(format!("did you mean {nearest}?")),
-            None => error.with_hint("check the name, and that this is the cluster you meant"),
-        }
+        let hint = match spelling::nearest(name, topics.iter().map(name_in)) {
+            Some(nearest) => format!("did you mean {nearest}?"),
+            None => "check the name, and that this is the cluster you meant".into(),
+        };
+        let message = format!("topic {name} does not exist in cluster {}", self.cluster_id());
+        Error::refused(Code::NoTopic, message).with_hint(hint).in_topic(name)
     }
 }
 
+fn name_in(metadata: &MetadataResponseTopic) -> &str {
+    metadata.name.as_ref().map_or("", |name| name.as_str())
+}
+
+/// Fails unless Kafka allows a topic of this name.
 pub fn check_topic_name(name: &str) -> Result<()> {
-    let legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
-    if (1..=MAX_NAME).contains(&name.len()) && name.chars().all(legal) && name != "." && name != ".." {
+    let is_legal = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
+    if (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_legal) && name != "." && name != ".." {
         return Ok(());
     }
-    let shown: String = name.chars().take(MAX_NAME + 1).collect();
+    let shown: String = name.chars().take(MAX_NAME_LENGTH + 1).collect();
     Err(Error::invalid(Code::TopicName, format!("{shown:?} cannot be the name of a topic"))
-        .with_hint(format!("a name is 1 to {MAX_NAME} letters, digits, dots, underscores and hyphens")))
+        .with_hint(format!("a name is 1 to {MAX_NAME_LENGTH} letters, digits, dots, underscores and hyphens")))
 }
-
-/// The bits of Kafka's `AclOperation`.
-const READ: i32 = 1 << 3;
-const WRITE: i32 = 1 << 4;
 
 impl Topic {
     /// The topic's name.
@@ -121,9 +139,18 @@ impl Topic {
         self.0.partition_count
     }
 
-    #[doc(hidden)]
+    /// The client that opened it.
     pub fn client(&self) -> &Client {
         &self.0.client
+    }
+
+    /// Whether the broker said, when the topic was opened by name, that this principal may not read it.
+    pub fn denies_reading(&self) -> bool {
+        denies(self.0.allowed_operations, READ)
+    }
+
+    pub(crate) fn denies_writing(&self) -> bool {
+        denies(self.0.allowed_operations, WRITE)
     }
 
     /// The id that tells it from a later topic of the same name, where the cluster has such ids.
@@ -131,8 +158,7 @@ impl Topic {
         (!self.0.id.is_nil()).then(|| self.0.id.to_string())
     }
 
-    #[doc(hidden)]
-    pub fn all_partitions(&self) -> Vec<i32> {
+    pub(crate) fn all_partitions(&self) -> Vec<i32> {
         (0..self.partition_count()).collect()
     }
 
@@ -145,28 +171,12 @@ impl Topic {
         if (0..count).contains(&partition) {
             return Ok(());
         }
-        let name = self.name();
-        Err(Error::refused(Code::NoPartition, format!("topic {name} has no partition {partition}"))
-            .with_hint(format!("it has {count}, numbered from 0 to {}", count - 1)))
+        Err(Error::refused(Code::NoPartition, format!("topic {} has no partition {partition}", self.name()))
+            .with_hint(format!("it has {count}, numbered from 0 to {}", count - 1))
+            .in_partition(self.name(), partition))
     }
 
-    /// Whether the broker has said that this principal may not read the topic.
-    #[doc(hidden)]
-    pub fn denies_reading(&self) -> bool {
-        self.denies(READ)
-    }
-
-    pub(crate) fn denies_writing(&self) -> bool {
-        self.denies(WRITE)
-    }
-
-    /// A broker that does not tell leaves the field at `i32::MIN`, or at 0, which cannot be right for a topic
-    /// that it has just described.
-    fn denies(&self, operation: i32) -> bool {
-        self.0.allowed_operations > 0 && self.0.allowed_operations & operation == 0
-    }
-
-    /// A partition in a message.
+    /// How a message names a partition.
     pub(crate) fn partition_name(&self, partition: i32) -> String {
         format!("{} partition {partition}", self.name())
     }

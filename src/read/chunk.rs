@@ -9,8 +9,8 @@ use bytes::Bytes;
 use crate::record::{Batch, Codecs, Framed, Unreadable, frame};
 use crate::{Compression, Error, Record, Result};
 
-/// A control record's key is a version and then a type, and type 0 aborts.
-const ABORT: &[u8] = &[0, 0];
+/// A control record's key is two bytes of version and two of type. This is the type that aborts a transaction.
+const ABORT_MARKER: &[u8] = &[0, 0];
 
 /// What became of a span of offsets. The counts add up to its length.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,14 +34,16 @@ impl AddAssign for Account {
     }
 }
 
+/// Whole batches that were fetched together, and the span of offsets that they stand for.
 pub struct Chunk {
-    pub partition: i32,
+    pub(crate) partition: i32,
     topic: Arc<str>,
     /// The offsets that are still to be accounted for. Batches may reach past both ends.
     unread: Range<i64>,
     batches: Bytes,
-    /// Aborted transactions that have not begun yet, the earliest last.
+    /// The producer id and first offset of each aborted transaction that has not begun yet, the earliest last.
     aborts_ahead: Vec<(i64, i64)>,
+    /// The producers that are inside a transaction which will be aborted.
     aborting: BTreeSet<i64>,
     is_lost: bool,
     account: Account,
@@ -69,34 +71,36 @@ impl Chunk {
         }
     }
 
-    pub fn of_lost(topic: Arc<str>, partition: i32, offsets: Range<i64>) -> Self {
-        Self { is_lost: true, ..Self::new(topic, partition, offsets, Bytes::new(), Vec::new()) }
+    /// Marks a chunk without batches as standing for offsets that retention has removed.
+    pub(crate) fn into_lost(self) -> Self {
+        Self { is_lost: true, ..self }
     }
 
-    pub fn lost(&self) -> Option<Range<i64>> {
-        self.is_lost.then(|| self.unread.clone())
+    pub(crate) fn is_lost(&self) -> bool {
+        self.is_lost
     }
 
+    /// The offsets that have not been scanned yet.
     pub fn unread(&self) -> Range<i64> {
         self.unread.clone()
     }
 
-    pub fn unread_bytes(&self) -> usize {
+    pub(crate) fn unread_bytes(&self) -> usize {
         self.batches.len()
     }
 
-    /// Shares the memory. With [`Self::unread`], it is what [`Self::rewound`] needs.
-    pub fn unread_batches(&self) -> Bytes {
+    /// The batches that are left, without a copy. [`Self::rewound`] can read them again later.
+    pub(crate) fn unread_batches(&self) -> Bytes {
         self.batches.clone()
     }
 
     /// A chunk that reads `batches` again, for a caller that has noted which offsets it wants. It shows aborted
     /// records too.
-    pub fn rewound(&self, offsets: Range<i64>, batches: Bytes) -> Self {
+    pub(crate) fn rewound(&self, offsets: Range<i64>, batches: Bytes) -> Self {
         Self::new(self.topic.clone(), self.partition, offsets, batches, Vec::new())
     }
 
-    pub fn is_uncompressed(&self) -> bool {
+    pub(crate) fn is_uncompressed(&self) -> bool {
         let mut rest = &self.batches[..];
         while let Ok(Framed::Whole(batch)) = frame(rest) {
             if !matches!(batch.compression(), Ok(Compression::None)) {
@@ -108,17 +112,18 @@ impl Chunk {
     }
 
     /// The account of all that was scanned since the last call.
-    pub fn take_account(&mut self) -> Account {
+    pub(crate) fn take_account(&mut self) -> Account {
         std::mem::take(&mut self.account)
     }
 
+    /// Shows `visit` all the records that are left.
     pub fn scan(&mut self, codecs: &mut Codecs, mut visit: impl FnMut(&Record<'_>)) -> Result<()> {
         while self.scan_batch(codecs, &mut visit)? {}
         Ok(())
     }
 
     /// The batch that [`Self::scan_batch`] will read next.
-    pub fn peek(&self) -> Option<Batch<'_>> {
+    pub(crate) fn peek(&self) -> Option<Batch<'_>> {
         match frame(&self.batches) {
             Ok(Framed::Whole(batch)) => Some(batch),
             _ => None,
@@ -131,17 +136,19 @@ impl Chunk {
         let batches = std::mem::take(&mut self.batches);
         let Ok(Framed::Whole(batch)) = frame(&batches) else {
             let rest = (self.unread.end - self.unread.start) as u64;
-            *(if self.is_lost { &mut self.account.lost } else { &mut self.account.absent }) += rest;
+            if self.is_lost {
+                self.account.lost += rest;
+            } else {
+                self.account.absent += rest;
+            }
             self.unread.start = self.unread.end;
             return Ok(false);
         };
         self.read(&batch, codecs, visit).map_err(|cause| {
-            Error::from(cause).within(format!(
-                "{} partition {}, offset {}",
-                self.topic,
-                self.partition,
-                batch.offsets().start
-            ))
+            let Self { topic, partition, .. } = self;
+            let offset = batch.offsets().start;
+            let error = Error::from(cause).within(format!("{topic} partition {partition}, offset {offset}"));
+            error.at_offset(topic, *partition, offset)
         })?;
         let size = batch.size();
         self.batches = batches;
@@ -157,9 +164,10 @@ impl Chunk {
         mut visit: impl FnMut(&Record<'_>),
     ) -> Result<(), Unreadable> {
         batch.check()?;
-        let (offsets, producer) = (batch.offsets(), batch.producer().id);
-        while let Some((producer, _)) = self.aborts_ahead.pop_if(|(_, first_offset)| *first_offset < offsets.end) {
-            self.aborting.insert(producer);
+        let offsets = batch.offsets();
+        let producer = batch.producer().id;
+        while let Some((aborter, _)) = self.aborts_ahead.pop_if(|(_, first_offset)| *first_offset < offsets.end) {
+            self.aborting.insert(aborter);
         }
         let is_control = batch.is_control();
         let is_aborted = batch.is_transactional() && self.aborting.contains(&producer);
@@ -167,7 +175,7 @@ impl Chunk {
         let mut present = 0;
         let mut records = batch.records(self.partition, codecs)?;
         while let Some(record) = records.next_record()? {
-            if is_control && record.key().and_then(|key| key.get(2..4)) == Some(ABORT) {
+            if is_control && record.key().and_then(|key| key.get(2..4)) == Some(ABORT_MARKER) {
                 self.aborting.remove(&producer);
             }
             if self.unread.contains(&record.offset) {
@@ -179,10 +187,12 @@ impl Chunk {
         }
 
         let account = &mut self.account;
-        match (is_control, is_aborted) {
-            (true, _) => account.markers += present,
-            (_, true) => account.aborted += present,
-            _ => account.records += present,
+        if is_control {
+            account.markers += present;
+        } else if is_aborted {
+            account.aborted += present;
+        } else {
+            account.records += present;
         }
         let through = offsets.end.clamp(self.unread.start, self.unread.end);
         account.absent += (through - self.unread.start) as u64 - present;

@@ -10,7 +10,8 @@ pub use workers::{Workers, with_codecs};
 
 use crate::Result;
 
-/// Enough to fill a request with small partitions. Large ones are limited by the budget long before.
+/// How many partitions are read side by side. It is enough to fill a request with small ones. With large ones, the
+/// scanner's budget runs out long before.
 pub const PARTITIONS_AT_ONCE: usize = 256;
 
 /// Runs the futures, one for each partition, a bounded number at a time. The results keep their order.

@@ -13,17 +13,23 @@ use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetDeleteRequest, OffsetFetchRequest, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
-use super::{Group, check};
-use crate::client::{Access, broker_error, topic_name};
+use super::Group;
+use crate::client::codes::broker_error;
+use crate::client::{Access, topic_name};
 use crate::{Code, Error, Result};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// One partition of one topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct TopicPartition {
+    /// The topic's name.
     pub topic: String,
+    /// The partition's number, from 0.
     pub partition: i32,
 }
 
 impl TopicPartition {
+    /// This partition of this topic.
     pub fn new(topic: &str, partition: i32) -> Self {
         Self { topic: topic.into(), partition }
     }
@@ -59,30 +65,32 @@ impl Group {
         self.fetch_commits(partitions, true).await
     }
 
-    async fn fetch_commits(&self, partitions: Option<&[TopicPartition]>, stable: bool) -> Result<Commits> {
+    async fn fetch_commits(&self, partitions: Option<&[TopicPartition]>, must_be_stable: bool) -> Result<Commits> {
         let topics = partitions.map(|partitions| {
-            by_topic(partitions.iter().map(|place| (place, place.partition)))
+            by_topic(partitions.iter().map(|at| (at, at.partition)))
                 .map(|(name, indexes)| {
                     OffsetFetchRequestTopic::default().with_name(name).with_partition_indexes(indexes)
                 })
                 .collect()
         });
-        let request =
-            OffsetFetchRequest::default().with_group_id(self.id()).with_topics(topics).with_require_stable(stable);
+        let request = OffsetFetchRequest::default()
+            .with_group_id(self.id())
+            .with_topics(topics)
+            .with_require_stable(must_be_stable);
         self.ask(&request, |response| {
             if response.error_code != GroupIdNotFound.code() {
-                check(response.error_code, self.access("Describe"))?;
+                self.access("Describe").check(response.error_code)?;
             }
             let mut commits = Commits::new();
             for topic in &response.topics {
-                for found in &topic.partitions {
-                    if found.error_code != UnknownTopicOrPartition.code() {
-                        check(found.error_code, Access::topic("Describe", &topic.name))?;
+                for answer in &topic.partitions {
+                    if answer.error_code != UnknownTopicOrPartition.code() {
+                        Access::topic("Describe", &topic.name).check(answer.error_code)?;
                     }
-                    if found.committed_offset >= 0 {
-                        let metadata = found.metadata.as_deref().unwrap_or_default().into();
-                        let place = TopicPartition::new(&topic.name, found.partition_index);
-                        commits.insert(place, Commit { offset: found.committed_offset, metadata });
+                    if answer.committed_offset >= 0 {
+                        let metadata = answer.metadata.as_deref().unwrap_or_default().into();
+                        let at = TopicPartition::new(&topic.name, answer.partition_index);
+                        commits.insert(at, Commit { offset: answer.committed_offset, metadata });
                     }
                 }
             }
@@ -95,14 +103,14 @@ impl Group {
     ///
     /// After an error, as opposed to a rejection, nobody knows what was written.
     pub async fn commit(&self, commits: &Commits) -> Result<Rejections> {
-        let partitions = commits.iter().map(|(place, commit)| {
-            // Consumers adopt a committed epoch, and a wrong one looks to them like a truncated log.
+        let partitions = commits.iter().map(|(at, commit)| {
+            // No leader epoch is committed. Consumers would adopt it, and take a wrong one for a truncated log.
             let partition = OffsetCommitRequestPartition::default()
-                .with_partition_index(place.partition)
+                .with_partition_index(at.partition)
                 .with_committed_offset(commit.offset)
                 .with_committed_leader_epoch(-1)
                 .with_committed_metadata(Some(StrBytes::from_string(commit.metadata.clone())));
-            (place, partition)
+            (at, partition)
         });
         let topics = by_topic(partitions)
             .map(|(name, partitions)| OffsetCommitRequestTopic::default().with_name(name).with_partitions(partitions));
@@ -123,8 +131,8 @@ impl Group {
     /// Removes the commits of `partitions`. Errors are as for [`Self::commit`].
     pub async fn delete_commits(&self, partitions: &[TopicPartition]) -> Result<Rejections> {
         let partition =
-            |place: &TopicPartition| OffsetDeleteRequestPartition::default().with_partition_index(place.partition);
-        let topics = by_topic(partitions.iter().map(|place| (place, partition(place))))
+            |at: &TopicPartition| OffsetDeleteRequestPartition::default().with_partition_index(at.partition);
+        let topics = by_topic(partitions.iter().map(|at| (at, partition(at))))
             .map(|(name, partitions)| OffsetDeleteRequestTopic::default().with_name(name).with_partitions(partitions));
         let request = OffsetDeleteRequest::default().with_group_id(self.id()).with_topics(topics.collect());
         self.ask(&request, |response| match response.error_code {
@@ -136,33 +144,34 @@ impl Group {
                 self.rejections(codes, "Delete")
             }
             code if code == GroupIdNotFound.code() => Ok(Rejections::new()),
-            code => self.rejections(partitions.iter().map(|place| (place.clone(), code)), "Delete"),
+            code => self.rejections(partitions.iter().map(|at| (at.clone(), code)), "Delete"),
         })
         .await
     }
 
-    /// Fails if the whole write is worth sending again, which does no harm.
+    /// Turns each partition's error code into a rejection. A transient one fails the whole write, to be repeated.
     fn rejections(
         &self,
         codes: impl Iterator<Item = (TopicPartition, i16)>,
         operation: &'static str,
     ) -> Result<Rejections> {
         let mut rejections = Rejections::new();
-        for (place, code) in codes {
+        for (at, code) in codes {
             let error = match ResponseError::try_from_code(code) {
                 None => continue,
                 Some(
                     UnknownMemberId | IllegalGeneration | RebalanceInProgress | NonEmptyGroup | GroupSubscribedToTopic,
                 ) => Error::refused(Code::LiveGroup, format!("a consumer has just joined group {}", self.name))
                     .with_hint("stop the group's consumers, and whatever restarts them"),
-                Some(TopicAuthorizationFailed) => Access::topic("Read", &place.topic).denied(),
+                Some(TopicAuthorizationFailed) => Access::topic("Read", &at.topic).denied(),
                 Some(UnknownTopicOrPartition) => Error::failed(Code::NoPartition, "the partition no longer exists"),
                 Some(_) => broker_error(code, self.access(operation)),
             };
             if error.is_transient() {
                 return Err(error);
             }
-            rejections.insert(place, error);
+            let error = error.in_partition(&at.topic, at.partition);
+            rejections.insert(at, error);
         }
         Ok(rejections)
     }
@@ -170,6 +179,6 @@ impl Group {
 
 fn by_topic<'a, T>(items: impl Iterator<Item = (&'a TopicPartition, T)>) -> impl Iterator<Item = (TopicName, Vec<T>)> {
     let mut topics = BTreeMap::<&str, Vec<T>>::new();
-    items.for_each(|(place, item)| topics.entry(&place.topic).or_default().push(item));
+    items.for_each(|(at, item)| topics.entry(&at.topic).or_default().push(item));
     topics.into_iter().map(|(name, items)| (topic_name(name), items))
 }

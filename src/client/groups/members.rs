@@ -11,7 +11,7 @@ use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, DescribeGroupsRequest, ListGroupsRequest, consumer_group_describe_response,
 };
 
-use super::{Group, TopicPartition, check};
+use super::{Group, TopicPartition};
 use crate::{Code, Error, Result};
 
 const EMPTY: &str = "Empty";
@@ -19,33 +19,42 @@ const DEAD: &str = "Dead";
 
 /// A group that exists, and its members.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Membership {
     /// As Kafka spells it, such as `Stable` or `Empty`.
     pub state: String,
     /// `classic`, `consumer` (KIP-848), `streams` or `share`; or what else the members are, such as `connect`.
     pub kind: String,
-    /// Empty also for a live group of a kind that this client cannot describe.
+    /// This is also empty for a live group of a kind that this client cannot describe.
     pub members: Vec<Member>,
-    /// Its offsets expire by when its last member left, and not by when they were committed.
+    /// Whether the group's commits expire by when its last member left, and not by when they were made.
     pub expires_from_last_member: bool,
 }
 
+/// One consumer in a group.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Member {
+    /// The member id that the coordinator knows it by.
     pub id: String,
+    /// Its `client.id`.
     pub client_id: String,
+    /// The address that it connects from.
     pub host: String,
+    /// The topics that it subscribes to. This may be empty during a rebalance.
     pub subscribed: BTreeSet<String>,
+    /// The partitions that it holds. This may be empty during a rebalance.
     pub assigned: BTreeSet<TopicPartition>,
 }
 
 impl Membership {
+    /// Whether the group has members, even ones that could not be described.
     pub fn is_live(&self) -> bool {
         !self.members.is_empty() || ![EMPTY, DEAD, ""].contains(&self.state.as_str())
     }
 
     /// Refuses a share group. Kafka answers for one as if it had no commits, and turns every commit down.
-    pub fn check_takes_commits(&self, group: &str) -> Result<()> {
+    pub(crate) fn check_takes_commits(&self, group: &str) -> Result<()> {
         if self.kind != "share" {
             return Ok(());
         }
@@ -53,25 +62,27 @@ impl Membership {
             .with_hint("Kafka's kafka-share-groups tool shows and resets where it starts"))
     }
 
-    /// `None` if it has members that could not be described.
+    /// How many members it has, or `None` if it has members that could not be described.
     pub fn member_count(&self) -> Option<usize> {
         (!self.members.is_empty() || !self.is_live()).then_some(self.members.len())
     }
 }
 
 impl Member {
+    /// Whether it subscribes to `topic` or holds partitions of it.
     pub fn reads(&self, topic: &str) -> bool {
-        self.subscribed.contains(topic) || self.assigned.iter().any(|place| place.topic == topic)
+        self.subscribed.contains(topic) || self.assigned.iter().any(|partition| partition.topic == topic)
     }
 }
 
 impl Group {
     /// `None` if there is no such group.
     ///
-    /// Each of Kafka's two requests reports a group of another protocol as missing, however live it is.
+    /// Kafka has a request for classic groups and one for KIP-848, and each reports any other group as missing, however
+    /// live it is. So both are tried, and then the coordinator's list.
     pub async fn membership(&self) -> Result<Option<Membership>> {
-        if let Some(found) = self.classic_membership().await? {
-            return Ok(Some(found));
+        if let Some(membership) = self.classic_membership().await? {
+            return Ok(Some(membership));
         }
         match self.consumer_membership().await {
             Ok(None) => self.listed_membership().await,
@@ -88,15 +99,15 @@ impl Group {
             if group.error_code == GroupIdNotFound.code() {
                 return Ok(None);
             }
-            check(group.error_code, self.access("Describe"))?;
+            self.access("Describe").check(group.error_code)?;
             // Kafka gives these also for a group that it reports as dead.
             self.allowed_operations.store(group.authorized_operations, Ordering::Relaxed);
             // A group that has only ever had commits has no protocol type.
-            let of_consumers = ["consumer", ""].contains(&group.protocol_type.as_str());
+            let has_consumers = ["consumer", ""].contains(&group.protocol_type.as_str());
             Ok((group.group_state.as_str() != DEAD).then(|| Membership {
                 state: group.group_state.to_string(),
-                kind: if of_consumers { "classic".into() } else { group.protocol_type.to_string() },
-                members: group.members.iter().map(|member| classic_member(member, of_consumers)).collect(),
+                kind: if has_consumers { "classic".into() } else { group.protocol_type.to_string() },
+                members: group.members.iter().map(|member| classic_member(member, has_consumers)).collect(),
                 expires_from_last_member: group.protocol_type.as_str() == "consumer",
             }))
         })
@@ -107,12 +118,13 @@ impl Group {
         let request = ConsumerGroupDescribeRequest::default().with_group_ids(vec![self.id()]);
         self.ask(&request, |mut response| {
             let group = response.groups.pop().ok_or_else(|| self.left_out())?;
-            // Kafka 3 offers the request with the protocol turned off. And one hidden topic hides all the members.
+            // Kafka 3 offers this request even with the protocol turned off, and then refuses it. And Kafka shows no
+            // member if this principal may not describe one of the group's topics.
             let cannot_tell = [GroupIdNotFound, UnsupportedVersion, TopicAuthorizationFailed];
             if cannot_tell.iter().any(|cause| cause.code() == group.error_code) {
                 return Ok(None);
             }
-            check(group.error_code, self.access("Describe"))?;
+            self.access("Describe").check(group.error_code)?;
             Ok((group.group_state.as_str() != DEAD).then(|| Membership {
                 state: group.group_state.to_string(),
                 kind: "consumer".into(),
@@ -129,7 +141,7 @@ impl Group {
             return Ok(self.as_listed());
         }
         self.ask(&ListGroupsRequest::default(), |response| {
-            check(response.error_code, self.access("Describe"))?;
+            self.access("Describe").check(response.error_code)?;
             Ok(response.groups.iter().find(|listed| listed.group_id.as_str() == self.name).and_then(from_list))
         })
         .await
@@ -184,7 +196,8 @@ fn host(address: &str) -> String {
     address.trim_start_matches('/').into()
 }
 
-// Every version of the two formats begins with these fields. `kafka-protocol` would allocate by their counts.
+// Every version of the two formats begins with the fields that are read here. `kafka-protocol` is not used, since it
+// would allocate by counts that any member can forge.
 fn subscription(mut bytes: &[u8]) -> Option<BTreeSet<String>> {
     let _version = bytes.try_get_i16().ok()?;
     (0..bytes.try_get_i32().ok()?).map(|_| topic(&mut bytes).map(String::from)).collect()
@@ -202,7 +215,7 @@ fn assignment(mut bytes: &[u8]) -> Option<BTreeSet<TopicPartition>> {
     Some(assigned)
 }
 
-/// No topic's name is longer than 249 bytes, and each partition keeps a copy of it.
+/// Refuses a name of over 255 bytes, which no topic has. Each partition gets a copy, so a long one could fill memory.
 fn topic<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
     let length = u8::try_from(bytes.try_get_i16().ok()?).ok()?;
     std::str::from_utf8(bytes.split_off(..usize::from(length))?).ok()

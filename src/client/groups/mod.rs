@@ -15,17 +15,16 @@ use parking_lot::Mutex;
 pub use commits::{Commit, Commits, Rejections, TopicPartition};
 pub use members::{Member, Membership};
 
-use super::{Access, Client, broker_error};
+use super::codes::{DELETE, READ, denies};
+use super::{Access, Client};
 use crate::config::Address;
 use crate::connection::Api;
+use crate::error::text;
 use crate::read::for_partitions;
-use crate::{Code, Error, Result, spelling};
+use crate::{Code, Error, Remedy, Result, Text, spelling};
 
-/// Twice the default of `offsets.topic.num.partitions`.
-const MAX_SHARES: u8 = 100;
-/// The bits of Kafka's `AclOperation`.
-const READ: i32 = 1 << 3;
-const DELETE: i32 = 1 << 6;
+/// How many partitions of `__consumer_offsets` are probed for a coordinator: twice as many as it has by default.
+const MAX_OFFSETS_PARTITIONS: u8 = 100;
 
 /// A group by its name, whether or not it exists.
 pub struct Group {
@@ -64,34 +63,37 @@ impl Client {
 
     /// Every group that this principal may see, in order of name. A broker lists only those that it coordinates.
     pub(crate) async fn groups(&self) -> Result<Vec<Group>> {
-        let (mut retry, mut groups_may_be_moving) = (self.retry(), false);
+        let mut retry = self.retry();
+        let mut groups_may_be_moving = false;
         loop {
-            let lists = self.broker_ids().into_iter().map(|broker| self.groups_of_broker(broker));
-            match try_join_all(lists).await {
+            let brokers: Vec<_> = self.brokers().advertised.lock().keys().copied().collect();
+            match try_join_all(brokers.into_iter().map(|broker| self.groups_of_broker(broker))).await {
                 Ok(_) if groups_may_be_moving => {
                     self.await_coordinators().await?;
                     groups_may_be_moving = false;
-                    continue;
                 }
                 Ok(lists) => {
                     // A group that is moving between brokers can be on two lists.
                     let by_name = lists.into_iter().flatten().map(|group| (group.name.clone(), group));
                     return Ok(by_name.collect::<BTreeMap<_, _>>().into_values().collect());
                 }
-                Err(error) => retry.pause(error).await?,
+                Err(error) => {
+                    retry.pause(error).await?;
+                    // The broker that failed may have left the cluster.
+                    let _ = self.metadata(Some(&[])).await;
+                    groups_may_be_moving = true;
+                }
             }
-            // The broker that failed may have left the cluster.
-            let _ = self.metadata(Some(&[])).await;
-            groups_may_be_moving = true;
         }
     }
 
-    /// Returns once every share of the groups has a coordinator that answers.
+    /// Returns once every partition of `__consumer_offsets` has a coordinator that answers.
     ///
-    /// A broker that is about to take over groups lists none of them, and gives no error. Asking for a group by name
-    /// does wait. Kafka shares groups out by Java's hash of their names, and these names have consecutive hashes.
+    /// A broker that is about to take over groups lists none of them, and gives no error. But a question about one
+    /// group does fail until its coordinator is ready. So this asks about a made-up group in each partition. Kafka
+    /// picks the partition by Java's hash of the name, and these names have consecutive hashes.
     async fn await_coordinators(&self) -> Result<()> {
-        let probes = (0..MAX_SHARES).map(|number| async move {
+        let probes = (0..MAX_OFFSETS_PARTITIONS).map(|number| async move {
             let [high, low] = [number / 31, number % 31].map(|digit| char::from(b'A' + digit));
             match self.group(&format!("kreplay-probe-{high}{low}"))?.commits().await {
                 Err(error) if !error.is(Code::NotAuthorized) => Err(error),
@@ -102,9 +104,9 @@ impl Client {
     }
 
     async fn groups_of_broker(&self, broker: i32) -> Result<Vec<Group>> {
-        let address = self.broker_address(broker)?;
-        let response = self.connection(&address).await?.call(&ListGroupsRequest::default()).await?;
-        check(response.error_code, Access { operation: "Describe", resource: "cluster", name: self.cluster_id() })?;
+        let address = self.brokers().address_of(broker)?;
+        let response = self.brokers().connection(&address).await?.call(&ListGroupsRequest::default()).await?;
+        Access { operation: "Describe", resource: "cluster", name: self.cluster_id() }.check(response.error_code)?;
         let groups = response.groups.into_iter().map(|listed| Group {
             client: self.clone(),
             name: listed.group_id.to_string(),
@@ -115,8 +117,11 @@ impl Client {
         Ok(groups.collect())
     }
 
-    /// The offsets that `group` has committed on `topic`, once no transaction is about to change them.
-    pub(crate) async fn committed_offsets(&self, group: &str, topic: &str) -> Result<BTreeMap<i32, i64>> {
+    /// The offsets that `group` has committed on `topic`, by partition. Each is the next offset that it will read.
+    ///
+    /// Partitions without a commit are left out, so a group that does not exist has none. The call waits for any
+    /// transaction that is about to change a commit.
+    pub async fn committed_offsets(&self, group: &str, topic: &str) -> Result<BTreeMap<i32, i64>> {
         let partitions = self.topic(topic).await?.all_partitions();
         let partitions: Vec<_> = partitions.into_iter().map(|number| TopicPartition::new(topic, number)).collect();
         let group = self.group(group)?;
@@ -126,24 +131,25 @@ impl Client {
         {
             membership.check_takes_commits(group.name())?;
         }
-        Ok(commits.into_iter().map(|(place, commit)| (place.partition, commit.offset)).collect())
+        Ok(commits.into_iter().map(|(at, commit)| (at.partition, commit.offset)).collect())
     }
 
     /// Every group that has a commit on `topic` or members that read it, in order of name.
     pub(crate) async fn groups_on_topic(&self, topic: &str) -> Result<Vec<GroupOnTopic>> {
         let groups = self.groups().await?;
-        let looks = groups.iter().map(|group| async move {
+        let lookups = groups.iter().map(|group| async move {
             let membership = async { if group.is_listed_as_empty() { Ok(None) } else { group.membership().await } };
             let (commits, membership) = match tokio::try_join!(group.commits(), membership) {
-                // Describe on the cluster lists groups that may not themselves be described.
+                // The Describe permission on the cluster lists even groups that this principal may not describe.
                 Err(error) if error.is(Code::NotAuthorized) => return Ok(None),
                 answers => answers?,
             };
-            let has_commit = commits.keys().any(|place| place.topic == topic);
-            let is_live = membership.is_some_and(|found| found.members.iter().any(|member| member.reads(topic)));
+            let has_commit = commits.keys().any(|partition| partition.topic == topic);
+            let is_live =
+                membership.is_some_and(|membership| membership.members.iter().any(|member| member.reads(topic)));
             Ok((has_commit || is_live).then(|| GroupOnTopic { name: group.name.clone(), has_commit, is_live }))
         });
-        Ok(for_partitions(looks.collect()).await?.into_iter().flatten().collect())
+        Ok(for_partitions(lookups.collect()).await?.into_iter().flatten().collect())
     }
 
     /// The refusal for a group that does not exist, with the nearest name that does.
@@ -152,11 +158,11 @@ impl Client {
             .with_hint(self.group_spelling_hint(group).await)
     }
 
-    pub(crate) async fn group_spelling_hint(&self, group: &str) -> String {
+    pub(crate) async fn group_spelling_hint(&self, group: &str) -> Text {
         let groups = self.groups().await.unwrap_or_default();
         match spelling::nearest(group, groups.iter().map(Group::name)) {
-            Some(nearest) => format!("did you mean {nearest}?"),
-            None => "check the name against `kreplay group list`; a group that stays empty expires".into(),
+            Some(nearest) => format!("did you mean {nearest}?").into(),
+            None => text!["check the name against ", Remedy::ListGroups, "; a group that stays empty expires"],
         }
     }
 }
@@ -182,7 +188,7 @@ impl Group {
 
     fn check_allowed(&self, bit: i32, operation: &'static str) -> Result<()> {
         let allowed = self.allowed_operations.load(Ordering::Relaxed);
-        if allowed > 0 && allowed & bit == 0 { Err(self.access(operation).denied()) } else { Ok(()) }
+        if denies(allowed, bit) { Err(self.access(operation).denied()) } else { Ok(()) }
     }
 
     fn id(&self) -> GroupId {
@@ -196,7 +202,10 @@ impl Group {
     /// Sends `request` to the coordinator until `read` accepts an answer, or fails for good.
     async fn ask<R: Api, T>(&self, request: &R, read: impl Fn(R::Response) -> Result<T>) -> Result<T> {
         let attempt = || async {
-            let answer = async { self.client.connection(&self.coordinator().await?).await?.call(request).await };
+            let answer = async {
+                let coordinator = self.coordinator().await?;
+                self.client.brokers().connection(&coordinator).await?.call(request).await
+            };
             let outcome = answer.await.and_then(&read);
             if outcome.as_ref().is_err_and(Error::is_transient) {
                 self.coordinator.lock().take();
@@ -210,14 +219,10 @@ impl Group {
         if let Some(address) = self.coordinator.lock().clone() {
             return Ok(address);
         }
-        let found = self.client.ask_any(&FindCoordinatorRequest::default().with_key(self.id().0)).await?;
-        check(found.error_code, self.access("Describe"))?;
+        let found = self.client.brokers().ask_any(&FindCoordinatorRequest::default().with_key(self.id().0)).await?;
+        self.access("Describe").check(found.error_code)?;
         let no_port = |_| Error::transient(Code::Unavailable, format!("group {} has no coordinator", self.name));
         let address = Address { host: found.host.to_string(), port: found.port.try_into().map_err(no_port)? };
         Ok(self.coordinator.lock().insert(address).clone())
     }
-}
-
-fn check(code: i16, access: Access<'_>) -> Result<()> {
-    if code == 0 { Ok(()) } else { Err(broker_error(code, access)) }
 }

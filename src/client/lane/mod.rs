@@ -1,7 +1,8 @@
-//! A few connections to each broker for bulk traffic, shared by all the partitions that it leads.
+//! A lane is the few connections that carry a client's fetches, or its writes, to one broker.
 //!
-//! A broker serves one request at a time on a connection, so a lane opens more as work queues up. Each partition
-//! submits its own job, and jobs that wait together travel in one request.
+//! Each partition submits a request of its own, and those that wait together travel as one, whatever their topics. A
+//! broker serves one request at a time on a connection, so the lane starts more workers, each with a connection, as
+//! requests queue up. A worker ends when it finds nothing to send.
 
 mod queue;
 
@@ -13,33 +14,37 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+pub use queue::MAX_REQUEST_BYTES;
+
+use super::Brokers;
 use super::io_threads::IoThread;
 use super::quota::SendWindow;
-use super::{Client, Topic};
 use crate::connection::Connection;
-use crate::{Code, Error, Result};
-use queue::{MAX_REQUEST_BYTES, Queue, Request};
+use crate::{Code, Error, Result, Text, Warning};
+use queue::{CombinedRequest, Queue};
 
 const MAX_CONNECTIONS: usize = 8;
-/// A quota is shared by all connections, and more of them only deepen the debt.
-const SINGLE_FILE_AFTER_THROTTLE: Duration = Duration::from_secs(30);
-/// A throttle of this length shows as a stall, so the operator is told its cause.
-const NOTICEABLE_THROTTLE: Duration = Duration::from_secs(3);
-/// How often a job that has waited for the whole timeout looks whether a quota is the cause.
-const STARVATION_CHECKS: Duration = Duration::from_millis(250);
+/// For this long after a throttle, only one connection is used. All share the quota, so more only prolong it.
+const CAUTION_AFTER_THROTTLE: Duration = Duration::from_secs(30);
+/// A throttle of this length looks like a stall, so the operator is told its cause.
+const MIN_REPORTED_THROTTLE: Duration = Duration::from_secs(3);
+/// How often a request that has waited for the whole timeout looks whether a quota is the cause.
+const STARVATION_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
-pub trait Job: Send + Sync + Sized + 'static {
+/// One partition's part of a Fetch or Produce request.
+pub trait PartitionRequest: Send + Sync + Sized + 'static {
     type Answer: Send + 'static;
 
-    /// Whether a broker cuts a request down to what the quota allows, as it does a fetch. One request of any size is
-    /// then harmless, and only several at once earn a long throttle.
+    /// Whether a broker cuts such a request down to what the quota allows, as it does a fetch. One request of any size
+    /// is then harmless, and only several at once earn a long throttle.
     const IS_CUT_TO_QUOTA: bool = false;
-    const QUOTA_HINT: &str = "raise producer_byte_rate for this client or user, stay below it with \
-                              --bytes-per-second, or wait longer with --timeout";
 
-    fn partition(&self) -> i32;
+    /// The way out when a quota lets nothing through.
+    fn quota_hint() -> Text;
 
-    /// About how many bytes it moves. `usize::MAX` for a job that must travel alone.
+    fn topic_and_partition(&self) -> (&Arc<str>, i32);
+
+    /// About how many bytes it moves. With [`MAX_REQUEST_BYTES`] or more, it travels alone.
     fn bytes(&self) -> usize;
 
     /// Whether `other` can be in the same request.
@@ -47,268 +52,244 @@ pub trait Job: Send + Sync + Sized + 'static {
         true
     }
 
-    /// When the first attempt at this job was made, if a quota has turned it away since.
+    /// When the first attempt at it was made, if a quota has turned it away ever since.
     fn throttled_since(&self) -> Option<Instant> {
         None
     }
 
     /// Whether records have moved.
-    fn is_progress(_answer: &Self::Answer) -> bool {
-        true
-    }
+    fn is_progress(answer: &Self::Answer) -> bool;
 
-    /// One request for all `jobs`, and an answer to each in turn.
-    fn exchange(connection: &Connection, jobs: &[Self]) -> impl Future<Output = Vec<Self::Answer>> + Send;
+    /// Sends `requests`, which are sorted by topic, as one. Returns an answer for each, in their order.
+    fn exchange(connection: &Connection, requests: &[Self]) -> impl Future<Output = Vec<Self::Answer>> + Send;
 }
 
-/// An answer, and how long its job stood behind a throttle.
+/// An answer, and how long its request waited behind a throttle.
 pub struct Served<A> {
     pub answer: A,
     pub throttled: Duration,
 }
 
-pub struct Lanes<J: Job>(Mutex<BTreeMap<i32, Arc<Lane<J>>>>);
+/// A client's lanes for one kind of request.
+pub struct Lanes<R: PartitionRequest> {
+    brokers: Arc<Brokers>,
+    by_broker: Mutex<BTreeMap<i32, Arc<Lane<R>>>>,
+}
 
-impl<J: Job> Default for Lanes<J> {
-    fn default() -> Self {
-        Self(Mutex::default())
+impl<R: PartitionRequest> Lanes<R> {
+    pub fn new(brokers: Arc<Brokers>) -> Self {
+        Self { brokers, by_broker: Mutex::default() }
+    }
+
+    pub fn to(&self, broker: i32) -> Arc<Lane<R>> {
+        let new = || Arc::new(Lane { brokers: self.brokers.clone(), broker, state: Mutex::new(LaneState::new()) });
+        self.by_broker.lock().entry(broker).or_insert_with(new).clone()
     }
 }
 
-impl<J: Job> Lanes<J> {
-    /// After any error but `internal` the job was not sent: no connection could be had, or it was still in the queue
-    /// when `withdrawn` completed or a quota had let nothing through for the timeout.
-    pub async fn submit(
-        &self,
-        topic: &Topic,
-        broker: i32,
-        job: J,
-        withdrawn: impl Future<Output = ()>,
-    ) -> Result<Served<J::Answer>> {
-        let new = || Arc::new(Lane { client: topic.client().clone(), broker, state: Mutex::new(State::new()) });
-        let lane = self.0.lock().entry(broker).or_insert_with(new).clone();
-        let (reply, mut answer) = oneshot::channel();
-        let queued = Instant::now();
-        let waiting_since = job.throttled_since().unwrap_or(queued);
-        if let Some(error) = lane.starved(waiting_since) {
-            return Err(error);
-        }
-        let (thread, ticket) = {
-            let mut state = lane.state.lock();
-            let thread = state.thread_for(topic, job.partition());
-            state.tickets += 1;
-            let ticket = state.tickets;
-            state.crew(&thread).queue.push_back((ticket, job, reply));
-            lane.spawn_worker(&mut state, &thread);
-            (thread, ticket)
-        };
-        let given_up = async {
-            tokio::select! {
-                biased;
-                () = withdrawn => Error::interrupted(),
-                error = lane.starvation(waiting_since) => error,
-            }
-        };
-        let answer = tokio::select! {
-            biased;
-            answer = &mut answer => answer,
-            error = given_up => {
-                if lane.state.lock().crew(&thread).withdraw(ticket) {
-                    return Err(error);
-                }
-                answer.await
-            }
-        };
-        let (answer, muted_until) = answer.map_err(|_| Error::failed(Code::Internal, "a request was dropped"))??;
-        Ok(Served { answer, throttled: muted_until.map_or(Duration::ZERO, |until| until.duration_since(queued)) })
-    }
-}
-
-impl Topic {
-    /// How large a batch for `partition` may be just now without risking a long throttle. It starts small, soon grows
-    /// past any batch where no quota applies, and is advice only: a larger batch is sent all the same.
-    pub(crate) fn batch_allowance(&self, partition: i32) -> usize {
-        let lane =
-            self.leader(partition).ok().and_then(|leader| self.0.producing.0.lock().get(&leader.broker).cloned());
-        lane.map_or_else(SendWindow::default, |lane| lane.state.lock().window).bytes()
-    }
-}
-
-type Reply<J> = oneshot::Sender<Result<(<J as Job>::Answer, Option<Instant>)>>;
-
-struct Lane<J: Job> {
-    client: Client,
+pub struct Lane<R: PartitionRequest> {
+    brokers: Arc<Brokers>,
     broker: i32,
-    state: Mutex<State<J>>,
+    state: Mutex<LaneState<R>>,
 }
 
-struct State<J: Job> {
-    crews: [Queue<J>; 2],
-    tickets: u64,
+struct LaneState<R: PartitionRequest> {
+    on_callers_thread: Queue<R>,
+    on_second_thread: Queue<R>,
+    /// The end of the latest throttle.
     muted_until: Option<Instant>,
     window: SendWindow,
     has_reported_throttle: bool,
 }
 
-impl<J: Job> State<J> {
+impl<R: PartitionRequest> LaneState<R> {
     fn new() -> Self {
         Self {
-            crews: [Queue::new(), Queue::new()],
-            tickets: 0,
+            on_callers_thread: Queue::new(),
+            on_second_thread: Queue::new(),
             muted_until: None,
             window: SendWindow::default(),
             has_reported_throttle: false,
         }
     }
 
-    fn crew(&mut self, thread: &IoThread) -> &mut Queue<J> {
-        &mut self.crews[usize::from(matches!(thread, IoThread::Second(_)))]
-    }
-
-    fn is_throttled(&self) -> bool {
-        self.muted_until.is_some_and(|until| until.elapsed() < SINGLE_FILE_AFTER_THROTTLE)
-    }
-
-    fn thread_for(&self, topic: &Topic, partition: i32) -> IoThread {
-        match topic.io_thread(partition) {
-            IoThread::Second(_) if self.is_throttled() => IoThread::First,
-            thread => thread,
-        }
-    }
-
-    /// How many bytes the requests from one thread may have in flight.
-    fn window_of(&self, thread: &IoThread) -> usize {
-        let share = match thread {
-            IoThread::Only => self.window.bytes(),
-            IoThread::First | IoThread::Second(_) => self.window.bytes() / 2,
-        };
-        if J::IS_CUT_TO_QUOTA { share.saturating_add(MAX_REQUEST_BYTES) } else { share }
-    }
-
-    fn most_workers(&self, thread: &IoThread) -> usize {
+    fn queue(&mut self, thread: &IoThread) -> &mut Queue<R> {
         match thread {
-            _ if self.is_throttled() => 1,
-            IoThread::Only => MAX_CONNECTIONS,
-            IoThread::First | IoThread::Second(_) => MAX_CONNECTIONS / 2,
+            IoThread::Only | IoThread::First => &mut self.on_callers_thread,
+            IoThread::Second(_) => &mut self.on_second_thread,
         }
+    }
+
+    fn was_throttled_lately(&self) -> bool {
+        self.muted_until.is_some_and(|until| until.elapsed() < CAUTION_AFTER_THROTTLE)
+    }
+
+    fn max_bytes_in_flight(&self, thread: &IoThread) -> usize {
+        let bytes = thread.share_of(self.window.bytes());
+        if R::IS_CUT_TO_QUOTA { bytes.saturating_add(MAX_REQUEST_BYTES) } else { bytes }
+    }
+
+    fn max_workers(&self, thread: &IoThread) -> usize {
+        if self.was_throttled_lately() { 1 } else { thread.share_of(MAX_CONNECTIONS) }
     }
 }
 
 /// What a worker does next.
-enum Turn<J: Job> {
+enum WorkerStep<R: PartitionRequest> {
     WaitUntil(Instant),
-    Send { request: Request<J>, idle: Option<Box<Connection>>, waited_until: Option<Instant> },
+    Send(CombinedRequest<R>),
     Leave,
 }
 
-impl<J: Job> Lane<J> {
-    fn spawn_worker(self: &Arc<Self>, state: &mut State<J>, thread: &IoThread) {
-        let (most_workers, crew) = (state.most_workers(thread), state.crew(thread));
-        if !crew.queue.is_empty() && !crew.worker_coming && crew.workers < most_workers {
-            crew.workers += 1;
-            crew.worker_coming = true;
+impl<R: PartitionRequest> Lane<R> {
+    /// Queues `request` on `thread`, and waits for its answer.
+    ///
+    /// After any error but `internal`, the request was not sent. Either no connection could be opened, or the request
+    /// was still in the queue when `withdrawn` completed or when a quota had let nothing through for the timeout.
+    pub async fn submit(
+        self: Arc<Self>,
+        request: R,
+        mut thread: IoThread,
+        withdrawn: impl Future<Output = ()>,
+    ) -> Result<Served<R::Answer>> {
+        let waiting_since = request.throttled_since().unwrap_or_else(Instant::now);
+        self.check_starvation(waiting_since)?;
+        let (reply, mut answer) = oneshot::channel();
+        let ticket = {
+            let mut state = self.state.lock();
+            if state.was_throttled_lately() && matches!(thread, IoThread::Second(_)) {
+                thread = IoThread::First;
+            }
+            let ticket = state.queue(&thread).push(request, reply);
+            self.spawn_worker(&mut state, &thread);
+            ticket
+        };
+        let dropped = |_| Error::failed(Code::Internal, "a request was dropped");
+        let reason_to_give_up = tokio::select! {
+            biased;
+            answer = &mut answer => return answer.map_err(dropped)?,
+            () = withdrawn => Error::interrupted(),
+            error = self.await_starvation(waiting_since) => error,
+        };
+        if self.state.lock().queue(&thread).withdraw(ticket) {
+            return Err(reason_to_give_up);
+        }
+        // It is on its way already, and the caller has to know what becomes of it.
+        answer.await.map_err(dropped)?
+    }
+
+    pub fn window(&self) -> SendWindow {
+        self.state.lock().window
+    }
+
+    /// Fails if a throttle holds the lane, and the time is up for a request that has waited `since` then.
+    fn check_starvation(&self, since: Instant) -> Result<()> {
+        let muted_until = self.state.lock().muted_until.filter(|until| until.elapsed() < STARVATION_CHECK_INTERVAL);
+        match muted_until.and_then(|until| self.brokers.starvation_error(self.broker, since, until)) {
+            Some(error) => Err(error.with_hint(R::quota_hint())),
+            None => Ok(()),
+        }
+    }
+
+    async fn await_starvation(&self, since: Instant) -> Error {
+        tokio::time::sleep_until(since + self.brokers.config().timeout).await;
+        loop {
+            if let Err(error) = self.check_starvation(since) {
+                return error;
+            }
+            tokio::time::sleep(STARVATION_CHECK_INTERVAL).await;
+        }
+    }
+
+    /// Starts one more worker, if requests wait and no new worker is about to look at them.
+    fn spawn_worker(self: &Arc<Self>, state: &mut LaneState<R>, thread: &IoThread) {
+        let max_workers = state.max_workers(thread);
+        let queue = state.queue(thread);
+        if !queue.waiting.is_empty() && !queue.is_worker_starting && queue.workers < max_workers {
+            queue.workers += 1;
+            queue.is_worker_starting = true;
             thread.enter(|| tokio::spawn(self.clone().work(thread.clone())));
         }
     }
 
-    /// The error for a job that has waited `since` then, if a throttle holds it and its time is up.
-    fn starved(&self, since: Instant) -> Option<Error> {
-        let muted_until = self.state.lock().muted_until.filter(|until| until.elapsed() < STARVATION_CHECKS)?;
-        Some(self.client.starved(self.broker, since, muted_until)?.with_hint(J::QUOTA_HINT))
-    }
-
-    /// Completes once such a job is [`Self::starved`].
-    async fn starvation(&self, since: Instant) -> Error {
-        tokio::time::sleep_until(since + self.client.config().timeout).await;
-        loop {
-            if let Some(error) = self.starved(since) {
-                return error;
-            }
-            tokio::time::sleep(STARVATION_CHECKS).await;
-        }
-    }
-
     async fn work(self: Arc<Self>, thread: IoThread) {
-        self.state.lock().crew(&thread).worker_coming = false;
+        self.state.lock().queue(&thread).is_worker_starting = false;
         loop {
-            match self.next_turn(&thread) {
-                Turn::WaitUntil(moment) => tokio::time::sleep_until(moment).await,
-                Turn::Send { request, idle, waited_until } => match self.connection(idle).await {
-                    Ok(connection) => self.serve(&thread, connection, request, waited_until).await,
-                    Err(error) => self.fail_all(&thread, request, &error),
+            match self.next_step(&thread) {
+                WorkerStep::WaitUntil(moment) => tokio::time::sleep_until(moment).await,
+                WorkerStep::Send(request) => match self.connection(&thread).await {
+                    Ok(connection) => self.send(&thread, connection, request).await,
+                    Err(error) => self.state.lock().queue(&thread).fail_all(request, &error),
                 },
-                Turn::Leave => return,
+                WorkerStep::Leave => return,
             }
         }
     }
 
-    /// Jobs stay in the queue during a throttle, where they can be withdrawn unsent.
-    fn next_turn(self: &Arc<Self>, thread: &IoThread) -> Turn<J> {
+    fn next_step(self: &Arc<Self>, thread: &IoThread) -> WorkerStep<R> {
         let mut state = self.state.lock();
         let muted_until = state.muted_until;
-        if let Some(until) = muted_until.filter(|&until| until > Instant::now()) {
-            return Turn::WaitUntil(until);
+        let max_workers = state.max_workers(thread);
+        let max_bytes = state.max_bytes_in_flight(thread);
+        let queue = state.queue(thread);
+        let is_needed = !queue.waiting.is_empty() && queue.workers <= max_workers;
+        // During a throttle requests stay in the queue, where they can be withdrawn unsent.
+        if is_needed && let Some(until) = muted_until.filter(|&until| until > Instant::now()) {
+            return WorkerStep::WaitUntil(until);
         }
-        let most_workers = state.most_workers(thread);
-        let window = state.window_of(thread);
-        let crew = state.crew(thread);
-        let request = (crew.workers <= most_workers).then(|| crew.next_request(window));
-        let Some(request) = request.filter(|request| !request.jobs.is_empty()) else {
-            crew.workers -= 1;
-            return Turn::Leave;
-        };
-        crew.idle.retain(Connection::is_usable);
-        let idle = crew.idle.pop().map(Box::new);
-        self.spawn_worker(&mut state, thread);
-        Turn::Send { request, idle, waited_until: muted_until }
+        if is_needed && let Some(request) = queue.next_request(max_bytes, muted_until) {
+            self.spawn_worker(&mut state, thread);
+            return WorkerStep::Send(request);
+        }
+        queue.workers -= 1;
+        WorkerStep::Leave
     }
 
-    /// The jobs in the queue would each wait for the same failure to connect.
-    fn fail_all(&self, thread: &IoThread, request: Request<J>, error: &Error) {
-        let mut state = self.state.lock();
-        let crew = state.crew(thread);
-        crew.bytes_in_flight -= request.bytes;
-        for reply in request.replies.into_iter().chain(crew.queue.drain(..).map(|(.., reply)| reply)) {
-            let _ = reply.send(Err(error.clone()));
-        }
-    }
-
-    async fn connection(&self, idle: Option<Box<Connection>>) -> Result<Connection> {
-        let address = self.client.broker_address(self.broker)?;
+    async fn connection(&self, thread: &IoThread) -> Result<Connection> {
+        let address = self.brokers.address_of(self.broker)?;
+        let idle = self.state.lock().queue(thread).take_idle_connection(&address);
         match idle {
-            Some(connection) if connection.address == address => Ok(*connection),
-            _ => self.client.dial_broker(&address).await,
+            Some(connection) => Ok(connection),
+            None => self.brokers.explain_unreached(&address, self.brokers.dial(&address).await).await,
         }
     }
 
-    async fn serve(
-        &self,
-        thread: &IoThread,
-        connection: Connection,
-        request: Request<J>,
-        waited_until: Option<Instant>,
-    ) {
-        // A job that was given up while the connection was being opened must not reach the broker after all.
-        let (jobs, replies): (Vec<_>, Vec<_>) =
-            request.jobs.into_iter().zip(request.replies).filter(|(_, reply)| !reply.is_closed()).unzip();
+    async fn send(&self, thread: &IoThread, connection: Connection, combined: CombinedRequest<R>) {
+        // A request that was given up while the connection was being opened must not reach the broker after all.
+        let wanted = combined.parts.into_iter().filter(|part| !part.reply.is_closed());
+        let (requests, callers): (Vec<_>, Vec<_>) =
+            wanted.map(|part| (part.request, (part.reply, part.queued_at))).unzip();
         let sent_at = Instant::now();
-        let answers = if jobs.is_empty() { Vec::new() } else { J::exchange(&connection, &jobs).await };
-        if answers.iter().any(J::is_progress) {
-            self.client.note_progress();
+        let answers = if requests.is_empty() { Vec::new() } else { R::exchange(&connection, &requests).await };
+        if answers.iter().any(R::is_progress) {
+            *self.brokers.last_progress.lock() = Some(Instant::now());
         }
+        self.note_throttle(combined.bytes, sent_at, connection.muted_until());
+
         let mut state = self.state.lock();
-        if connection.muted_until() > sent_at {
-            state.muted_until = state.muted_until.max(Some(connection.muted_until()));
+        let queue = state.queue(thread);
+        queue.bytes_in_flight -= combined.bytes;
+        queue.idle_connections.push(connection);
+        for ((reply, queued_at), answer) in callers.into_iter().zip(answers) {
+            let throttled = combined.held_until.map_or(Duration::ZERO, |until| until.duration_since(queued_at));
+            let _ = reply.send(Ok(Served { answer, throttled }));
         }
-        let throttle = connection.muted_until().duration_since(Instant::now());
-        if throttle >= NOTICEABLE_THROTTLE && !std::mem::replace(&mut state.has_reported_throttle, true) {
-            tracing::warn!("a quota on broker {} slows this client, just now by {}s", self.broker, throttle.as_secs());
+    }
+
+    /// Adapts the lane to how long the broker has muted a connection after a request of `bytes`, if at all.
+    fn note_throttle(&self, bytes: usize, sent_at: Instant, muted_until: Instant) {
+        let throttle = muted_until.duration_since(Instant::now());
+        let mut state = self.state.lock();
+        if muted_until > sent_at {
+            state.muted_until = state.muted_until.max(Some(muted_until));
         }
-        state.window.adjust(request.bytes, throttle);
-        state.crew(thread).bytes_in_flight -= request.bytes;
-        state.crew(thread).idle.push(connection);
-        for (reply, answer) in replies.into_iter().zip(answers) {
-            let _ = reply.send(Ok((answer, waited_until)));
+        state.window.adjust(bytes, throttle);
+        if throttle >= MIN_REPORTED_THROTTLE && !state.has_reported_throttle {
+            state.has_reported_throttle = true;
+            drop(state);
+            let seconds = throttle.as_secs();
+            let message = format!("a quota on broker {} slows this client, just now by {seconds}s", self.broker);
+            self.brokers.config().warn(&Warning::new(Code::Quota, message));
         }
     }
 }

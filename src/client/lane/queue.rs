@@ -1,67 +1,120 @@
-//! The jobs that wait on one thread for one broker, and which of them make up the next request.
+//! The partitions' requests that wait on one thread for one broker, and which of them travel together next.
 
 use std::collections::{BTreeSet, VecDeque};
 
-use super::{Job, Reply};
-use crate::connection::Connection;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 
+use super::{PartitionRequest, Served};
+use crate::config::Address;
+use crate::connection::Connection;
+use crate::{Error, Result};
+
+/// Requests are combined up to this size. Larger ones would save little, and leave other connections idle.
 pub const MAX_REQUEST_BYTES: usize = 1 << 20;
 
-/// The part of a lane that is on one thread.
-pub struct Queue<J: Job> {
-    pub queue: VecDeque<(u64, J, Reply<J>)>,
-    pub idle: Vec<Connection>,
-    pub workers: usize,
-    pub bytes_in_flight: usize,
-    /// A worker has been started and has not looked at the queue yet.
-    pub worker_coming: bool,
+pub struct Waiting<R: PartitionRequest> {
+    ticket: u64,
+    pub queued_at: Instant,
+    pub request: R,
+    pub reply: oneshot::Sender<Result<Served<R::Answer>>>,
 }
 
-impl<J: Job> Queue<J> {
+pub struct CombinedRequest<R: PartitionRequest> {
+    /// Sorted by topic.
+    pub parts: Vec<Waiting<R>>,
+    pub bytes: usize,
+    /// The end of the lane's last throttle before it left the queue.
+    pub held_until: Option<Instant>,
+}
+
+/// The part of a lane that is on one thread.
+pub struct Queue<R: PartitionRequest> {
+    pub waiting: VecDeque<Waiting<R>>,
+    last_ticket: u64,
+    pub idle_connections: Vec<Connection>,
+    pub bytes_in_flight: usize,
+    pub workers: usize,
+    /// A worker has been spawned, and has not looked at the queue yet.
+    pub is_worker_starting: bool,
+}
+
+impl<R: PartitionRequest> Queue<R> {
     pub fn new() -> Self {
-        Self { queue: VecDeque::new(), idle: Vec::new(), workers: 0, bytes_in_flight: 0, worker_coming: false }
+        Self {
+            waiting: VecDeque::new(),
+            last_ticket: 0,
+            idle_connections: Vec::new(),
+            bytes_in_flight: 0,
+            workers: 0,
+            is_worker_starting: false,
+        }
     }
 
+    /// Returns a ticket for [`Self::withdraw`].
+    pub fn push(&mut self, request: R, reply: oneshot::Sender<Result<Served<R::Answer>>>) -> u64 {
+        self.last_ticket += 1;
+        self.waiting.push_back(Waiting { ticket: self.last_ticket, queued_at: Instant::now(), request, reply });
+        self.last_ticket
+    }
+
+    /// Removes a request, and says whether it was still waiting.
     pub fn withdraw(&mut self, ticket: u64) -> bool {
-        let index = self.queue.iter().position(|(waiting, ..)| *waiting == ticket);
-        index.and_then(|index| self.queue.remove(index)).is_some()
+        let index = self.waiting.iter().position(|waiting| waiting.ticket == ticket);
+        index.and_then(|index| self.waiting.remove(index)).is_some()
     }
 
-    /// The jobs for the next request, in the order in which they came. One that is larger than the whole `window`
-    /// goes when nothing else is in flight.
-    pub fn next_request(&mut self, window: usize) -> Request<J> {
-        let room = window.saturating_sub(self.bytes_in_flight);
-        let mut request = Request { jobs: Vec::<J>::new(), replies: Vec::new(), bytes: 0 };
+    /// Takes the oldest request, and as many later ones as can travel with it. One that is larger than
+    /// `max_bytes_in_flight` goes when nothing else is in flight.
+    pub fn next_request(
+        &mut self,
+        max_bytes_in_flight: usize,
+        held_until: Option<Instant>,
+    ) -> Option<CombinedRequest<R>> {
+        let room = max_bytes_in_flight.saturating_sub(self.bytes_in_flight);
+        let mut parts = Vec::<Waiting<R>>::new();
+        let mut bytes = 0;
         let mut partitions = BTreeSet::new();
-        while let Some((ticket, job, reply)) = self.queue.pop_front() {
-            if reply.is_closed() {
+        let mut passed_over = Vec::new();
+        while let Some(next) = self.waiting.pop_front() {
+            if next.reply.is_closed() {
                 continue;
             }
-            let bytes = request.bytes.saturating_add(job.bytes());
-            let is_new_partition = partitions.insert(job.partition());
-            let fits = match request.jobs.first() {
-                None => bytes.min(MAX_REQUEST_BYTES) <= room || self.bytes_in_flight == 0,
-                Some(first) => bytes <= room.min(MAX_REQUEST_BYTES) && is_new_partition && first.goes_with(&job),
+            let total = bytes + next.request.bytes();
+            let fits = match parts.first() {
+                None => total.min(MAX_REQUEST_BYTES) <= room || self.bytes_in_flight == 0,
+                Some(_) => total <= room.min(MAX_REQUEST_BYTES),
             };
             if !fits {
-                self.queue.push_front((ticket, job, reply));
+                passed_over.push(next);
                 break;
             }
-            request.jobs.push(job);
-            request.replies.push(reply);
-            request.bytes = bytes;
+            let is_compatible = parts.first().is_none_or(|first| first.request.goes_with(&next.request));
+            // A request may name a partition only once.
+            let (topic, partition) = next.request.topic_and_partition();
+            if is_compatible && partitions.insert((partition, topic.clone())) {
+                parts.push(next);
+                bytes = total;
+            } else {
+                passed_over.push(next);
+            }
         }
-        // A job that travels alone gives no size.
-        if request.bytes == usize::MAX {
-            request.bytes = MAX_REQUEST_BYTES;
-        }
-        self.bytes_in_flight += request.bytes;
-        request
+        passed_over.into_iter().rev().for_each(|waiting| self.waiting.push_front(waiting));
+        parts.sort_by(|one, other| one.request.topic_and_partition().0.cmp(other.request.topic_and_partition().0));
+        self.bytes_in_flight += bytes;
+        (!parts.is_empty()).then_some(CombinedRequest { parts, bytes, held_until })
     }
-}
 
-pub struct Request<J: Job> {
-    pub jobs: Vec<J>,
-    pub replies: Vec<Reply<J>>,
-    pub bytes: usize,
+    pub fn take_idle_connection(&mut self, address: &Address) -> Option<Connection> {
+        self.idle_connections.retain(|connection| connection.is_usable() && connection.address == *address);
+        self.idle_connections.pop()
+    }
+
+    /// Fails `unsent` for want of a connection, and all that wait, since each would sit through the same failure.
+    pub fn fail_all(&mut self, unsent: CombinedRequest<R>, error: &Error) {
+        self.bytes_in_flight -= unsent.bytes;
+        for waiting in unsent.parts.into_iter().chain(self.waiting.drain(..)) {
+            let _ = waiting.reply.send(Err(error.clone()));
+        }
+    }
 }

@@ -1,42 +1,39 @@
 //! How many bytes to ask for, from what earlier fetches brought.
 //!
-//! Asking for too much wastes budget and a cut-off batch. Asking for less than a batch brings nothing at all.
+//! Asking for too much wastes budget, and bandwidth on a batch that is cut off. Asking for less than a batch may bring
+//! nothing at all.
 
 const MAX_FETCH_BYTES: usize = 1 << 20;
 const MIN_FETCH_BYTES: usize = 4 << 10;
 /// What the work on one chunk should yield: one batch that is nearly as large as brokers take by default.
 const IDEAL_OUTPUT_BYTES: f64 = 0.92 * (1 << 20) as f64;
-/// One source batch then yields a full batch and a sliver, and two yield three batches in place of four.
-const OUTPUT_WITH_A_SLIVER: std::ops::Range<f64> = (1 << 20) as f64..(3 << 19) as f64;
+/// A source batch that grows to between 1 and 1.5 MiB needs two outgoing batches, the second small. Fetching two at a
+/// time fits them into three, and saves a round trip.
+const AWKWARD_OUTPUT_BYTES: std::ops::Range<f64> = (1 << 20) as f64..(3 << 19) as f64;
 
+/// What the last fetch showed of a log.
 #[derive(Clone, Copy)]
 pub struct FetchSizer {
-    bytes_per_offset: f64,
-    batch_bytes: usize,
-    /// The size of a chunk's output over that of the chunk.
-    pub expansion: f64,
+    pub bytes_per_offset: f64,
+    pub largest_batch_bytes: usize,
 }
 
 impl Default for FetchSizer {
     fn default() -> Self {
-        Self { bytes_per_offset: 1024.0, batch_bytes: 0, expansion: 1.0 }
+        Self { bytes_per_offset: 1024.0, largest_batch_bytes: 0 }
     }
 }
 
 impl FetchSizer {
-    pub fn saw_batches(&mut self, bytes: usize, offsets: i64, largest: usize) {
-        self.bytes_per_offset = bytes as f64 / offsets.max(1) as f64;
-        self.batch_bytes = largest;
-    }
-
-    /// Enough for the `offsets` that are left, up to a full chunk.
-    pub fn fetch_bytes(&self, offsets: i64) -> usize {
-        let full = ((IDEAL_OUTPUT_BYTES / self.expansion) as usize).clamp(MAX_FETCH_BYTES / 4, MAX_FETCH_BYTES);
-        // A producer's batches are much alike, so a whole number of them leaves little to be cut off.
-        let batch = self.batch_bytes + self.batch_bytes / 64 + 1;
-        let overflows = OUTPUT_WITH_A_SLIVER.contains(&(self.batch_bytes as f64 * self.expansion));
-        let full = (full / batch).max(if overflows { 2 } else { 1 }) * batch;
-        let rest = (offsets as f64 * self.bytes_per_offset * 1.05) as usize;
-        rest.saturating_add(batch).min(full).max(MIN_FETCH_BYTES)
+    /// Enough for this many `offsets`, up to a full chunk. The work on a chunk multiplies its size by `expansion`.
+    pub fn fetch_bytes(&self, offsets: i64, expansion: f64) -> usize {
+        let ideal_bytes = ((IDEAL_OUTPUT_BYTES / expansion) as usize).clamp(MAX_FETCH_BYTES / 4, MAX_FETCH_BYTES);
+        // A producer's batches are much alike, so a whole number of them, with a margin, leaves little to be cut off.
+        let batch_bytes = self.largest_batch_bytes + self.largest_batch_bytes / 64 + 1;
+        let is_awkward = AWKWARD_OUTPUT_BYTES.contains(&(self.largest_batch_bytes as f64 * expansion));
+        let min_batches = if is_awkward { 2 } else { 1 };
+        let full_chunk_bytes = (ideal_bytes / batch_bytes).max(min_batches) * batch_bytes;
+        let needed_bytes = (offsets as f64 * self.bytes_per_offset * 1.05) as usize;
+        needed_bytes.saturating_add(batch_bytes).min(full_chunk_bytes).max(MIN_FETCH_BYTES)
     }
 }

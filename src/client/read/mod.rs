@@ -1,21 +1,27 @@
-//! Reading ranges of partitions: the one path by which every command sees records.
+//! Reading ranges of partitions: the one path by which every caller sees records.
 //!
-//! A [`reader`] fetches chunks, a chunk yields borrowed records and an account of its offsets, and a
+//! A [`range_reader`] fetches chunks, a chunk yields borrowed records and an account of its offsets, and a
 //! [`Scanner`] overlaps fetching with work on the chunks, within a budget of bytes.
 
 mod fetch_sizer;
-mod reader;
+mod owned;
+mod range_reader;
 mod scanner;
+mod stream;
 mod tail;
 mod times;
 
 use std::ops::Range;
 
+pub use owned::OwnedRecord;
 pub use scanner::{Scan, Scanner};
+pub use stream::RecordStream;
+pub use times::PartitionDescription;
 
 use super::{Isolation, Topic};
 use crate::read::with_codecs;
 use crate::{Code, Error, Record, Result};
+use range_reader::RangeReader;
 
 impl Topic {
     /// Shows `visit` every record of `partition` whose offset lies in `offsets`, in order.
@@ -29,27 +35,62 @@ impl Topic {
         isolation: Isolation,
         mut visit: impl FnMut(&Record<'_>),
     ) -> Result<()> {
-        if offsets.start < 0 {
-            return Err(Error::invalid(Code::Offset, format!("{} is not an offset", offsets.start)));
-        }
-        let end = offsets.end.min(self.watermarks_of(&[partition]).await?[&partition].end(isolation));
-        let mut reader =
-            reader::Reader::new(self.clone(), partition, offsets.start..end, isolation, Default::default());
+        let (_, offsets) = self.readable(vec![(partition, offsets)], isolation).await?.remove(0);
+        let mut reader = RangeReader::new(self.clone(), partition, offsets, isolation, Default::default());
         while !reader.is_done() {
             let Some(mut chunk) = reader.fetch(reader.wanted_bytes(i64::MAX)).await? else { continue };
-            if let Some(lost) = chunk.lost() {
-                return Err(self.gap_error(partition, &lost));
+            if chunk.is_lost() {
+                return Err(self.gap_error(partition, &chunk.unread()));
             }
             with_codecs(|codecs| chunk.scan(codecs, &mut visit))?;
         }
         Ok(())
     }
 
+    /// Streams the records in `ranges`, each of which is a partition and offsets in it.
+    ///
+    /// Each range stops at the end of what can be read now, so `start..i64::MAX` reads to the present end of the log.
+    /// A partition may have several ranges, and a record that lies in more than one comes once.
+    pub async fn stream(
+        &self,
+        ranges: impl IntoIterator<Item = (i32, Range<i64>)>,
+        isolation: Isolation,
+    ) -> Result<RecordStream> {
+        let ranges = self.readable(ranges.into_iter().collect(), isolation).await?;
+        Ok(RecordStream::new(Scanner::new(self, isolation).for_light_work(), ranges, |_| true))
+    }
+
+    /// Checks a caller's ranges, and cuts each off where a reader has to stop for now.
+    async fn readable(
+        &self,
+        mut ranges: Vec<(i32, Range<i64>)>,
+        isolation: Isolation,
+    ) -> Result<Vec<(i32, Range<i64>)>> {
+        if let Some((partition, offsets)) = ranges.iter().find(|(_, offsets)| offsets.start < 0) {
+            let error = Error::invalid(Code::Offset, format!("{} is not an offset", offsets.start));
+            return Err(error.in_partition(self.name(), *partition));
+        }
+        let mut partitions: Vec<_> = ranges.iter().map(|(partition, _)| *partition).collect();
+        partitions.sort_unstable();
+        partitions.dedup();
+        let watermarks = self.watermarks_of(&partitions).await?;
+        for (partition, offsets) in &mut ranges {
+            offsets.end = offsets.end.min(watermarks[partition].end(isolation));
+        }
+        Ok(ranges)
+    }
+
     pub(crate) fn gap_error(&self, partition: i32, lost: &Range<i64>) -> Error {
-        let (place, first, last) = (self.partition_name(partition), lost.start, lost.end - 1);
-        Error::failed(
-            Code::Gaps,
-            format!("retention removed offsets {first} to {last} of {place} before they were read"),
-        )
+        let name = self.partition_name(partition);
+        let last = lost.end - 1;
+        let message = format!("retention removed offsets {} to {last} of {name} before they were read", lost.start);
+        Error::failed(Code::Gaps, message).at_offset(self.name(), partition, lost.start)
+    }
+
+    pub(crate) fn truncated(&self, partition: i32, offset: i64) -> Error {
+        let name = self.partition_name(partition);
+        Error::failed(Code::Truncated, format!("{name} was cut back during the run, at or below offset {offset}"))
+            .with_hint("an unclean leader election or a new topic of that name lost records: check the brokers' logs")
+            .at_offset(self.name(), partition, offset)
     }
 }

@@ -1,7 +1,7 @@
 //! Overlaps fetching, work on the records, and whatever is done with its output, within one budget of bytes.
 //!
-//! A chunk takes its share of the budget once, before it is fetched, for what it will likely hold of input and output,
-//! and keeps it until its output has been dealt with. Nothing that holds a share waits for another, so the budget
+//! Before a fetch, the scanner reserves a share of the budget for the fetched bytes and the output made from them. It
+//! frees that when the caller asks for the next output. Nothing asks for more while it holds a share, so the budget
 //! cannot deadlock, and memory depends on neither the length of a range nor the number of partitions.
 
 use std::ops::Range;
@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::reader::{FetchStats, Reader};
+use super::range_reader::{FetchStats, RangeReader};
 use crate::Result;
-use crate::client::{Environment, Isolation, Topic};
+use crate::client::{Isolation, Topic};
 use crate::read::{Account, Chunk, with_codecs};
 use crate::record::Codecs;
 
@@ -21,14 +21,14 @@ const BUDGET_BYTES: usize = 12 << 20;
 /// Added for each thread, so that all of them can be kept busy.
 const BUDGET_BYTES_PER_THREAD: usize = 2 << 20;
 const BUDGET_BYTES_FOR_DISTANCE: usize = 10 << 20;
-/// Uncompressed chunks of this size pass through buffers so fast that page faults would be much of the work.
-const LARGE_CHUNK_BYTES: usize = 256 << 10;
+/// Uncompressed chunks of this size pass so fast that page faults would be much of the work, unless buffers are kept.
+const MIN_LARGE_CHUNK_BYTES: usize = 256 << 10;
 
-/// Reads one topic. All scans of one scanner share its budget.
+/// Reads one topic. All scans of a scanner and of its clones share one budget.
 #[derive(Clone)]
 pub struct Scanner {
     topic: Topic,
-    isolation: Isolation,
+    pub(super) isolation: Isolation,
     budget: Arc<Semaphore>,
     budget_bytes: usize,
     stats: Arc<Mutex<FetchStats>>,
@@ -52,6 +52,7 @@ pub struct Scanned<T> {
 
 struct Worked<T> {
     scanned: Scanned<T>,
+    /// The chunk, if the work stopped early.
     rest: Option<Chunk>,
     share: OwnedSemaphorePermit,
 }
@@ -61,6 +62,12 @@ impl Scanner {
         let budget_bytes = BUDGET_BYTES + BUDGET_BYTES_PER_THREAD * topic.client().environment().threads();
         let budget = Arc::new(Semaphore::new(budget_bytes));
         Self { topic: topic.clone(), isolation, budget, budget_bytes, stats: Arc::default(), has_light_work: false }
+    }
+
+    /// A scanner for another topic, which shares this one's budget and what it has learnt about sizes.
+    #[allow(dead_code)]
+    pub fn for_topic(&self, topic: &Topic, isolation: Isolation) -> Self {
+        Self { topic: topic.clone(), isolation, ..self.clone() }
     }
 
     /// For work that is little more than a copy. An uncompressed chunk then stays on the thread that read it, since
@@ -79,10 +86,6 @@ impl Scanner {
         &self.topic
     }
 
-    pub(super) fn isolation(&self) -> Isolation {
-        self.isolation
-    }
-
     /// Starts reading `offsets` of `partition`, with `work` on several chunks at once.
     pub fn scan<T: Send + 'static>(
         &self,
@@ -90,16 +93,14 @@ impl Scanner {
         offsets: Range<i64>,
         work: impl Fn(&mut Chunk, &mut Codecs) -> Result<(T, usize)> + Send + Sync + 'static,
     ) -> Scan<T> {
-        let environment = self.topic.client().environment().clone();
-        let (ahead, outputs) = mpsc::channel(environment.threads() + 1);
-        let (stats, is_light) = (self.stats.clone(), self.has_light_work);
-        let worker = Worker { work: Arc::new(work), environment, stats, is_light };
-        let reading = self.clone().read_ahead(self.reader(partition, offsets), worker.clone(), ahead);
+        let work: Work<T> = Arc::new(work);
+        let (sender, outputs) = mpsc::channel(self.topic.client().environment().threads() + 1);
+        let reading = self.clone().read_ahead(self.reader(partition, offsets), work.clone(), sender);
         let reading = self.topic.io_thread(partition).enter(|| AbortOnDropHandle::new(tokio::spawn(reading)));
-        Scan { outputs, reading: Some(reading), worker, rest: None, share: None }
+        Scan { scanner: self.clone(), work, outputs, reading: Some(reading), rest: None, share: None }
     }
 
-    /// Reads a little at a time, with no read-ahead, until `find` has found something in a chunk.
+    /// Reads with no read-ahead, a little at first and then more and more, until `find` has found something in a chunk.
     pub async fn probe<T>(
         &self,
         partition: i32,
@@ -107,117 +108,122 @@ impl Scanner {
         mut find: impl FnMut(&mut Chunk, &mut Codecs) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let mut reader = self.reader(partition, offsets);
-        let mut glance = 16;
+        let mut max_offsets = 16;
         while !reader.is_done() {
-            let (chunk, _share) = self.fetch(&mut reader, glance).await?;
-            let Some(mut chunk) = chunk else { continue };
+            let Some((mut chunk, _share)) = self.fetch(&mut reader, max_offsets).await? else { continue };
             if let Some(found) = with_codecs(|codecs| find(&mut chunk, codecs))? {
                 return Ok(Some(found));
             }
-            glance = glance.saturating_mul(16);
+            max_offsets = max_offsets.saturating_mul(16);
         }
         Ok(None)
     }
 
-    fn reader(&self, partition: i32, offsets: Range<i64>) -> Reader {
-        Reader::new(self.topic.clone(), partition, offsets, self.isolation, self.stats.clone())
+    fn reader(&self, partition: i32, offsets: Range<i64>) -> RangeReader {
+        RangeReader::new(self.topic.clone(), partition, offsets, self.isolation, self.stats.clone())
     }
 
-    async fn fetch(&self, reader: &mut Reader, most_offsets: i64) -> Result<(Option<Chunk>, OwnedSemaphorePermit)> {
-        let needed = |bytes: usize| {
-            let stats = self.stats.lock();
-            let output = (bytes as f64 * stats.sizer.expansion) as usize;
-            let held = if stats.works_on_arrival { bytes.max(output) } else { bytes + output };
-            // A chunk that is larger than the whole budget has it to itself.
-            held.min(self.budget_bytes)
-        };
-        let reserved = needed(reader.wanted_bytes(most_offsets)) as u32;
+    /// The size of the output that a chunk of `bytes` will likely yield.
+    pub(super) fn expected_output(&self, bytes: usize) -> usize {
+        (bytes as f64 * self.stats.lock().expansion) as usize
+    }
+
+    /// How much of the budget a chunk of `bytes` needs. One that is larger than the whole budget has it to itself.
+    fn share_for(&self, bytes: usize) -> usize {
+        let output = self.expected_output(bytes);
+        // Chunks that are worked on as they arrive trade their input for their output one at a time, so only one holds
+        // both. If this chunk turns out otherwise, its share is too small by half at most.
+        let held = if self.stats.lock().works_on_arrival { bytes.max(output) } else { bytes + output };
+        held.min(self.budget_bytes)
+    }
+
+    /// One attempt to fetch a chunk, with its share of the budget.
+    async fn fetch(&self, reader: &mut RangeReader, max_offsets: i64) -> Result<Option<(Chunk, OwnedSemaphorePermit)>> {
+        let reserved = self.share_for(reader.wanted_bytes(max_offsets)) as u32;
         let mut share = self.budget.clone().acquire_many_owned(reserved).await.expect("the budget is never closed");
-        // The sizer may have learnt much during that wait.
-        let bytes = reader.wanted_bytes(most_offsets);
-        if needed(bytes) > 2 * share.num_permits() {
-            return Ok((None, share));
+        // Other fetches may have corrected the estimates during that wait. A share that is far too small is given back.
+        let bytes = reader.wanted_bytes(max_offsets);
+        let needed = self.share_for(bytes);
+        if needed > 2 * share.num_permits() {
+            return Ok(None);
         }
-        shrink(&mut share, needed(bytes));
-        Ok((reader.fetch(bytes).await?, share))
+        shrink(&mut share, needed);
+        Ok(reader.fetch(bytes).await?.map(|chunk| (chunk, share)))
     }
 
     async fn read_ahead<T: Send + 'static>(
         self,
-        mut reader: Reader,
-        worker: Worker<T>,
-        ahead: mpsc::Sender<Task<Worked<T>>>,
+        mut reader: RangeReader,
+        work: Work<T>,
+        outputs: mpsc::Sender<Task<Worked<T>>>,
     ) -> Result<()> {
         while !reader.is_done() {
-            let Ok(slot) = ahead.reserve().await else { break };
-            if let (Some(chunk), share) = self.fetch(&mut reader, i64::MAX).await? {
-                slot.send(AbortOnDropHandle::new(tokio::spawn(worker.clone().run(chunk, share))));
+            let Ok(slot) = outputs.reserve().await else { break };
+            if let Some((chunk, share)) = self.fetch(&mut reader, i64::MAX).await? {
+                slot.send(AbortOnDropHandle::new(tokio::spawn(self.clone().work_on(chunk, share, work.clone()))));
             }
         }
         Ok(())
     }
-}
 
-fn shrink(share: &mut OwnedSemaphorePermit, bytes: usize) {
-    drop(share.split(share.num_permits().saturating_sub(bytes)));
-}
-
-struct Worker<T> {
-    work: Work<T>,
-    environment: Environment,
-    stats: Arc<Mutex<FetchStats>>,
-    is_light: bool,
-}
-
-impl<T> Clone for Worker<T> {
-    fn clone(&self) -> Self {
-        let (environment, stats) = (self.environment.clone(), self.stats.clone());
-        Self { work: self.work.clone(), environment, stats, ..*self }
-    }
-}
-
-impl<T: Send + 'static> Worker<T> {
-    async fn run(self, mut chunk: Chunk, mut share: OwnedSemaphorePermit) -> Result<Worked<T>> {
-        let Self { work, environment, stats, is_light } = self;
-        let stays_here = is_light && chunk.is_uncompressed();
-        if stays_here && chunk.unread_bytes() >= LARGE_CHUNK_BYTES {
+    async fn work_on<T: Send + 'static>(
+        self,
+        mut chunk: Chunk,
+        mut share: OwnedSemaphorePermit,
+        work: Work<T>,
+    ) -> Result<Worked<T>> {
+        let environment = self.topic.client().environment();
+        let stays_here = self.has_light_work && chunk.is_uncompressed();
+        if stays_here && chunk.unread_bytes() >= MIN_LARGE_CHUNK_BYTES {
             environment.pool().deepen();
         }
-        let job = move |codecs: &mut Codecs| {
-            let (first, input_bytes) = (chunk.unread().start, chunk.unread_bytes());
+        let stats = self.stats;
+        let working = move |codecs: &mut Codecs| {
+            let first_offset = chunk.unread().start;
+            let bytes_before = chunk.unread_bytes();
             let (output, output_bytes) = work(&mut chunk, codecs)?;
-            if let consumed @ 1.. = input_bytes - chunk.unread_bytes() {
+            let input_bytes = bytes_before - chunk.unread_bytes();
+            if input_bytes > 0 {
                 let mut stats = stats.lock();
-                stats.sizer.expansion = output_bytes as f64 / consumed as f64;
+                stats.expansion = output_bytes as f64 / input_bytes as f64;
                 stats.works_on_arrival = stays_here;
             }
-            let scanned = Scanned { output, offsets: first..chunk.unread().start, account: chunk.take_account() };
+            let offsets = first_offset..chunk.unread().start;
+            let scanned = Scanned { output, offsets, account: chunk.take_account() };
             let rest = (!chunk.unread().is_empty()).then_some(chunk);
             if rest.is_none() {
                 shrink(&mut share, output_bytes);
             }
             Ok(Worked { scanned, rest, share })
         };
-        if stays_here { with_codecs(job) } else { environment.compute(job).await }
+        if stays_here { with_codecs(working) } else { environment.compute(working).await }
     }
+}
+
+/// Gives back what `share` holds beyond `bytes`.
+fn shrink(share: &mut OwnedSemaphorePermit, bytes: usize) {
+    drop(share.split(share.num_permits().saturating_sub(bytes)));
 }
 
 /// The outputs for one range, in offset order. Dropping it ends the reading.
 pub struct Scan<T> {
+    scanner: Scanner,
+    work: Work<T>,
     outputs: mpsc::Receiver<Task<Worked<T>>>,
     reading: Option<Task<()>>,
-    worker: Worker<T>,
+    /// What is left of the last chunk, if the work on it stopped early.
     rest: Option<Chunk>,
-    /// For the output that the caller has now.
+    /// For the output that the caller has now, and for `rest`.
     share: Option<OwnedSemaphorePermit>,
 }
 
 impl<T: Send + 'static> Scan<T> {
     /// After an error, or if this future is dropped, the scan is of no more use.
     pub async fn next(&mut self) -> Result<Option<Scanned<T>>> {
+        // Unless its chunk is unfinished, this frees the last output's share before waiting for the next.
         let unfinished = self.rest.take().zip(self.share.take());
         let worked = if let Some((chunk, share)) = unfinished {
-            self.worker.clone().run(chunk, share).await?
+            self.scanner.clone().work_on(chunk, share, self.work.clone()).await?
         } else if let Some(working) = self.outputs.recv().await {
             working.await??
         } else {
@@ -226,7 +232,8 @@ impl<T: Send + 'static> Scan<T> {
             }
             return Ok(None);
         };
-        (self.rest, self.share) = (worked.rest, Some(worked.share));
+        self.rest = worked.rest;
+        self.share = Some(worked.share);
         Ok(Some(worked.scanned))
     }
 }

@@ -9,19 +9,18 @@ use std::ops::Range;
 
 use kafka_protocol::messages::ApiKey;
 
-use crate::Result;
 use crate::client::fetch::{FetchAt, Fetched};
 use crate::client::leaders::Leader;
 use crate::client::{Position, Topic, TopicSettings};
 use crate::connection::Connection;
+use crate::error::text;
+use crate::{Remedy, Result, Text};
 
 /// Apache Kafka's switch for remote storage, and Confluent's.
 const TIERING_SETTINGS: [&str; 2] = ["remote.storage.enable", "confluent.tier.enable"];
 /// The newest version of Fetch in Kafka 2.8.
 const FETCH_VERSION_OF_2_8: i16 = 12;
 
-const NOT_REMOVED: &str = "a broker that is over its limits or waits for remote storage answers so: try again later, \
-                           with a longer --timeout, or raise the broker's remote.fetch.max.wait.ms";
 const MAYBE_REMOVED: &str = "a broker that is over its limits or waits for remote storage answers so: try again \
                              later. If Kafka 3 or older has compacted the end of this log away, write one record to \
                              the partition, or end the range before this offset";
@@ -30,31 +29,32 @@ const SETTINGS_HIDDEN: &str = "compaction may have removed them; DescribeConfigs
 pub enum Tail {
     Removed,
     /// It may hold records. This is the hint for the error, should they never come.
-    Unproved(&'static str),
+    Unproved(Text),
     /// The broker was throttling, or the log has changed.
     AskAgain,
 }
 
 impl Topic {
-    /// Looks into the offsets from `empty.offset` to `end`, after the fetch `empty` came back unthrottled with no
-    /// bytes, from a request that it had to itself.
+    /// Looks into the offsets from `empty.offset` to `end`. `empty` is a fetch that had a request to itself, was not
+    /// throttled, and brought no bytes.
     pub(super) async fn examine_tail(&self, leader: Leader, empty: FetchAt, end: i64) -> Result<Tail> {
-        let Some(settings) = self.settings().await? else { return Ok(Tail::Unproved(SETTINGS_HIDDEN)) };
+        let Some(settings) = self.settings().await? else { return Ok(Tail::Unproved(SETTINGS_HIDDEN.into())) };
         if !settings.compacts() || is_tiered(&settings) {
-            return Ok(Tail::Unproved(NOT_REMOVED));
+            return Ok(not_removed());
         }
-        let broker = self.client().connection(&self.client().broker_address(leader.broker)?).await?;
-        if !is_apache_before_4(&broker) {
-            return Ok(Tail::Unproved(MAYBE_REMOVED));
+        let brokers = self.client().brokers();
+        let connection = brokers.connection(&brokers.address_of(leader.broker)?).await?;
+        if !is_apache_before_4(&connection) {
+            return Ok(Tail::Unproved(MAYBE_REMOVED.into()));
         }
-        // Where tiering is on and does not show in the settings, the end of the log is still on the broker's disk.
+        // Tiering may be on without showing in the settings. The last offset is then still on the broker's own disk.
         match self.fetch_from(leader, FetchAt { offset: end - 1, ..empty }).await?.answer {
             Fetched::Bytes { batches, .. } if batches.is_empty() => {}
-            Fetched::Bytes { .. } => return Ok(Tail::Unproved(NOT_REMOVED)),
+            Fetched::Bytes { .. } => return Ok(not_removed()),
             Fetched::Throttled | Fetched::OutOfRange => return Ok(Tail::AskAgain),
         }
         if self.time_index_reaches(empty, empty.offset..end).await? {
-            return Ok(Tail::Unproved(NOT_REMOVED));
+            return Ok(not_removed());
         }
         Ok(Tail::Removed)
     }
@@ -76,8 +76,14 @@ impl Topic {
     }
 }
 
+fn not_removed() -> Tail {
+    let cause =
+        "a broker that is over its limits or waits for remote storage answers so: try again later, with a longer ";
+    Tail::Unproved(text![cause, Remedy::Timeout, ", or raise the broker's remote.fetch.max.wait.ms"])
+}
+
 fn is_tiered(settings: &TopicSettings) -> bool {
-    TIERING_SETTINGS.iter().any(|&name| settings.0.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true")))
+    TIERING_SETTINGS.iter().any(|&name| settings.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true")))
 }
 
 /// Kafka 4.0 dropped the oldest versions of Fetch (KIP-896). Other services that speak the protocol lack old or new
