@@ -57,3 +57,43 @@ fn a_replay_with_a_predicate_and_progress() {
     let chosen = topics.originals_where(|record| record.header("tenant") == Some("acme"));
     assert_replayed(&topics.copies(), &chosen, &topics.source, "job");
 }
+
+#[test]
+fn a_stream_of_a_whole_topic() {
+    let kafka = harness::shared();
+    let topic = kafka.topic(2);
+    kafka.produce(&topic, &[Record::new("k", "gone"), Record::new("k", "one"), Record::new("k", "two").on(1)]);
+    kafka.delete_records(&topic, 0, 1);
+
+    let run = kafka.example("stream", &topic).wait().exits(0);
+
+    let mut lines: Vec<_> = run.stdout.lines().collect();
+    lines.sort_unstable();
+    assert_eq!(lines, ["0:1 one", "1:0 two"]);
+}
+
+#[test]
+fn a_bulk_write() {
+    let kafka = harness::shared();
+    let topic = kafka.topic(3);
+
+    kafka.example("bulk_write", format!("{topic} 5000")).wait().exits(0).says("5000 records stored");
+
+    assert_eq!(kafka.read(&topic).len(), 5000);
+}
+
+#[test]
+fn creating_and_listing_topics() {
+    let kafka = harness::shared();
+    let topic = harness::unique("topic");
+    let group = harness::unique("group");
+    let run = || kafka.example("topics", format!("{topic} {group}")).wait().exits(0);
+
+    let first = run().says("retention.ms is 86400000").says(&format!("{topic} has 3 partitions"));
+    assert!(!first.stdout.contains("already"), "{first}");
+    assert_eq!(kafka.topic_settings(&topic)["retention.ms"], "86400000");
+
+    kafka.commit(&group, &topic, &[(2, 7)]);
+    let second = run().says("was there already").says("reads partition 2 from offset 7");
+    assert!(!second.stdout.contains("__consumer_offsets"), "{second}");
+}
