@@ -47,8 +47,7 @@ pub struct GroupOnTopic {
 }
 
 impl Client {
-    #[doc(hidden)]
-    pub fn group(&self, name: &str) -> Result<Group> {
+    pub(crate) fn group(&self, name: &str) -> Result<Group> {
         if name.is_empty() || name.len() > i16::MAX as usize {
             return Err(Error::invalid(Code::GroupName, "the name of a group is 1 to 32,767 bytes long"));
         }
