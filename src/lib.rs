@@ -56,7 +56,10 @@ pub mod time;
 #[doc(hidden)]
 pub mod unstable;
 
-pub use client::{Client, Isolation, NewRecord, Topic, Watermarks};
+pub use client::{
+    Client, Isolation, KeyHash, NewRecord, NewTopic, OwnedRecord, PartitionDescription, RecordStream, Topic,
+    TopicSettings, TopicWriter, Watermarks, WriteError,
+};
 pub use config::Config;
 pub use error::{Code, Error, ErrorKind, Remedy, Result, Risk, Text, Warning};
 pub use group::{OffsetChange, Reset, ResetPlan, ResetTo};

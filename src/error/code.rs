@@ -40,6 +40,7 @@ codes! {
 
     // Refusals
     NoTopic = "no-topic",
+    TopicExists = "topic-exists",
     NoPartition = "no-partition",
     NoGroup = "no-group",
     NoCommit = "no-commit",

@@ -34,8 +34,8 @@ pub async fn new_group(found: &Found, allowed: &Allowed) -> Result<Option<Warnin
     }
     let (client, name) = (found.group.client(), found.group.name());
     let message = format!("group {name} does not exist in cluster {}, and a commit creates it", client.cluster_id());
-    let way_out = if allowed.has(Risk::NewGroup) { String::new() } else { client.group_spelling_hint(name).await };
-    allowed.check(Risk::NewGroup, message, &way_out).map(Some)
+    let way_out = if allowed.has(Risk::NewGroup) { Default::default() } else { client.group_spelling_hint(name).await };
+    allowed.check(Risk::NewGroup, message, way_out).map(Some)
 }
 
 /// A reset by time is nearly always meant as a rewind, so it may move no commit forward.

@@ -6,6 +6,7 @@
 
 mod chaos_own_cluster;
 mod choose;
+mod client;
 mod examples;
 mod group;
 mod offsets;

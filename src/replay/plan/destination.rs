@@ -143,7 +143,7 @@ impl Destination {
             settings
                 .0
                 .extend(sides.iter().map(|side| (format!("message.timestamp.{side}.max.ms"), i64::MAX.to_string())));
-            outcome = self.client.create_topic(name, self.partition_count, &settings).await;
+            outcome = self.client.create_or_open_topic(name, self.partition_count, &settings).await;
             if !outcome.as_ref().is_err_and(|error| error.is(Code::BrokerError)) {
                 break;
             }
