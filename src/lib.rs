@@ -28,27 +28,20 @@
 #![cfg_attr(not(feature = "unstable"), warn(missing_docs))]
 
 mod buffer;
-#[doc(hidden)]
-pub mod choose;
-#[doc(hidden)]
-pub mod client;
+mod choose;
+mod client;
 pub mod config;
 mod connection;
-#[doc(hidden)]
-pub mod error;
+mod error;
 pub mod group;
 mod mapping;
 mod offset_set;
-mod partition_names;
 mod payload;
-#[doc(hidden)]
-pub mod read;
+mod read;
 mod record;
 pub mod replay;
 mod spelling;
-#[doc(hidden)]
-pub mod text_file;
-#[doc(hidden)]
+mod text_file;
 pub mod time;
 #[cfg(feature = "unstable")]
 #[doc(hidden)]
@@ -61,6 +54,5 @@ pub use client::{
 pub use config::Config;
 pub use error::{Code, Error, ErrorKind, Remedy, Result, Risk, Text, Warning};
 pub use group::{OffsetChange, Reset, ResetPlan, ResetTo};
-#[doc(hidden)]
-pub use partition_names::partition_names;
 pub use record::{Compression, Record};
+pub use tokio_util::sync::CancellationToken;

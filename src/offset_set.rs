@@ -12,6 +12,11 @@ pub fn length_of_all(ranges: &[Range<i64>]) -> u64 {
     ranges.iter().map(length).sum()
 }
 
+/// The offsets that lie in both ranges.
+pub fn overlap(one: &Range<i64>, other: &Range<i64>) -> Range<i64> {
+    one.start.max(other.start)..one.end.min(other.end)
+}
+
 fn unsigned(offsets: &Range<i64>) -> Range<u64> {
     offsets.start as u64..offsets.end.max(offsets.start) as u64
 }
@@ -22,6 +27,14 @@ pub struct OffsetSet(RoaringTreemap);
 impl OffsetSet {
     pub fn insert(&mut self, offsets: &Range<i64>) {
         self.insert_counting(offsets);
+    }
+
+    pub fn insert_one(&mut self, offset: i64) {
+        self.0.insert(offset as u64);
+    }
+
+    pub fn insert_runs(&mut self, runs: &Runs) {
+        runs.0.iter().for_each(|run| self.insert(run));
     }
 
     /// Returns how many of `offsets` were new.
@@ -39,6 +52,10 @@ impl OffsetSet {
 
     pub fn without(&self, other: &Self) -> Self {
         Self(&self.0 - &other.0)
+    }
+
+    pub fn shared_with(&self, other: &Self) -> Self {
+        Self(&self.0 & &other.0)
     }
 
     pub fn count_shared(&self, other: &Self) -> u64 {
@@ -77,24 +94,42 @@ impl OffsetSet {
     }
 
     pub fn first_in(&self, offsets: &Range<i64>) -> Option<i64> {
-        offsets
-            .clone()
-            .take(if self.count_in(offsets) > 0 { usize::MAX } else { 0 })
-            .find(|&offset| self.contains(offset))
+        if self.count_in(offsets) == 0 {
+            return None;
+        }
+        offsets.clone().find(|&offset| self.contains(offset))
     }
 
     /// The first of `offsets` that is not in the set, or their end.
     pub fn first_gap(&self, offsets: &Range<i64>) -> i64 {
-        let (mut full, mut broken) = (offsets.start, offsets.end + 1);
-        while broken - full > 1 {
-            let middle = full + (broken - full) / 2;
-            *(if self.0.contains_range(unsigned(&(offsets.start..middle))) { &mut full } else { &mut broken }) = middle;
+        // A binary search for the longest front of `offsets` that the set holds whole.
+        let mut whole_until = offsets.start;
+        let mut broken_at = offsets.end + 1;
+        while broken_at - whole_until > 1 {
+            let middle = whole_until.midpoint(broken_at);
+            if self.0.contains_range(unsigned(&(offsets.start..middle))) {
+                whole_until = middle;
+            } else {
+                broken_at = middle;
+            }
         }
-        full
+        whole_until
     }
 
     pub fn iter(&self) -> impl Iterator<Item = i64> {
         self.0.iter().map(|offset| offset as i64)
+    }
+
+    /// The offsets in order, with neighbours joined.
+    pub fn runs(&self) -> impl Iterator<Item = Range<i64>> {
+        let mut offsets = self.iter().peekable();
+        std::iter::from_fn(move || {
+            let mut run = offsets.next().map(|first| first..first + 1)?;
+            while offsets.next_if_eq(&run.end).is_some() {
+                run.end += 1;
+            }
+            Some(run)
+        })
     }
 }
 

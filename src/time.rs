@@ -1,4 +1,4 @@
-//! Times and durations, as people type and read them.
+//! Times and durations, as people type and read them. Times are epoch milliseconds, as in Kafka.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ pub fn show_span(ms: i64) -> String {
     humantime::format_duration(Duration::from_millis(ms.max(0) as u64)).to_string()
 }
 
-/// To epoch milliseconds. A time without a zone is UTC.
+/// Reads a date, with or without a time, in the forms of ISO 8601 and of common logs. A time without a zone is UTC.
 pub fn parse_date_time(text: &str) -> Option<i64> {
     // Java's loggers put a comma before the fraction, and Go's write the date with slashes.
     let text = text.to_ascii_uppercase().replacen(',', ".", 1).replacen('/', "-", 2).replacen(' ', "T", 1);
@@ -48,6 +48,7 @@ pub fn parse_date_time(text: &str) -> Option<i64> {
     Some(time.timestamp_millis() + i64::from(time.timestamp_subsec_nanos() % 1_000_000 != 0))
 }
 
+/// Reads a duration such as `90s`, `1h 30m` or `PT15M`. The error says how to write one.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let duration = if text.starts_with(['P', 'p']) {

@@ -1,40 +1,34 @@
 //! Internals for this repository's benches and protocol tests. They may change in any release.
 
+use std::sync::Arc;
+
 pub use crate::buffer::BufferPool;
-pub use crate::choose::{Filter, IdSet, IdSource, ListFormat, Undecided};
+pub use crate::choose::{Filter, IdSet, ListFormat};
 pub use crate::client::Environment;
 pub use crate::connection::{Api, Connector, Socket, decode_response};
+use crate::mapping::{Chooser, Mapping, Partitioner, Placement, Provenance, Timestamps};
 pub use crate::read::Chunk;
 pub use crate::record::*;
+use crate::replay::copy::splicer::{BatchSettings, FULL_BATCH_BYTES, Splicer};
 use crate::{Client, Config, Result};
 
 pub async fn connect(config: Config, environment: Environment) -> Result<Client> {
     Client::connect_in(config, environment).await
 }
 
-/// The stages of a replay, and the options that only the command line offers.
-pub mod replay {
-    use std::ops::Range;
-
-    pub use tokio_util::sync::CancellationToken;
-
-    pub use crate::mapping::provenance::Provenance;
-    pub use crate::replay::copy::{Summary, copy};
-    pub use crate::replay::job::Job;
-    pub use crate::replay::plan::{Plan, plan};
-    pub use crate::replay::slice::Shard;
-    pub use crate::replay::survey::{IfOvertaken, IfUndecided, Selection};
-    use crate::replay::{Replay, Slice};
-
-    pub fn job(replay: &mut Replay) -> &mut Job {
-        &mut replay.0
-    }
-
-    pub fn shard(slice: Slice, shard: Shard) -> Slice {
-        Slice { shard: Some(shard), ..slice }
-    }
-
-    pub fn ranges(topic: &str, ranges: Vec<(i32, Range<i64>)>) -> Slice {
-        Slice::of_ranges(topic.into(), ranges, Default::default())
+/// The splicer of a new job that takes every record, and writes it uncompressed.
+pub fn splicer(job_id: &str, topic: &str) -> impl Fn(&mut Chunk, &mut Codecs) -> Result<Vec<SealedBatch>> + use<> {
+    let mapping = Mapping {
+        chooser: Chooser::default(),
+        placement: Placement { partitioner: Partitioner::Same, partition_count: 1 },
+        provenance: Provenance { job_id: job_id.into(), topic: topic.into() },
+        timestamps: Timestamps::Kept,
+    };
+    let compression = Some(Compression::None);
+    let settings =
+        BatchSettings::new(Environment::system(), Arc::new(mapping), compression, usize::MAX, FULL_BATCH_BYTES);
+    let splicer = Splicer::new(Arc::new(settings), Default::default());
+    move |chunk, codecs| {
+        Ok(splicer.splice(chunk, codecs)?.0.batches.into_iter().map(|outgoing| outgoing.batch).collect())
     }
 }

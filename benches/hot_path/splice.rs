@@ -1,7 +1,7 @@
-//! The splice, beside decoding and encoding with `kafka-protocol`.
+//! The splicer that a replay uses, beside decoding and encoding with `kafka-protocol`.
 //!
 //! Both check the batch's CRC, add the five headers to each record, and write a batch with a new CRC. Both reuse
-//! their output buffer, and they are held to writing the same bytes.
+//! their output buffer, and they are held to writing the same records.
 
 use std::hint::black_box;
 
@@ -9,39 +9,13 @@ use bytes::{Bytes, BytesMut};
 use criterion::{BenchmarkId, Criterion, Throughput};
 use kafka_protocol::protocol::StrBytes;
 use kafka_protocol::records::{self, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions};
-use kreplay::Compression;
-use kreplay::unstable::replay::Provenance;
-use kreplay::unstable::{BatchBuilder, BufferPool, Codecs, Producer, SealedBatch};
+use kreplay::unstable::{Chunk, Codecs, Producer, splicer};
 
 use crate::orders::{self, BATCH_SIZES};
 
 const JOB_ID: &str = "replay-1777384980000-0a1b2c3d";
 const TOPIC: &str = "orders";
 const VALUE_BYTES: usize = 100;
-
-struct Splice {
-    provenance: Provenance,
-    builder: BatchBuilder,
-    codecs: Codecs,
-    pool: BufferPool,
-}
-
-impl Splice {
-    fn new() -> Self {
-        let provenance = Provenance { job_id: JOB_ID.into(), topic: TOPIC.into() };
-        Self { provenance, builder: BatchBuilder::default(), codecs: Codecs::default(), pool: BufferPool::default() }
-    }
-
-    fn run(&mut self, stored: &[u8]) -> SealedBatch {
-        let (batch, mut stamp) = (orders::framed(stored), self.provenance.stamp(0, false));
-        batch.check().unwrap();
-        orders::for_each_record(batch, &mut self.codecs, |record| {
-            stamp.aim_at(record);
-            stamp.splice(record, record.timestamp().unwrap_or(-1), &mut self.builder);
-        });
-        self.builder.seal(Compression::None, &mut self.codecs, &self.pool)
-    }
-}
 
 fn decode_and_encode(stored: &Bytes, out: &mut BytesMut) {
     let mut records = RecordBatchDecoder::decode(&mut stored.clone()).unwrap().records;
@@ -64,18 +38,31 @@ fn decode_and_encode(stored: &Bytes, out: &mut BytesMut) {
     RecordBatchEncoder::encode(out, &records, &options).unwrap();
 }
 
+/// The records without their offsets, since the splicer cuts a batch that has outgrown 1 MiB in two.
+fn contents(mut batches: Bytes) -> Vec<records::Record> {
+    let records = RecordBatchDecoder::decode_all(&mut batches).unwrap().into_iter().flat_map(|batch| batch.records);
+    records.map(|record| records::Record { offset: 0, sequence: 0, ..record }).collect()
+}
+
 pub fn splice(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("splice");
     for (size, bytes) in BATCH_SIZES {
         let source = orders::sealed(bytes, VALUE_BYTES);
         let stored = Bytes::from(orders::stored(&source));
-        let (mut splice, mut out) = (Splice::new(), BytesMut::new());
+        let splice = splicer(JOB_ID, TOPIC);
+        let mut codecs = Codecs::default();
+        let mut run = |stored: &Bytes| {
+            let mut chunk = Chunk::new(TOPIC.into(), 0, 0..source.count as i64, stored.clone(), Vec::new());
+            splice(&mut chunk, &mut codecs).unwrap()
+        };
+        let mut out = BytesMut::new();
         decode_and_encode(&stored, &mut out);
-        assert!(orders::stored(&splice.run(&stored)) == out, "the two write different bytes");
+        let spliced: Vec<u8> = run(&stored).iter().flat_map(orders::stored).collect();
+        assert!(contents(spliced.into()) == contents(out.clone().freeze()), "the two write different records");
 
         group.throughput(Throughput::Elements(source.count as u64));
         group.bench_function(BenchmarkId::new("kreplay", size), |bencher| {
-            bencher.iter(|| splice.run(black_box(&stored)).header(Producer::NONE));
+            bencher.iter(|| Vec::from_iter(run(black_box(&stored)).iter().map(|batch| batch.header(Producer::NONE))));
         });
         group.bench_function(BenchmarkId::new("kafka-protocol", size), |bencher| {
             bencher.iter(|| decode_and_encode(black_box(&stored), black_box(&mut out)));

@@ -18,7 +18,8 @@ use crate::{Code, Error, Record};
 /// assert_eq!("value:payment.id".parse::<IdSource>()?, IdSource::Value("payment.id".into()));
 /// # Ok::<(), kreplay::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(into = "String", try_from = "String")]
 #[non_exhaustive]
 pub enum IdSource {
     /// `key`: the record's key.
@@ -37,10 +38,6 @@ pub enum IdSource {
 }
 
 impl IdSource {
-    pub(crate) fn is_key(&self) -> bool {
-        *self == Self::Key
-    }
-
     /// The record's id, which is never empty, or the reason why it has none.
     ///
     /// The id is borrowed from the record where possible, and is otherwise written to `buffer`. Pass the same buffer
@@ -127,6 +124,20 @@ impl FromStr for IdSource {
             _ => "expected key, offset, original-offset, own-offset, header:NAME or value:PATH, such as value:order.id",
         };
         Err(Error::invalid(Code::Usage, problem))
+    }
+}
+
+impl TryFrom<String> for IdSource {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<IdSource> for String {
+    fn from(source: IdSource) -> Self {
+        source.to_string()
     }
 }
 

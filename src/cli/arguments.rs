@@ -8,8 +8,12 @@ use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
 
 use super::{Cli, examples, secrets};
 
-/// The parsed flags, and those of the command as they were typed. `words` begins with the program's name.
-pub fn parse(words: &[OsString]) -> Result<(Cli, ArgMatches), clap::Error> {
+/// `words` begins with the program's name.
+pub fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches(&matches_of(words)?)
+}
+
+fn matches_of(words: &[OsString]) -> Result<ArgMatches, clap::Error> {
     let declared = Cli::command();
     let mut command = declared.clone().mut_args(allow_repeats);
     if words.iter().skip(1).all(|word| word == "-h") {
@@ -24,9 +28,7 @@ pub fn parse(words: &[OsString]) -> Result<(Cli, ArgMatches), clap::Error> {
     if let Some(message) = contradiction(&declared, &matches).or_else(|| misplaced_flag(&command, &matches)) {
         return Err(command.error(ErrorKind::ArgumentConflict, message));
     }
-    let cli = Cli::from_arg_matches(&matches)?;
-    let typed = matches.subcommand().map_or(&matches, |(_, typed)| typed);
-    Ok((cli, typed.clone()))
+    Ok(matches)
 }
 
 /// Moves the names of the commands ahead of the global flags that precede them.
@@ -111,7 +113,9 @@ mod tests {
 
     fn parsed(line: &str) -> Result<(Cli, ArgMatches), String> {
         let words: Vec<_> = ["kreplay"].into_iter().chain(line.split(' ')).map(OsString::from).collect();
-        parse(&words).map_err(|error| error.render().to_string())
+        let matches = matches_of(&words).map_err(|error| error.render().to_string())?;
+        let of_command = matches.subcommand().map_or(&matches, |(_, typed)| typed);
+        Ok((Cli::from_arg_matches(&matches).unwrap(), of_command.clone()))
     }
 
     #[test]

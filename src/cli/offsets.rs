@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kreplay::{Code, Error, PartitionDescription, Result, Topic, Warning, Watermarks, partition_names, time};
+use kreplay::group::{PartitionSet, TopicPartition};
+use kreplay::{Code, Error, PartitionDescription, Result, Topic, Warning, Watermarks, time};
 use serde_json::json;
 
 use super::times::{Moment, parse_moment};
@@ -66,7 +67,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
 /// The other partitions are worth showing, but a script must not take them for the whole topic.
 fn check_all_shown(topic: &Topic, shown: &BTreeMap<i32, PartitionDescription>) -> Result<()> {
     let missing = (0..topic.partition_count()).filter(|partition| !shown.contains_key(partition));
-    let named = partition_names(missing.map(|partition| (topic.name(), partition)));
+    let named = PartitionSet::from_iter(missing.map(|partition| TopicPartition::new(topic.name(), partition)));
     if named.is_empty() {
         return Ok(());
     }

@@ -49,6 +49,7 @@ fn flag_or_command(remedy: Remedy) -> &'static str {
         Remedy::Allow => "--allow",
         Remedy::Shard => "--shard",
         Remedy::CreateDestination => "--create-destination",
+        Remedy::DestinationGroup => "--destination-group",
         Remedy::FreshTimestamps => "--timestamps now",
         Remedy::Partitioner => "--partitioner",
         Remedy::BytesPerSecond => "--bytes-per-second",

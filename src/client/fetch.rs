@@ -21,7 +21,8 @@ use crate::{Code, Error, Result, Text};
 const FIRST_VERSION_WITH_IDS: i16 = 13;
 
 /// Which records of transactions a reader sees. Transaction markers are never records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Isolation {
     /// Leaves out aborted transactions, and stops at the first open one.

@@ -34,7 +34,7 @@ pub use io_threads::Division;
 pub use offsets::{Position, Watermarks};
 pub use produce::Produced;
 pub(crate) use quota::FIRST_WINDOW_BYTES;
-pub use read::{OwnedRecord, PartitionDescription, RecordStream, Scan, Scanner};
+pub use read::{OwnedRecord, PartitionDescription, PartitionScan, RecordStream, Scanner};
 pub use retry::Retry;
 pub use settings::TopicSettings;
 pub use topic::{Topic, check_topic_name};
@@ -93,8 +93,7 @@ impl Client {
         self.brokers().config()
     }
 
-    #[doc(hidden)]
-    pub fn environment(&self) -> &Environment {
+    pub(crate) fn environment(&self) -> &Environment {
         &self.brokers().environment
     }
 

@@ -13,7 +13,7 @@ const TOPIC_RESOURCE: i8 = 2;
 
 /// A topic's configuration, including what it inherits from the broker.
 #[derive(Clone, Debug, Default)]
-pub struct TopicSettings(#[doc(hidden)] pub BTreeMap<String, String>);
+pub struct TopicSettings(pub(crate) BTreeMap<String, String>);
 
 impl TopicSettings {
     /// The value of a setting such as `retention.ms`.

@@ -5,6 +5,7 @@ mod risk;
 mod text;
 mod warning;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,6 +35,8 @@ struct Details {
     partition: Option<i32>,
     offset: Option<i64>,
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// What a higher layer has to tell of the work that failed, in a type of its own.
+    attachment: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// Who has to act on an [`Error`].
@@ -112,6 +115,7 @@ impl Error {
             partition: None,
             offset: None,
             cause: None,
+            attachment: None,
         }))
     }
 
@@ -172,6 +176,20 @@ impl Error {
         self.0.is_transient = false;
         self.0.message = text![self.0.message, format!(" (gave up after {:.1}s)", after.as_secs_f64())];
         self
+    }
+
+    pub(crate) fn with_attachment(mut self, attachment: impl Any + Send + Sync) -> Self {
+        self.0.attachment = Some(Arc::new(attachment));
+        self
+    }
+
+    pub(crate) fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachment.as_ref()?.downcast_ref()
+    }
+
+    /// Notes the topic that a step of the work was about, unless the error names one already.
+    pub(crate) fn or_in_topic(self, topic: &str) -> Self {
+        if self.0.topic.is_some() { self } else { self.in_topic(topic) }
     }
 
     // The next four set fields only. The message has to tell the same facts by itself.

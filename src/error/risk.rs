@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::{Code, Error, Result, Text, Warning};
 
 /// A safety check that may be overruled. Each is named after the code of its refusal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Risk {
     /// Replaying a topic into itself.

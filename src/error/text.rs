@@ -71,8 +71,9 @@ remedies! {
     Destination = "replay::Replay::new",
     JobId = "replay::Replay::job_id",
     Allow = "replay::Replay::allow",
-    Shard = "replay::Replay::shard",
+    Shard = "replay::Slice::shard",
     CreateDestination = "replay::Replay::create_destination",
+    DestinationGroup = "replay::Replay::destination_group",
     FreshTimestamps = "replay::Replay::fresh_timestamps",
     Partitioner = "replay::Replay::partitioner",
     BytesPerSecond = "replay::Replay::bytes_per_second",
@@ -98,10 +99,10 @@ impl Remedy {
 }
 
 /// A message or a hint. `Display` gives each [`Remedy`] in it its Rust name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Text(Vec<Part>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Part {
     Words(String),
     Remedy(Remedy, Option<String>),
@@ -144,7 +145,7 @@ impl Text {
 impl fmt::Display for Text {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.spelled(|remedy, value| match value {
-            Some(value) => format!("`{}` set to {value}", remedy.rust_name()),
+            Some(value) => format!("`{}` with {value}", remedy.rust_name()),
             None => format!("`{}`", remedy.rust_name()),
         }))
     }

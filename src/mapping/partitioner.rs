@@ -4,7 +4,8 @@
 ///
 /// A key that the named client would place at random goes to its source partition, modulo the destination's count,
 /// so that a rerun places it alike.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Partitioner {
     /// In the partition of the same number as in the source.
@@ -30,7 +31,6 @@ impl Partitioner {
     }
 }
 
-/// Its name on the command line.
 impl std::fmt::Display for Partitioner {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(match self {

@@ -6,14 +6,12 @@
 use twox_hash::XxHash3_64;
 
 use crate::Record;
-use crate::record::{BatchBuilder, ExtraHeaders, Header};
+pub(super) use crate::choose::headers::{ORIGINAL_OFFSET as OFFSET, ORIGINAL_PARTITION as PARTITION, REPLAYED};
+use crate::record::Header;
 
-const REPLAYED: &[u8] = b"x-replayed";
-const JOB_ID: &[u8] = b"x-replay-job-id";
-const TOPIC: &[u8] = b"x-original-topic";
-const PARTITION: &[u8] = b"x-original-partition";
-const OFFSET: &[u8] = b"x-original-offset";
-const TIMESTAMP: &[u8] = b"x-original-timestamp";
+pub(super) const JOB_ID: &[u8] = b"x-replay-job-id";
+pub(super) const TOPIC: &[u8] = b"x-original-topic";
+pub(super) const TIMESTAMP: &[u8] = b"x-original-timestamp";
 
 /// Each provenance header, and the name under which a source record's own header of that name is kept.
 const KEPT_NAMES: [(&[u8], &[u8]); 6] = [
@@ -36,33 +34,44 @@ fn kept_name(name: &[u8]) -> Option<&'static [u8]> {
     KEPT_NAMES.iter().find(|(provenance, _)| *provenance == name).map(|(_, kept)| *kept)
 }
 
+/// Whether `record` already has a header under one of the provenance headers' names.
+#[inline]
+pub(super) fn has_reserved_header(record: &Record<'_>) -> bool {
+    record.headers().any(|(name, _)| kept_name(name).is_some())
+}
+
 /// The headers that `record` takes into a copy, under the names that they have there.
 ///
-/// An earlier replay's stamp is left out. Other headers with a provenance header's name are the application's own, such
-/// as those of Spring Cloud Stream's dead letters, and are renamed. An earlier stamp's timestamp is the only trace of
-/// the record's first time, so it stays unless the new stamp has one.
-fn own_headers<'a>(record: &Record<'a>, stamps_timestamp: bool) -> impl Iterator<Item = Header<'a>> + Clone + use<'a> {
+/// - The stamp of an earlier replay, which is the five headers of [`STAMP`] in a row, is left out.
+/// - Its saved timestamp is the only trace of the record's first time, so that stays, unless the new stamp saves one.
+/// - Any other header with a reserved name is the application's own, and is renamed. Spring Cloud Stream's dead letters
+///   have such headers.
+pub(super) fn own_headers<'a>(
+    record: &Record<'a>,
+    saves_timestamp: bool,
+) -> impl Iterator<Item = Header<'a>> + Clone + use<'a> {
     let mut rest = record.headers();
     std::iter::from_fn(move || {
         loop {
             let (name, value) = rest.next()?;
             let mut ahead = rest.clone();
-            let mut is_next = |wanted: &&[u8]| ahead.next().is_some_and(|(name, _)| name == *wanted);
-            if name != STAMP[0] || !STAMP[1..].iter().all(&mut is_next) {
+            let comes_next = |wanted: &&[u8]| ahead.next().is_some_and(|(name, _)| name == *wanted);
+            let begins_a_stamp = name == STAMP[0] && STAMP[1..].iter().all(comes_next);
+            if !begins_a_stamp {
                 return Some((kept_name(name).unwrap_or(name), value));
             }
             rest = ahead;
             if rest.clone().next().is_some_and(|(name, _)| name == TIMESTAMP) {
-                let timestamp = rest.next();
-                if !stamps_timestamp {
-                    return timestamp;
+                let earlier_timestamp = rest.next();
+                if !saves_timestamp {
+                    return earlier_timestamp;
                 }
             }
         }
     })
 }
 
-/// What marks the records of one job.
+/// The job and the source topic that the provenance headers name.
 #[derive(Clone)]
 pub struct Provenance {
     pub job_id: String,
@@ -78,13 +87,14 @@ pub enum Claim {
     Replayed(Origin),
 }
 
+/// The source record that a copy was made from.
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub partition: i32,
     pub offset: i64,
-    /// From the header if the record was restamped, and else its own.
+    /// From `x-original-timestamp` if the copy has that header, and else the copy's own.
     pub timestamp: i64,
-    pub is_restamped: bool,
+    pub has_saved_timestamp: bool,
 }
 
 impl Provenance {
@@ -97,7 +107,9 @@ impl Provenance {
         }
     }
 
-    /// The job that `record` names, if any and unless it is from another source topic, and its origin if that is legible.
+    /// The job id in the headers of `record`, and its origin if that can be read.
+    ///
+    /// `None` if it names no job, or another source topic.
     pub fn stamp_on<'a>(&self, record: &Record<'a>) -> Option<(&'a [u8], Option<Origin>)> {
         let [mut job_id, mut topic, mut partition, mut offset, mut timestamp] = [None; 5];
         for (name, value) in record.headers() {
@@ -105,8 +117,11 @@ impl Provenance {
                 JOB_ID => job_id = value,
                 TOPIC => topic = value,
                 PARTITION => partition = value,
-                // A time that precedes the offset was on the source record, from a replay before this one.
-                OFFSET => (offset, timestamp) = (value, None),
+                OFFSET => {
+                    offset = value;
+                    // A saved timestamp ahead of the offset is from an earlier replay of the source record.
+                    timestamp = None;
+                }
                 TIMESTAMP => timestamp = value,
                 _ => {}
             }
@@ -120,61 +135,15 @@ impl Provenance {
                 partition: number(partition?)?.try_into().ok().filter(|&partition| partition >= 0)?,
                 offset: number(offset?).filter(|offset| (0..i64::MAX).contains(offset))?,
                 timestamp: timestamp.map_or(Some(record.timestamp), number)?,
-                is_restamped: timestamp.is_some(),
+                has_saved_timestamp: timestamp.is_some(),
             })
         };
         Some((job_id?, origin()))
-    }
-
-    pub fn stamp(&self, partition: i32, notes_timestamp: bool) -> Stamp {
-        let mut headers = ExtraHeaders::default();
-        headers.push(REPLAYED, b"true");
-        headers.push(JOB_ID, self.job_id.as_bytes());
-        headers.push(TOPIC, self.topic.as_bytes());
-        headers.push(PARTITION, itoa::Buffer::new().format(partition).as_bytes());
-        Stamp { shared: headers.mark(), headers, notes_timestamp, offset: None }
     }
 }
 
 fn number(digits: &[u8]) -> Option<i64> {
     std::str::from_utf8(digits).ok()?.parse().ok()
-}
-
-/// The headers for the records of one source partition.
-pub struct Stamp {
-    headers: ExtraHeaders,
-    shared: (usize, usize),
-    notes_timestamp: bool,
-    /// The offset that the last header holds.
-    offset: Option<i64>,
-}
-
-impl Stamp {
-    /// Prepares the headers for `record`, and returns about how many bytes it will add to a batch.
-    #[inline]
-    pub fn aim_at(&mut self, record: &Record<'_>) -> usize {
-        // Nine times in ten, only the last digit changes.
-        let follows = self.offset.replace(record.offset) == Some(record.offset - 1);
-        if follows && !self.notes_timestamp && record.offset % 10 != 0 {
-            self.headers.increment_last_byte();
-        } else {
-            self.headers.truncate(self.shared);
-            self.headers.push(OFFSET, itoa::Buffer::new().format(record.offset).as_bytes());
-            if self.notes_timestamp {
-                self.headers.push(TIMESTAMP, itoa::Buffer::new().format(record.timestamp).as_bytes());
-            }
-        }
-        BatchBuilder::spliced_size(record, &self.headers)
-    }
-
-    #[inline]
-    pub fn splice(&self, record: &Record<'_>, timestamp: i64, into: &mut BatchBuilder) {
-        if record.headers().any(|(name, _)| kept_name(name).is_some()) {
-            into.rewrite(record, timestamp, own_headers(record, self.notes_timestamp), &self.headers);
-        } else {
-            into.splice(record, timestamp, &self.headers);
-        }
-    }
 }
 
 /// Whether a hash covers the headers that a replay renames. kreplay 0.1.0 dropped them.

@@ -44,23 +44,27 @@ impl Counts {
         ]
     }
 
-    #[doc(hidden)]
+    /// Each count, under the name of its field.
     pub fn named(mut self) -> [(&'static str, u64); 10] {
         self.fields().map(|(name, count)| (name, *count))
     }
 
-    #[doc(hidden)]
+    /// The number of offsets.
     pub fn total(self) -> u64 {
         self.named().iter().map(|(_, count)| count).sum()
     }
 
-    pub(crate) fn add(&mut self, other: Self) {
-        self.fields().into_iter().zip(other.named()).for_each(|((_, sum), (_, count))| *sum += count);
-    }
-
-    /// Adds the offsets that hold no record to choose from.
-    pub(crate) fn add_non_records(&mut self, account: Account) {
+    /// The offsets of `account` that hold no record to choose from.
+    pub(crate) fn of_non_records(account: Account) -> Self {
         let Account { aborted, markers, absent, lost, records: _ } = account;
-        self.add(Self { aborted, markers, absent, lost, ..Self::default() });
+        Self { aborted, markers, absent, lost, ..Self::default() }
+    }
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        for ((_, sum), (_, count)) in self.fields().into_iter().zip(other.named()) {
+            *sum += count;
+        }
     }
 }

@@ -1,10 +1,5 @@
 //! Copying a bounded slice of a topic into another topic, so that no record is lost, doubled or reordered.
 //!
-//! A run has three stages. The *plan* freezes the slice into offset ranges and makes every safety check. A *survey*
-//! reads the range first, where a check needs the records themselves. The *copy* writes. Every written record carries
-//! its job id and its source position, so the destination is the only checkpoint: run the same job again, from
-//! anywhere, and it writes only what is missing.
-//!
 //! ```no_run
 //! use kreplay::replay::{End, Replay, Slice, Start};
 //! use kreplay::{Client, Config};
@@ -18,141 +13,91 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! A run has two stages. [`Replay::plan`] freezes the slices into offset ranges and makes every safety check. Where a
+//! check needs the records themselves, it reads them first, in a [`Survey`]. [`Plan::run`] then writes, and gives a
+//! [`Report`]. A [`Scan`] is a survey for its own sake.
+//!
+//! # How a rerun avoids a double
+//!
+//! There is no checkpoint file. The destination itself says how far a job has come:
+//!
+//! 1. Every copy has headers with the job's id, and with the partition and offset of its source record.
+//! 2. Before it writes, a run reads the destination, and leaves out each source offset that it finds there.
+//! 3. A dead run's last request may still arrive after that reading, and another run may be alive. So all runs of a job
+//!    write under the same producer id, which is derived from the job's id, and each goes on with the sequence number
+//!    that follows the last stored batch. Two batches then compete for one number, and the broker stores only one.
+//! 4. A run whose batch has lost, or whose answer is lost, reads the destination again before it sends anything more.
+//!
+//! Steps 1 and 2 are in `mapping::provenance` and `replay::ledger`; steps 3 and 4 are in `replay::copy::writer`.
+
+// Each module imports only those above it.
+mod caller;
+mod counts;
+mod rules;
+mod topics;
+
+mod slice;
+
+mod job;
+
+mod builder;
+mod ledger;
+mod report;
+mod survey;
 
 mod consumer;
-#[doc(hidden)]
-pub mod copy;
-mod counts;
-mod event;
-#[doc(hidden)]
-pub mod job;
-mod ledger;
-mod placement;
-#[doc(hidden)]
-pub mod plan;
-mod producers;
-#[doc(hidden)]
-pub mod scan;
-#[doc(hidden)]
-pub mod slice;
-#[doc(hidden)]
-pub mod survey;
-#[doc(hidden)]
-pub mod verify;
 
-use std::num::NonZeroU64;
-use std::sync::Arc;
+mod plan;
+mod scan;
+mod verify;
 
+pub(crate) mod copy;
+
+pub use builder::Replay;
+pub use caller::{Event, Progress, Stage};
+pub use copy::Preview;
 pub use counts::Counts;
-#[doc(hidden)]
-pub use event::Observer;
-pub use event::{Event, Progress, Stage};
-pub use slice::{End, Slice, Start};
-pub use verify::Verification;
+pub use job::Job;
+pub use plan::{Plan, TopicPlan};
+pub use report::{PartitionReport, Report};
+pub use rules::{IdList, IfOvertaken, IfRepeated, IfUndecided, LoadedRules, Rules};
+pub use scan::{Scan, ScanPlan};
+pub use slice::{Bounds, End, FrozenSlice, Lateness, PartitionRanges, Shard, Slice, Start};
+pub use survey::{Collector, Findings, ListReport, Overtaken, RecordPosition, Rule, Survey};
+pub use verify::{Damage, Difference, Proof, Tally, Verification, VerifyPlan};
 
 pub use crate::choose::{IdSource, MAX_ID_BYTES, Undecided, list_line};
-pub use crate::mapping::Partitioner;
-use crate::{Client, Compression, Record, Result, Risk};
-use job::Job;
-
-/// A replay, described but not yet run. If it has a [job id](Self::job_id), dropping a running one is safe: run it
-/// again to finish.
-#[derive(Clone)]
-#[must_use]
-pub struct Replay(pub(crate) Job);
-
-impl std::fmt::Debug for Replay {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter
-            .debug_struct("Replay")
-            .field("slice", &self.0.slice)
-            .field("destination", &self.0.destination)
-            .finish_non_exhaustive()
-    }
-}
+pub use crate::mapping::{Partitioner, Window};
+use crate::{Client, Result};
 
 impl Replay {
-    /// A replay of `slice` into the topic `destination`.
-    pub fn new(slice: Slice, destination: impl Into<String>) -> Self {
-        Self(Job::new(slice, destination.into()))
-    }
-
-    /// Names the job, which then never writes a record twice, however often it runs. It needs to read the destination.
-    ///
-    /// Without a name, each run is a job of its own.
-    pub fn job_id(mut self, id: impl Into<String>) -> Self {
-        self.0.id = Some(id.into());
-        self
-    }
-
-    /// Takes only the records that `keeps` accepts. It is called from several threads, before the first write.
-    pub fn filter(mut self, keeps: impl Fn(&Record<'_>) -> bool + Send + Sync + 'static) -> Self {
-        self.0.selection.predicate = Some(Arc::new(keeps));
-        self
-    }
-
-    /// Goes past one kind of refusal.
-    pub fn allow(mut self, risk: Risk) -> Self {
-        self.0.allowed.0.insert(risk);
-        self
-    }
-
-    /// Where each record goes. By default it keeps its partition number.
-    pub fn partitioner(mut self, partitioner: Partitioner) -> Self {
-        self.0.partitioner = partitioner;
-        self
-    }
-
-    /// Names the group that will consume the replay. Where it has no commit on the destination, it gets one at the
-    /// replay's first record before that is written. A commit that exists is never moved.
-    pub fn destination_group(mut self, group: impl Into<String>) -> Self {
-        self.0.destination_group = Some(group.into());
-        self
-    }
-
-    /// How to compress what is written. By default, as the source is.
-    pub fn compression(mut self, compression: Compression) -> Self {
-        self.0.compression = Some(compression);
-        self
-    }
-
-    /// Gives records the time of the replay, and keeps their own in the header `x-original-timestamp`.
-    pub fn fresh_timestamps(mut self) -> Self {
-        self.0.fresh_timestamps = true;
-        self
-    }
-
-    /// Caps the rate of writing.
-    pub fn messages_per_second(mut self, rate: NonZeroU64) -> Self {
-        self.0.messages_per_second = Some(rate);
-        self
-    }
-
-    /// Makes every check and reads the range, but writes nothing.
-    pub fn dry_run(mut self) -> Self {
-        self.0.dry_run = true;
-        self
-    }
-
-    /// Shows `observer` warnings and progress. It should return quickly.
-    pub fn on_event(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.0.observer = Observer::new(observer);
-        self
-    }
-
     /// Runs the replay. Give the same client twice unless the destination is in another cluster.
     ///
     /// An error of kind [`Refused`](crate::ErrorKind::Refused) or [`Invalid`](crate::ErrorKind::Invalid) means that
-    /// nothing was written. After any other, some records may have been.
-    pub async fn run(&self, source: &Client, destination: &Client) -> Result<Counts> {
-        let plan = plan::plan(&self.0, source, destination).await?;
-        let summary = copy::copy(&plan, &Default::default(), None).await;
-        let counts = summary.counts();
-        summary.stopped_by.map_or(Ok(counts), Err)
+    /// nothing was written. After any other, some records may have been: [`Error::report`](crate::Error::report) says
+    /// which.
+    pub async fn run(&self, source: &Client, destination: &Client) -> Result<Report> {
+        self.plan(source, destination).await?.run().await.into_result()
+    }
+
+    /// Freezes the slices, learns what earlier runs have written, and makes every check. It writes nothing.
+    pub async fn plan(&self, source: &Client, destination: &Client) -> Result<Plan> {
+        let planning = async {
+            let plan = plan::plan(self, source, destination).await?;
+            copy::check_retention_bytes(&plan).await?;
+            Ok(plan)
+        };
+        builder::unless_stopped(&self.stop, Box::pin(planning)).await
     }
 
     /// Compares the destination with the source, record by record. It needs a [job id](Self::job_id).
     pub async fn verify(&self, source: &Client, destination: &Client) -> Result<Verification> {
-        verify::prepare(&self.0, source, destination).await?.run().await
+        self.plan_verification(source, destination).await?.run().await
+    }
+
+    /// The first half of [`Self::verify`]: it works out which records the destination should hold.
+    pub async fn plan_verification(&self, source: &Client, destination: &Client) -> Result<VerifyPlan> {
+        builder::unless_stopped(&self.stop, Box::pin(verify::plan(self, source, destination))).await
     }
 }

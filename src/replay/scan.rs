@@ -1,105 +1,180 @@
-//! `scan`: a survey for its own sake.
+//! A survey for its own sake.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::caller::{Caller, Event};
 use super::consumer::ConsumerChecks;
-use super::slice::{PartitionRanges, list_partitions};
-use super::survey::{Chooser, Collector, Selection, Survey, Surveyor};
-use super::{Observer, Slice};
-use crate::client::Scanner;
-use crate::error::Allowed;
+use super::rules::LoadedRules;
+use super::slice::{self, FrozenSlice, Slice, list_partitions};
+use super::survey::{Collector, Survey, Surveyor};
 use crate::read::for_partitions;
-use crate::{Client, Code, Error, Result, Risk};
+use crate::{Client, Code, Error, Record, Result, Risk};
 
-pub struct ScanPlan {
-    pub extents: Vec<PartitionRanges>,
-    slice: Slice,
-    scanner: Scanner,
-    observer: Observer,
+/// Reads slices and writes nothing: it finds, counts or lists the records that a replay would choose.
+///
+/// ```no_run
+/// use kreplay::replay::{End, Rules, Scan, Slice, Start};
+///
+/// # async fn example(client: kreplay::Client) -> kreplay::Result<()> {
+/// let rules = Rules { filter: Some("value.status == 'FAILED'".into()), ..Rules::default() };
+/// let scan = Scan::new(Slice::new("orders", Start::Earliest, End::Latest)).rules(rules.load().await?);
+/// println!("{} failed orders", scan.run(&client).await?.total().chosen);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Scan {
+    slices: Vec<Slice>,
+    rules: LoadedRules,
+    caller: Caller,
 }
 
-pub async fn plan(slice: &Slice, client: &Client, observer: &Observer) -> Result<ScanPlan> {
-    let scanner = Scanner::new(&client.topic(&slice.topic).await?, slice.isolation);
-    let extents = slice.freeze(&scanner, observer).await?;
-    extents.iter().try_for_each(|extent| extent.check_retained(&slice.topic))?;
-    Ok(ScanPlan { extents, slice: slice.clone(), scanner, observer: observer.clone() })
+impl std::fmt::Debug for Scan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Scan").field("slices", &self.slices).finish_non_exhaustive()
+    }
+}
+
+impl Scan {
+    /// A scan of every record in `slice`.
+    pub fn new(slice: Slice) -> Self {
+        Self { slices: vec![slice], rules: LoadedRules::default(), caller: Caller::default() }
+    }
+
+    /// Adds a slice of another topic.
+    pub fn and(mut self, slice: Slice) -> Self {
+        self.slices.push(slice);
+        self
+    }
+
+    /// Takes only the records that `rules` choose.
+    pub fn rules(mut self, rules: LoadedRules) -> Self {
+        self.rules = rules;
+        self
+    }
+
+    /// Goes past one kind of refusal.
+    pub fn allow(mut self, risk: Risk) -> Self {
+        self.caller.allowed.insert(risk);
+        self
+    }
+
+    /// Shows `observer` warnings and progress. It should return quickly.
+    pub fn on_event(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.caller.on_event = Some(Arc::new(observer));
+        self
+    }
+
+    /// Counts the records, and makes the checks of [`ScanPlan::check`].
+    pub async fn run(&self, client: &Client) -> Result<Survey> {
+        let plan = self.plan(client).await?;
+        let survey = plan.read(Arc::new(())).await?;
+        plan.check(&survey, false).await?;
+        Ok(survey)
+    }
+
+    /// Freezes the slices into offsets.
+    pub async fn plan(&self, client: &Client) -> Result<ScanPlan> {
+        slice::validate_all(&self.slices, &self.rules.asked)?;
+        self.rules.pass_on_warnings(&self.caller);
+        let topics = slice::open_topics(client, self.slices.iter().map(|slice| slice.topic.clone()).collect()).await?;
+        let sources = slice::freeze_all(&self.slices, &topics, &self.rules, &self.caller).await?;
+        sources.iter().try_for_each(FrozenSlice::check_retained)?;
+        Ok(ScanPlan { sources, scan: self.clone() })
+    }
+}
+
+/// A [`Scan`] whose slices are frozen.
+#[derive(Debug)]
+pub struct ScanPlan {
+    sources: Vec<FrozenSlice>,
+    scan: Scan,
 }
 
 impl ScanPlan {
-    pub async fn run(&self, selection: &Selection, collector: Arc<impl Collector>) -> Result<Survey> {
-        let surveyor = Surveyor {
-            scanner: &self.scanner,
-            extents: &self.extents,
-            isolation: self.slice.isolation,
-            selection,
-            chooser: Chooser { window: self.slice.window, ..Chooser::default() },
-            observer: &self.observer,
-        };
-        if !selection.decides_late() {
+    /// The offsets that will be read.
+    pub fn sources(&self) -> &[FrozenSlice] {
+        &self.sources
+    }
+
+    /// Reads them, and gives the chosen records to `collector`.
+    pub async fn read(&self, collector: Arc<impl Collector>) -> Result<Survey> {
+        let Scan { rules, caller, .. } = &self.scan;
+        let surveyor = Surveyor { sources: &self.sources, rules, caller };
+        if !rules.decide_late() {
             return surveyor.run(collector).await;
         }
         // Whether a record is overtaken or a repeat shows only later, so the chosen ones are collected in a second reading.
         let mut survey = surveyor.run(Arc::new(())).await?;
-        let choosers: BTreeMap<_, _> =
-            survey.partitions.iter().map(|(&partition, found)| (partition, found.chosen.clone())).collect();
-        let was_chosen = move |record: &crate::Record<'_>| choosers[&record.partition].contains(record.offset);
-        let settled = Selection { predicate: Some(Arc::new(was_chosen)), ..Selection::default() };
-        let second = Surveyor { selection: &settled, ..surveyor }.run(collector).await?;
-        for (found, again) in survey.partitions.values_mut().zip(second.partitions.values()) {
-            found.findings.settle(&again.findings);
+        let mut narrowed = self.sources.clone();
+        for (source, topic) in narrowed.iter_mut().zip(&survey.topics) {
+            source.chooser = source.chooser.limited_to(topic.chosen());
         }
-        survey.total.settle(&second.total);
+        let second = Surveyor { sources: &narrowed, rules: &LoadedRules::default(), caller }.run(collector).await?;
+        let partitions = survey.topics.iter_mut().flat_map(|topic| topic.partitions.values_mut());
+        for (partition, (_, _, findings)) in partitions.zip(second.partitions()) {
+            partition.findings.update_from(findings);
+        }
+        survey.total.update_from(&second.total);
         Ok(survey)
     }
 
-    /// A scan writes nothing, so doubts about its rules are only warnings, unless something will rest on it: its count
-    /// is to prove something, or its output `is_list` for a later run.
-    pub async fn check(&self, survey: &Survey, selection: &Selection, is_list: bool, allowed: &Allowed) -> Result<()> {
-        let total = &survey.total;
+    /// Makes a replay's checks on the choice.
+    ///
+    /// A scan writes nothing, so most doubts are only warnings. They are refusals if something will rest on the scan:
+    /// if its count meets [`Rules::expect`](super::Rules::expect) and so is taken as proof, or if what it has collected
+    /// `is_input` for a later replay or reset.
+    pub async fn check(&self, survey: &Survey, is_input: bool) -> Result<()> {
+        let Scan { rules, caller, .. } = &self.scan;
         let unexpected = survey.unexpected_count();
-        let is_proof = selection.expect.is_some() && unexpected.is_none();
-        let mut lenient = allowed.clone();
+        let is_proof = rules.asked.expect.is_some() && unexpected.is_none();
+        let mut lenient = caller.also_allowing([Risk::Unread, Risk::StaleList]);
         if !is_proof {
-            lenient.0.extend([Risk::Empty, Risk::Gaps]);
+            lenient.allowed.extend([Risk::Empty, Risk::Gaps]);
         }
-        self.observer.pass_on_all(self.slice.check_window_retained(&self.extents, &lenient)?);
-        if !is_proof && !is_list {
-            lenient.0.extend([Risk::Unmatched, Risk::RepeatedIds, Risk::AmbiguousOffsets]);
+        if !is_proof && !is_input {
+            lenient.allowed.extend([Risk::Unmatched, Risk::RepeatedIds, Risk::AmbiguousOffsets]);
         }
-        survey.check_gaps(allowed, &self.observer)?;
-        survey.check_undecided(is_proof || is_list, &self.observer)?;
-        if self.slice.window.is_bounded() && total.account.records == total.outside_window {
-            self.observer.pass_on(self.slice.window.check_empty(&self.slice.topic, &lenient)?);
+
+        for source in &self.sources {
+            source.slice.check_window_retained(&source.partitions, &lenient)?;
         }
-        survey.check_lists(&lenient, self.slice.shard.is_some() && !is_proof, &self.observer)?;
-        survey.check_overtaken(&self.observer)?;
-        let (scanner, slice, extents) = (&self.scanner, &self.slice, &self.extents[..]);
-        let only_warnings = Allowed([Risk::Unread, Risk::StaleList].into());
-        self.observer
-            .pass_on_all(ConsumerChecks { scanner, slice, extents, selection, survey }.run(&only_warnings).await?);
+        survey.check_gaps(caller)?;
+        survey.check_undecided(caller, is_proof || is_input)?;
+        let all_have_windows = self.sources.iter().all(|source| source.slice.window().is_bounded());
+        if all_have_windows && !survey.topics.iter().any(|topic| topic.has_records_in_window()) {
+            slice::empty_window(&self.sources, &lenient)?;
+        }
+        let is_shard = self.sources.iter().any(|source| source.slice.shard.is_some());
+        survey.check_lists(&lenient, is_shard && !is_proof)?;
+        survey.check_overtaken(caller, None)?;
+        let sources = &self.sources;
+        ConsumerChecks { sources, rules, survey, caller: &lenient, may_act_on_overtaken: false }.run(|_| true).await?;
         if is_proof {
-            self.warn_of_unread().await?;
+            for source in sources {
+                warn_of_unread(source, caller).await?;
+            }
         }
         unexpected.map_or(Ok(()), |message| Err(Error::difference(Code::Expect, message)))
     }
+}
 
-    /// A count that ends at a group's commits proves nothing about the records of the slice that lie after them.
-    async fn warn_of_unread(&self) -> Result<()> {
-        let Some(group) = self.slice.consumer() else { return Ok(()) };
-        let looks = self.extents.iter().map(|extent| async move {
-            let is_in_window = |record: &crate::Record<'_>| self.slice.window.admits(record);
-            let first = self.scanner.first_record(extent.partition, extent.left_to_group.clone(), is_in_window).await?;
-            Ok(first.map(|_| extent.partition))
-        });
-        let behind: Vec<_> = for_partitions(looks.collect()).await?.into_iter().flatten().collect();
-        if !behind.is_empty() {
-            let partitions = list_partitions(&behind);
-            let message = format!(
-                "group {group} has yet to read records of the slice in {partitions}, and they are not counted; scan again once it has caught up"
-            );
-            self.observer.warn(Code::Unread, message);
-        }
-        Ok(())
+/// A count that ends at a group's commits proves nothing about the records of the slice that lie after them.
+async fn warn_of_unread(source: &FrozenSlice, caller: &Caller) -> Result<()> {
+    let Some(group) = source.slice.ending_group() else { return Ok(()) };
+    let is_in_window = |record: &Record<'_>| source.chooser.window.contains(record);
+    let looks = source.partitions.iter().map(|frozen| async move {
+        let first = source.scanner.first_record(frozen.partition, frozen.left_to_group.clone(), is_in_window).await?;
+        Ok(first.map(|_| frozen.partition))
+    });
+    let behind: Vec<_> = for_partitions(looks.collect()).await?.into_iter().flatten().collect();
+    if !behind.is_empty() {
+        let partitions = format!("{}{}", source.label, list_partitions(&behind));
+        let message = format!(
+            "group {group} has yet to read records of the slice in {partitions}, and they are not counted; scan again once it has caught up"
+        );
+        caller.warn(Code::Unread, message);
     }
+    Ok(())
 }

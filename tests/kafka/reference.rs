@@ -26,15 +26,13 @@ fn source_in(folder: &Path) -> String {
 #[test]
 fn the_codes_are_those_of_the_source() {
     let source = source_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
-    let makers = r"Error::(?:invalid|refused|failed|difference|transient)\(|Warning::new\(|\bwarn\(";
-    let made = captures(&format!(r#"(?:{makers}|const \w*(?:CODE|FAILED): &str =)\s*"([a-z-]+)""#), &source);
+    let codes = include_str!("../../src/error/code.rs");
     let first_cells = captures(r"(?m)^\| (`[^|]+) \|", section("Codes"));
-    let documented = captures("`([a-z-]+)`", &String::from_iter(first_cells));
 
-    assert!(made.len() > 50, "the pattern has gone blind: {made:?}");
-    assert_eq!(Vec::from_iter(made.difference(&documented)), [""; 0], "codes that the page lacks");
-    let unknown = documented.iter().filter(|code| !source.contains(&format!("\"{code}\"")));
-    assert_eq!(Vec::from_iter(unknown), [""; 0], "codes that only the page has");
+    assert_eq!(captures(r#" = "([a-z-]+)","#, codes), captures("`([a-z-]+)`", &String::from_iter(first_cells)));
+    let unused =
+        captures(r#"(\w+) = "[a-z-]+","#, codes).into_iter().filter(|name| !source.contains(&format!("Code::{name}")));
+    assert_eq!(Vec::from_iter(unused), [""; 0], "codes that nothing raises");
 }
 
 fn add_names(value: &Value, names: &mut BTreeSet<String>) {

@@ -1,5 +1,6 @@
 //! kreplay's record batches, compression and response decoding, judged by other implementations.
 
+mod allocations;
 mod compression;
 mod frames;
 mod golden;

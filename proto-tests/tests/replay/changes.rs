@@ -99,8 +99,8 @@ async fn retention_that_overtakes_the_run_stops_it_unless_gaps_are_allowed() {
         rig.expected.0.get_mut(&(0, 0)).unwrap().drain(20..35);
         rig.before(Fetch, 3, |state| state.log(SOURCE, 0).delete_before(35));
         let replay = if is_allowed { rig.replay().allow(Risk::Gaps) } else { rig.replay() };
-        let summary = rig.summary(replay, &Default::default()).await;
-        let (counts, code) = (summary.counts(), summary.stopped_by.map(|error| error.code()));
+        let report = rig.report(replay).await;
+        let (counts, code) = (report.counts, report.error.map(|error| error.code()));
         let expected = if is_allowed { (35, 15, 0, None) } else { (20, 15, 15, Some("gaps")) };
         assert_eq!((counts.written, counts.lost, counts.remaining, code), expected);
         assert_eq!(rig.has_warned("gaps"), is_allowed);

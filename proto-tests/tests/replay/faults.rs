@@ -113,10 +113,10 @@ async fn a_throttle_past_the_timeout_ends_the_run_then_with_a_true_account() {
         // Slow enough that fetching is not over by then.
         (1..6).for_each(|nth| rig.inject(Fetch, nth, Fault::DelayResponse(SECOND / 10)));
         let started = Instant::now();
-        let summary = rig.summary(rig.replay(), &Default::default()).await;
+        let report = rig.report(rig.replay()).await;
         assert!((TIMEOUT..TIMEOUT + 2 * SECOND).contains(&started.elapsed()), "{api:?}: {:?}", started.elapsed());
-        let counts = summary.counts();
-        assert_eq!(summary.stopped_by.unwrap().code(), "quota");
+        let counts = report.counts;
+        assert_eq!(report.error.unwrap().code(), "quota");
         rig.state().faults.calm_down();
         assert_eq!((counts.unknown, counts.remaining), (0, rig.damage().0 as u64));
         assert_eq!(rig.run(rig.replay()).await.unwrap().written, RECORDS - counts.written);
@@ -267,10 +267,10 @@ async fn a_batch_that_cannot_be_read_stops_the_run_there_and_is_never_skipped() 
         flipped[100] ^= 1;
         let bytes = if code == "corrupt" { flipped } else { legacy_message(20, 1, START_MS, b"old") };
         rig.state().log(SOURCE, 0).overwrite(20, bytes);
-        let summary = rig.summary(rig.replay(), &Default::default()).await;
-        let error = summary.stopped_by.unwrap();
+        let report = rig.report(rig.replay()).await;
+        let error = report.error.unwrap();
         assert!(error.code() == code && error.to_string().contains("offset 20"), "{error}");
-        assert_eq!((summary.partitions[0].next_offset, rig.damage()), (Some(20), (30, vec![])));
+        assert_eq!((report.partitions[0].next_offset, rig.damage()), (Some(20), (30, vec![])));
     }
 }
 
@@ -279,12 +279,12 @@ async fn a_cluster_that_goes_away_ends_the_run_after_the_timeout_and_a_rerun_fin
     for reach in [Reach::Refused, Reach::Silent] {
         let (rig, started) = (Rig::new(), Instant::now());
         rig.before(Produce, 3, move |state| state.reach = reach);
-        let summary = rig.summary(rig.replay(), &Default::default()).await;
+        let report = rig.report(rig.replay()).await;
         let waited = started.elapsed();
         assert!((TIMEOUT..2 * TIMEOUT).contains(&waited), "{reach:?}: {waited:?}");
-        let counts = summary.counts();
+        let counts = report.counts;
         assert_eq!((counts.written, counts.unknown, counts.remaining), (20, 10, 20));
-        assert!(summary.stopped_by.unwrap().to_string().contains("gave up"));
+        assert!(report.error.unwrap().to_string().contains("gave up"));
         rig.state().reach = Reach::Up;
         assert_eq!(rig.run(rig.replay()).await.unwrap().written, 30);
         rig.assert_exact().await;

@@ -4,7 +4,6 @@ use std::num::NonZeroU64;
 
 use kafka_protocol::messages::ApiKey;
 use kreplay::replay::{End, Replay, Slice, Start};
-use kreplay::unstable::replay::job;
 use proto_tests::cluster::{Flavor, START_MS};
 use tokio::time::Instant;
 
@@ -12,9 +11,7 @@ use crate::rig::{DESTINATION, RECORDS, Rig, SOURCE};
 
 fn creating(rig: &Rig) -> Replay {
     rig.state().topics.remove(DESTINATION);
-    let mut replay = rig.replay();
-    job(&mut replay).create_destination = true;
-    replay
+    rig.replay().create_destination()
 }
 
 #[tokio::test(start_paused = true)]
@@ -89,10 +86,10 @@ async fn pacing_is_even_and_does_not_count_against_the_timeout() {
 #[tokio::test(start_paused = true)]
 async fn an_interrupt_settles_what_is_in_flight_and_says_where_it_stopped() {
     let rig = Rig::new();
-    let summary = rig.summary(rig.replay(), &rig.at_write(2)).await;
-    assert_eq!(summary.stopped_by.as_ref().unwrap().code(), "interrupted");
-    let counts = summary.counts();
+    let report = rig.report(rig.replay().stop_on(rig.at_write(2))).await;
+    assert_eq!(report.error.as_ref().unwrap().code(), "interrupted");
+    let counts = report.counts;
     assert_eq!((counts.written, counts.unknown, counts.remaining), (20, 0, 30));
-    assert_eq!(summary.partitions[0].next_offset, Some(20));
+    assert_eq!(report.partitions[0].next_offset, Some(20));
     assert_eq!(rig.damage(), (30, vec![]));
 }

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
-use kreplay::replay::{Counts, End, Event, Replay, Slice, Start, Verification};
-use kreplay::unstable::replay::{CancellationToken, Summary, copy, job, plan};
-use kreplay::{Client, Result};
+use kreplay::replay::{Counts, End, Event, Replay, Report, Slice, Start, Verification};
+use kreplay::{CancellationToken, Client, Result};
 use proto_tests::batch::{Batch, Codec, Record};
 use proto_tests::cluster::{Cluster, DAY_MS, Fault, Flavor, Process, START_MS, State, TopicConfig};
 
@@ -110,13 +109,13 @@ impl Rig {
     pub async fn run(&self, replay: Replay) -> Result<Counts> {
         let client = self.client().await;
         // Spawned, as a library user would: that compiles only while the future is `Send`.
-        tokio::spawn(async move { replay.run(&client, &client).await }).await.unwrap()
+        tokio::spawn(async move { replay.run(&client, &client).await }).await.unwrap().map(|report| report.counts)
     }
 
     /// Runs a job that gets past its plan, for the account that it gives even when it fails.
-    pub async fn summary(&self, mut replay: Replay, interrupt: &CancellationToken) -> Summary {
+    pub async fn report(&self, replay: Replay) -> Report {
         let client = self.client().await;
-        copy(&plan(job(&mut replay), &client, &client).await.unwrap(), interrupt, None).await
+        replay.plan(&client, &client).await.unwrap().run().await
     }
 
     /// Kills the run as its `nth` write arrives, which is stored `delay` later all the same.

@@ -7,7 +7,6 @@ use std::time::Duration;
 use kafka_protocol::ResponseError::NotLeaderOrFollower;
 use kafka_protocol::messages::ApiKey::{self, Fetch, Produce};
 use kreplay::Client;
-use kreplay::unstable::replay::{copy, job, plan};
 use proto_tests::cluster::{Cluster, Fault, Flavor, Process};
 
 use crate::rig::{A_MONTH_AGO_MS, Rig};
@@ -67,9 +66,8 @@ async fn both_threads_fetch_and_produce() {
 async fn an_interrupt_settles_both_threads_and_the_client_can_finish_the_job() {
     for nth in [1, 4, 8, 11] {
         let (rig, client) = rig_and_client().await;
-        let plan = plan(job(&mut rig.replay()), &client, &client).await.unwrap();
-        let counts = copy(&plan, &rig.at_write(nth), None).await.counts();
-        drop(plan);
+        let interrupted = rig.replay().stop_on(rig.at_write(nth)).run(&client, &client).await.unwrap_err();
+        let counts = interrupted.report().unwrap().counts;
         tokio::time::sleep(MOMENT).await;
         assert!(counts.remaining > 0);
         assert_eq!((counts.unknown, rig.damage()), (0, (counts.remaining as usize, vec![])));

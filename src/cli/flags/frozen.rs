@@ -1,118 +1,110 @@
-//! The frozen command: the one that resumes or verifies exactly this run.
+//! The frozen command: the one that resumes or verifies exactly this run. It is the frozen job, spelled as flags.
 
-use clap::parser::ValueSource;
-use kreplay::replay::plan::Plan;
-use kreplay::{Config, time};
+use kreplay::replay::{Bounds, IdList, Job, Partitioner, Rules};
+use kreplay::{Client, time};
 
 use super::JobFlags;
-use super::choosing::IdsDigest;
+use super::choosing::{IF_OVERTAKEN, IF_REPEATED, IF_UNDECIDED};
+use super::job::CODECS;
+use super::slice::ISOLATION_LEVELS;
 use crate::cli::Context;
 
-/// Flags that are repeated as they were typed. None can hold a secret.
-const CARRIED: [&str; 20] = [
-    "isolation",
-    "id",
-    "skip_ids",
-    "only_ids",
-    "ids_column",
-    "ids_pattern",
-    "filter",
-    "undecided",
-    "overtaken",
-    "repeated",
-    "expect",
-    "create_destination",
-    "destination_group",
-    "timestamps",
-    "compression",
-    "partitioner",
-    "shard",
-    "messages_per_second",
-    "bytes_per_second",
-    "progress_every",
-];
 /// Linux limits one argument to 128 KiB.
-const RANGES_PER_FLAG: usize = 100;
+const MAX_RANGES_PER_FLAG: usize = 100;
 
-/// The flags, without the program and the command.
-pub struct Frozen(Vec<String>);
+/// The flags, without the program and the command. None holds a secret.
+#[derive(Default)]
+pub struct FrozenCommand(Vec<String>);
 
-impl Frozen {
-    pub fn new(context: &Context, flags: &JobFlags, config: &Config, plan: &Plan) -> Self {
-        let slice = &plan.job.slice;
-        let mut words = flag("source", &slice.topic);
-        words.extend(flag("destination", &plan.job.destination));
-        words.extend(flag("job-id", &plan.provenance.job_id));
-        words.extend(ranges(plan));
-        for (name, bound) in [("start-timestamp", slice.window.from), ("end-timestamp", slice.window.until)] {
-            words.extend(bound.into_iter().flat_map(|bound| flag(name, &time::show(bound))));
-        }
-        for id in CARRIED.into_iter().filter(|id| context.typed.value_source(id) == Some(ValueSource::CommandLine)) {
-            let name = id.replace('_', "-");
-            match id {
-                "create_destination" => words.push(format!("--{name}")),
-                _ => words.extend(
-                    context
-                        .typed
-                        .get_raw(id)
-                        .into_iter()
-                        .flatten()
-                        .flat_map(|value| flag(&name, &value.to_string_lossy())),
-                ),
+impl FrozenCommand {
+    pub fn new(context: &Context, flags: &JobFlags, source: &Client, job: &Job) -> Self {
+        let mut command = Self::default();
+        command.add_job(job);
+        command.add("progress-every", flags.progress_every);
+        // The ranges end where the group stood. Its name says whose progress a skip list is checked against.
+        command.add("end-group", &job.slices[0].end_group);
+        command.add("ids-digest", job.rules.ids_digest.map(|digest| format!("{digest:016x}")));
+        let allowed: Vec<_> = job.allowed.iter().map(|risk| risk.code().as_str()).collect();
+        command.add("allow", (!allowed.is_empty()).then(|| allowed.join(",")));
+        command.0.extend(context.connect.words(source.config()));
+        command.0.extend(flags.other_cluster.words());
+        command.0.extend(context.ui.json.then(|| "--json".into()));
+        command
+    }
+
+    /// `name` is `replay` or `verify`.
+    pub fn words(&self, name: &str) -> Vec<String> {
+        ["kreplay".into(), name.into()].into_iter().chain(self.0.iter().cloned()).collect()
+    }
+
+    fn add_job(&mut self, job: &Job) {
+        // The flags give every slice the same window, isolation and shard.
+        let slice = &job.slices[0];
+        self.add("source", job.slices.iter().map(|slice| &slice.topic));
+        self.add("destination", [&job.destination]);
+        self.add("job-id", &job.id);
+        self.add_ranges(job);
+        self.add("start-timestamp", slice.window().from.map(time::show));
+        self.add("end-timestamp", slice.window().until.map(time::show));
+        self.add_choice("isolation", &ISOLATION_LEVELS, slice.isolation);
+        self.add_rules(&job.rules);
+        self.0.extend(job.create_destination.then(|| "--create-destination".into()));
+        self.add("destination-group", &job.destination_group);
+        self.add("timestamps", job.fresh_timestamps.then_some("now"));
+        self.add_choice("compression", &CODECS, job.compression);
+        self.add("partitioner", (job.partitioner != Partitioner::Same).then_some(job.partitioner));
+        self.add("shard", slice.shard.map(|shard| format!("{}/{}", shard.index, shard.count)));
+        self.add("messages-per-second", job.messages_per_second);
+        self.add("bytes-per-second", job.bytes_per_second);
+    }
+
+    fn add_ranges(&mut self, job: &Job) {
+        let mut entries = Vec::new();
+        for slice in &job.slices {
+            let Bounds::Ranges { ranges, .. } = &slice.bounds else { unreachable!("a frozen job has exact ranges") };
+            let topic = if job.slices.len() > 1 { format!("{}:", slice.topic) } else { String::new() };
+            for (partition, ranges) in ranges {
+                entries
+                    .extend(ranges.iter().map(|range| format!("{topic}{partition}:{}-{}", range.start, range.end - 1)));
             }
         }
-        // The ranges end where the group stood. Its name says whose progress a skip list is checked against.
-        if let Some(group) = slice.consumer().filter(|_| plan.job.selection.skip_ids.is_some()) {
-            words.extend(flag("end-group", group));
+        self.add("range", entries.is_empty().then_some("none"));
+        self.add("range", entries.chunks(MAX_RANGES_PER_FLAG).map(|entries| entries.join(",")));
+    }
+
+    fn add_rules(&mut self, rules: &Rules) {
+        let file_of =
+            |list: &IdList| if let IdList::File(path) = list { Some(path.display().to_string()) } else { None };
+        self.add("id", &rules.id);
+        self.add("skip-ids", rules.skip_ids.iter().filter_map(file_of));
+        self.add("only-ids", rules.only_ids.iter().filter_map(file_of));
+        self.add("ids-column", &rules.ids_columns);
+        self.add("ids-pattern", &rules.ids_pattern);
+        self.add("filter", &rules.filter);
+        self.add_choice("undecided", &IF_UNDECIDED, rules.undecided);
+        self.add_choice("overtaken", &IF_OVERTAKEN, rules.overtaken);
+        self.add_choice("repeated", &IF_REPEATED, rules.repeated);
+        let expected = rules.expect.as_ref().map(|span| match (span.start(), span.end()) {
+            (least, most) if least == most => least.to_string(),
+            (least, most) => format!("{least}-{most}"),
+        });
+        self.add("expect", expected);
+    }
+
+    /// Adds the flag with the name that `choices` have for `value`, unless that is the default.
+    fn add_choice<T: Default + PartialEq>(&mut self, flag: &str, choices: &[(&str, T)], value: T) {
+        let choice = choices.iter().find(|(_, choice)| *choice == value && value != T::default());
+        self.add(flag, choice.map(|(name, _)| name));
+    }
+
+    /// Adds the flag once for each value. A value that would pass for a flag is joined to it.
+    fn add(&mut self, flag: &str, values: impl IntoIterator<Item = impl ToString>) {
+        for value in values.into_iter().map(|value| value.to_string()) {
+            if value.starts_with('-') && value != "-" {
+                self.0.push(format!("--{flag}={value}"));
+            } else {
+                self.0.extend([format!("--{flag}"), value]);
+            }
         }
-        if plan.job.selection.has_lists() {
-            words.extend(flag("ids-digest", &IdsDigest::of(&plan.job.selection).to_string()));
-        }
-        let allowed: Vec<_> = context.allowed().0.iter().map(|risk| risk.code().as_str()).collect();
-        if !allowed.is_empty() {
-            words.extend(flag("allow", &allowed.join(",")));
-        }
-        words.extend(context.connect.words(config));
-        words.extend(flags.other_cluster.words());
-        words.extend(context.ui.json.then(|| "--json".into()));
-        Self(words)
     }
-
-    pub fn words(&self, command: &str) -> Vec<String> {
-        ["kreplay".into(), command.into()].into_iter().chain(self.0.iter().cloned()).collect()
-    }
-}
-
-fn ranges(plan: &Plan) -> Vec<String> {
-    let entries = plan.extents.iter().flat_map(|extent| {
-        extent.ranges.iter().map(|range| format!("{}:{}-{}", extent.partition, range.start, range.end - 1))
-    });
-    let entries: Vec<_> = entries.collect();
-    if entries.is_empty() {
-        return flag("range", "none");
-    }
-    entries.chunks(RANGES_PER_FLAG).flat_map(|entries| flag("range", &entries.join(","))).collect()
-}
-
-/// A flag and its value, joined where the value would pass for a flag.
-pub fn flag(name: &str, value: &str) -> Vec<String> {
-    if value.starts_with('-') && value != "-" {
-        vec![format!("--{name}={value}")]
-    } else {
-        vec![format!("--{name}"), value.into()]
-    }
-}
-
-#[test]
-fn every_flag_of_a_replay_is_carried_or_left_out_on_purpose() {
-    use clap::Args;
-    let frozen_into_ranges = ["partition", "start", "end", "start_group", "end_group", "range", "lateness"];
-    let resolved = ["source", "destination", "job_id", "start_timestamp", "end_timestamp", "ids_digest"];
-    let rehearsal = ["dry_run", "preview"];
-    let accounted = [&CARRIED[..], &frozen_into_ranges, &resolved, &rehearsal].concat();
-    let command = JobFlags::augment_args(clap::Command::new("replay"));
-    let ids: Vec<_> = command.get_arguments().map(|arg| arg.get_id().as_str()).collect();
-    let forgotten = ids.iter().filter(|id| !accounted.contains(id) && !id.starts_with("destination_"));
-    assert_eq!(forgotten.collect::<Vec<_>>(), [""; 0].each_ref());
-    assert!(accounted.iter().all(|id| ids.contains(id)));
 }

@@ -2,14 +2,23 @@
 
 use std::num::NonZeroU64;
 
-use kreplay::replay::job::Job;
-use kreplay::replay::slice::{Bounds, Shard};
-use kreplay::replay::{Observer, Partitioner};
-use kreplay::{Client, Code, Compression, Config, Error, Result};
+use kreplay::replay::{Job, Partitioner, Replay, Shard};
+use kreplay::{Client, Compression, Result};
 
 use super::{ChoosingFlags, SliceFlags, one_of};
 use crate::cli::Context;
 use crate::cli::connect::DestinationFlags;
+use crate::cli::report::Reporter;
+
+/// `None` follows the source.
+pub const CODECS: [(&str, Option<Compression>); 6] = [
+    ("same", None),
+    ("none", Some(Compression::None)),
+    ("gzip", Some(Compression::Gzip)),
+    ("snappy", Some(Compression::Snappy)),
+    ("lz4", Some(Compression::Lz4)),
+    ("zstd", Some(Compression::Zstd)),
+];
 
 const HEADING: &str = "Writing";
 
@@ -18,7 +27,8 @@ pub struct JobFlags {
     #[command(flatten)]
     slice: SliceFlags,
 
-    /// The topic to write
+    /// The topic to write; {topic} in it stands for the source's name
+    // Optional only for the sake of the default command, whose flags a subcommand does without.
     #[arg(long, value_name = "TOPIC", required = true, display_order = 2)]
     destination: Option<String>,
 
@@ -62,18 +72,9 @@ pub struct JobFlags {
     fresh_timestamps: bool,
 
     /// How to compress what is written; `same` follows the source
-    #[arg(
-        long, value_name = "CODEC", default_value = "same", help_heading = HEADING,
-        value_parser = one_of([
-            ("same", None),
-            ("none", Some(Compression::None)),
-            ("gzip", Some(Compression::Gzip)),
-            ("snappy", Some(Compression::Snappy)),
-            ("lz4", Some(Compression::Lz4)),
-            ("zstd", Some(Compression::Zstd)),
-        ].map(|(name, codec)| (name, Codec(codec)))),
-    )]
-    compression: Codec,
+    // Spelled out in full, or clap would take the flag for an optional one.
+    #[arg(long, value_name = "CODEC", default_value = "same", value_parser = one_of(CODECS), help_heading = HEADING)]
+    compression: std::option::Option<Compression>,
 
     /// Keep the partition number, or hash the key as Java (murmur2) or librdkafka (crc32) does
     #[arg(
@@ -93,62 +94,51 @@ pub struct JobFlags {
     choosing: ChoosingFlags,
 }
 
-#[derive(Clone, Copy)]
-struct Codec(Option<Compression>);
-
-/// A job, and the clusters that it runs between.
+/// A replay, and the clusters that it runs between.
 pub struct Connected {
-    pub job: Job,
-    pub config: Config,
+    pub replay: Replay,
     pub source: Client,
     pub destination: Client,
 }
 
 impl JobFlags {
     /// Whatever is wrong with the flags or their files is found before a cluster is asked.
-    pub async fn connect(&self, context: &Context, observer: Observer) -> Result<Connected> {
-        let mut job = self.job(context, observer)?;
-        let (config, other_config) = (context.connect.config()?, self.other_cluster.config(&context.connect)?);
-        job.selection = self.choosing.selection(&job.observer).await?;
-        let source = context.connect_to(config.clone()).await?;
-        let destination = match other_config {
+    pub async fn connect(&self, context: &Context, reporter: &Reporter) -> Result<Connected> {
+        let job = self.job(context)?;
+        job.validate()?;
+        let source_config = context.connect.config()?;
+        let destination_config = self.other_cluster.config(&context.connect)?;
+        let mut replay =
+            Replay::from_job(job).await?.on_event(reporter.handler()).stop_on(context.signals.received.clone());
+        if self.dry_run {
+            replay = replay.dry_run();
+        }
+        let source = context.connect_to(source_config).await?;
+        let destination = match destination_config {
             Some(config) => {
                 context.connect_to(config).await.map_err(|error| error.within("the destination's cluster"))?
             }
             None => source.clone(),
         };
-        Ok(Connected { job, config, source, destination })
+        Ok(Connected { replay, source, destination })
     }
 
-    fn job(&self, context: &Context, observer: Observer) -> Result<Job> {
-        let mut slice = self.slice.slice()?;
-        slice.shard = self.shard;
-        slice.is_frozen = self.choosing.is_pinned() && matches!(slice.bounds, Bounds::Ranges(_));
-        let job = Job {
-            id: self.job_id.clone(),
-            partitioner: self.partitioner,
-            compression: self.compression.0,
-            fresh_timestamps: self.fresh_timestamps,
-            messages_per_second: self.messages_per_second,
-            bytes_per_second: self.bytes_per_second,
-            create_destination: self.create_destination,
-            destination_group: self.destination_group.clone(),
-            dry_run: self.dry_run,
-            allowed: context.allowed(),
-            observer,
-            ..Job::new(slice, self.destination.clone().expect("the flag is required"))
-        };
-        job.validate()?;
-        let needs_id = [
-            (self.choosing.has_lists(), "a list of ids needs --job-id, so that a second run writes no record again"),
-            (self.shard.is_some(), "--shard needs --job-id, which all the shards share"),
-        ];
-        match needs_id.iter().find(|(needs, _)| *needs && job.id.is_none()) {
-            Some((_, message)) => {
-                Err(Error::invalid(Code::Usage, *message).with_hint("add one, as in --job-id incident-42"))
-            }
-            None => Ok(job),
-        }
+    fn job(&self, context: &Context) -> Result<Job> {
+        let mut job = Job::default();
+        job.id = self.job_id.clone();
+        job.slices = self.slice.slices()?;
+        job.slices.iter_mut().for_each(|slice| slice.shard = self.shard);
+        job.destination = self.destination.clone().expect("the flag is required");
+        job.rules = self.choosing.rules();
+        job.partitioner = self.partitioner;
+        job.compression = self.compression;
+        job.fresh_timestamps = self.fresh_timestamps;
+        job.messages_per_second = self.messages_per_second;
+        job.bytes_per_second = self.bytes_per_second;
+        job.create_destination = self.create_destination;
+        job.destination_group = self.destination_group.clone();
+        job.allowed = context.allow.iter().copied().collect();
+        Ok(job)
     }
 }
 

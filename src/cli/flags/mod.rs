@@ -9,8 +9,8 @@ mod slice;
 
 pub use choosing::ChoosingFlags;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-pub use frozen::Frozen;
-pub use job::JobFlags;
+pub use frozen::FrozenCommand;
+pub use job::{Connected, JobFlags};
 pub use slice::{Partitions, SliceFlags, parse_partitions};
 
 /// Parses one of the names into the value beside it.

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use kreplay::replay::slice::Window;
-use kreplay::replay::{End, Slice, Start};
+use kreplay::replay::{End, Slice, Start, Window};
 use kreplay::time::parse_duration;
 use kreplay::{Code, Error, Isolation, Result};
 
 use super::{one_of, parse_span};
 use crate::cli::times::{Moment, parse_moment};
+
+pub const ISOLATION_LEVELS: [(&str, Isolation); 2] =
+    [("read_committed", Isolation::ReadCommitted), ("read_uncommitted", Isolation::ReadUncommitted)];
 
 const HEADING: &str = "More ways to name the slice";
 /// Far beyond any cluster, and few enough to list in memory.
@@ -17,10 +19,9 @@ const MAX_PARTITIONS: usize = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct SliceFlags {
-    /// The topic to read
-    // Optional only for the sake of the default command, whose flags a subcommand does without.
+    /// The topic to read; repeatable
     #[arg(long, alias = "topic", value_name = "TOPIC", required = true, display_order = 1)]
-    source: Option<String>,
+    source: Vec<String>,
 
     /// One partition, or a list such as 0,3-5 [default: all]
     #[arg(long, value_name = "LIST", value_parser = parse_partitions, allow_negative_numbers = true, display_order = 3)]
@@ -50,7 +51,7 @@ pub struct SliceFlags {
     #[arg(long, value_name = "GROUP", help_heading = HEADING)]
     end_group: Option<String>,
 
-    /// Exactly these offsets, both ends included; beside it, the two times only filter
+    /// Exactly these offsets, both ends included; TOPIC:P:FIRST-LAST with several topics. Beside it, the two times only filter
     #[arg(
         long, value_name = "P:FIRST-LAST", value_parser = parse_ranges, help_heading = HEADING,
         conflicts_with_all = ["partition", "start", "end", "start_group"],
@@ -59,13 +60,10 @@ pub struct SliceFlags {
 
     /// How far past the end time to look for late records; `all` reads to the log's end [default: all]
     #[arg(long, value_name = "DURATION", value_parser = parse_lateness, help_heading = HEADING)]
-    lateness: Option<Lateness>,
+    lateness: Option<TypedLateness>,
 
     /// Whether aborted and open transactions are left out
-    #[arg(
-        long, value_name = "LEVEL", default_value = "read_committed", help_heading = HEADING,
-        value_parser = one_of([("read_committed", Isolation::ReadCommitted), ("read_uncommitted", Isolation::ReadUncommitted)]),
-    )]
+    #[arg(long, value_name = "LEVEL", default_value = "read_committed", value_parser = one_of(ISOLATION_LEVELS), help_heading = HEADING)]
     isolation: Isolation,
 }
 
@@ -73,40 +71,65 @@ pub struct SliceFlags {
 pub struct Partitions(pub Vec<i32>);
 
 #[derive(Clone)]
-struct Ranges(Vec<(i32, Range<i64>)>);
+struct Ranges(Vec<NamedRange>);
 
+#[derive(Clone, Debug, PartialEq)]
+struct NamedRange {
+    topic: Option<String>,
+    partition: i32,
+    offsets: Range<i64>,
+}
+
+/// `None` is `all`.
 #[derive(Clone)]
-struct Lateness(Option<Duration>);
+struct TypedLateness(Option<Duration>);
 
 impl SliceFlags {
-    pub fn slice(&self) -> Result<Slice> {
-        let topic = self.source.clone().expect("the flag is required");
-        let [from, until] = [self.start_timestamp, self.end_timestamp].map(|time| time.map(|time| time.epoch_ms));
+    /// One for each source topic.
+    pub fn slices(&self) -> Result<Vec<Slice>> {
+        for range in self.range.iter().flat_map(|ranges| &ranges.0) {
+            let problem = match &range.topic {
+                None if self.source.len() > 1 => "with several source topics, each range must name its topic".into(),
+                Some(topic) if !self.source.contains(topic) => format!("--range names {topic}, which is no --source"),
+                _ => continue,
+            };
+            return Err(
+                Error::invalid(Code::Usage, problem).with_hint("write --source TOPIC --range TOPIC:P:FIRST-LAST")
+            );
+        }
+        self.source.iter().map(|topic| self.slice_of(topic)).collect()
+    }
+
+    fn slice_of(&self, topic: &str) -> Result<Slice> {
+        let from = self.start_timestamp.map(|time| time.epoch_ms);
+        let until = self.end_timestamp.map(|time| time.epoch_ms);
+        let mut end_group = self.end_group.clone();
         let mut slice = if self.range.is_empty() {
             let starts = [self.start.clone(), from.map(Start::Time), self.start_group.clone().map(Start::Group)];
-            let sole_group = self.end_group.clone().filter(|_| self.end.is_none() && until.is_none());
+            // With no other end the group is the end. Beside one, it is a second end.
+            let sole_group = end_group.take_if(|_| self.end.is_none() && until.is_none());
             let ends = [self.end.clone(), until.map(End::Time), sole_group.map(End::Group)];
-            Slice::new(topic, only(starts, "start", "earliest")?, only(ends, "end", "latest")?)
+            Slice::new(topic, exactly_one(starts, "start", "earliest")?, exactly_one(ends, "end", "latest")?)
         } else {
-            let ranges = self.range.iter().flat_map(|ranges| ranges.0.clone()).collect();
-            Slice::of_ranges(topic, ranges, Window { from, until })
+            let ranges = self.range.iter().flat_map(|ranges| &ranges.0);
+            let own = ranges.filter(|range| range.topic.as_ref().is_none_or(|named| named == topic));
+            Slice::ranges(topic, own.map(|range| (range.partition, range.offsets.clone())), Window { from, until })
         };
-        if let Some(group) = self.end_group.as_ref().filter(|_| slice.consumer().is_none()) {
-            slice = slice.end_group(group);
-        }
         if let Some(Partitions(partitions)) = &self.partition {
             slice = slice.partitions(partitions.clone());
         }
-        if let Some(Lateness(lateness)) = self.lateness {
+        if let Some(TypedLateness(lateness)) = self.lateness {
             slice = slice.lateness(lateness);
         }
+        slice.end_group = end_group;
+        slice.isolation = self.isolation;
         slice.has_relative_time = self.start_timestamp.iter().chain(&self.end_timestamp).any(|time| time.is_relative);
         slice.validate()?;
-        Ok(slice.isolation(self.isolation))
+        Ok(slice)
     }
 }
 
-fn only<T>(bounds: [Option<T>; 3], side: &str, extreme: &str) -> Result<T> {
+fn exactly_one<T>(bounds: [Option<T>; 3], side: &str, extreme: &str) -> Result<T> {
     let mut given = bounds.into_iter().flatten();
     let fault = match (given.next(), given.next()) {
         (Some(bound), None) => return Ok(bound),
@@ -149,16 +172,22 @@ fn parse_end(text: &str) -> Result<End, String> {
 fn parse_ranges(text: &str) -> Result<Ranges, String> {
     let parse_one = |entry: &str| {
         // A lone number could mean that offset, or all from it on.
-        let (partition, offsets) = entry.split_once(':').filter(|(_, offsets)| offsets.contains('-'))?;
-        let (partition, offsets) = (partition.trim().parse::<i32>().ok()?, parse_span::<i64>(offsets)?);
-        (partition >= 0).then_some((partition, *offsets.start()..offsets.end().checked_add(1)?))
+        let (place, offsets) = entry.rsplit_once(':').filter(|(_, offsets)| offsets.contains('-'))?;
+        let (topic, partition) =
+            place.split_once(':').map_or((None, place), |(topic, partition)| (Some(topic), partition));
+        let offsets = parse_span::<i64>(offsets)?;
+        Some(NamedRange {
+            topic: topic.map(|topic| topic.trim().into()),
+            partition: partition.trim().parse().ok().filter(|&partition| partition >= 0)?,
+            offsets: *offsets.start()..offsets.end().checked_add(1)?,
+        })
     };
     let ranges: Option<_> = text.split(',').filter(|_| text != "none").map(parse_one).collect();
     ranges.map(Ranges).ok_or("write PARTITION:FIRST-LAST with FIRST not above LAST, as in 0:10-25,1:40-60".into())
 }
 
-fn parse_lateness(text: &str) -> Result<Lateness, String> {
-    if text == "all" { Ok(Lateness(None)) } else { parse_duration(text).map(|lateness| Lateness(Some(lateness))) }
+fn parse_lateness(text: &str) -> Result<TypedLateness, String> {
+    (text != "all").then(|| parse_duration(text)).transpose().map(TypedLateness)
 }
 
 #[cfg(test)]
@@ -167,7 +196,9 @@ mod tests {
 
     #[test]
     fn ranges_include_both_ends() {
-        assert_eq!(parse_ranges("0:10-25, 3:7-7").unwrap().0, [(0, 10..26), (3, 7..8)]);
+        let unnamed = NamedRange { topic: None, partition: 0, offsets: 10..26 };
+        let named = NamedRange { topic: Some("a-1".into()), partition: 3, offsets: 7..8 };
+        assert_eq!(parse_ranges("0:10-25, a-1:3:7-7").unwrap().0, [unnamed, named]);
         assert_eq!(parse_ranges("none").unwrap().0, []);
         for wrong in ["", "0", "0:5", "0:5-4", "-1:0-1", "0:-1-4", "0:0--4", "0:1-2,", "0:0-9223372036854775807"] {
             assert!(parse_ranges(wrong).is_err(), "{wrong}");

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget};
 use kreplay::Warning;
-use kreplay::replay::{Event, Observer, Progress, Stage};
+use kreplay::replay::{Event, Progress, Stage};
 use kreplay::time::show_span;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -27,10 +27,10 @@ struct Shared {
     began: Instant,
     /// `None` once the plan is out.
     held: Mutex<Option<Vec<Warning>>>,
-    stage: Mutex<Option<Current>>,
+    stage: Mutex<Option<CurrentStage>>,
 }
 
-struct Current {
+struct CurrentStage {
     progress: Progress,
     /// Hidden where lines take its place. A command clears it when the stage is over, which ends the lines too.
     bar: ProgressBar,
@@ -56,13 +56,13 @@ impl Reporter {
         Self(shared)
     }
 
-    pub fn observer(&self) -> Observer {
+    pub fn handler(&self) -> impl Fn(&Event) + Send + Sync + use<> {
         let shared = self.0.clone();
-        Observer::new(move |event| match event {
+        move |event| match event {
             Event::Warning(warning) => shared.warn(warning),
             Event::Progress(progress) => shared.advance(progress),
             _ => {}
-        })
+        }
     }
 
     pub fn release_warnings(&self) {
@@ -96,7 +96,7 @@ impl Shared {
 
     fn advance(&self, progress: &Progress) {
         let mut current = self.stage.lock();
-        current.take_if(|current| current.progress.stage != progress.stage || progress.done == 0);
+        current.take_if(|current| current.progress.stage != progress.stage || progress.done < current.progress.done);
         let current = current.get_or_insert_with(|| self.begin(progress));
         if progress.done > current.progress.done {
             current.last_moved = Instant::now();
@@ -116,13 +116,13 @@ impl Shared {
         }
     }
 
-    fn begin(&self, progress: &Progress) -> Current {
+    fn begin(&self, progress: &Progress) -> CurrentStage {
         let bar = self.ui.bar(names(progress.stage).1, progress.total);
         if !self.can_draw {
             bar.set_draw_target(ProgressDrawTarget::hidden());
         }
         let now = Instant::now();
-        Current { progress: *progress, bar, began: now, last_moved: now, announced: 0 }
+        CurrentStage { progress: *progress, bar, began: now, last_moved: now, announced: 0 }
     }
 
     fn records_per_line(&self, stage: Stage) -> Option<NonZeroU64> {
@@ -147,7 +147,7 @@ impl Shared {
         self.held.lock().is_some()
     }
 
-    fn line(&self, progress: &Progress, current: &Current) {
+    fn line(&self, progress: &Progress, current: &CurrentStage) {
         let Progress { stage, done, total, written, .. } = *progress;
         let (name, label) = names(stage);
         if !self.is_planning() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use base64::Engine;
-use kreplay::replay::copy::Preview;
+use kreplay::replay::Preview;
 use kreplay::{Record, time};
 use serde_json::json;
 
@@ -20,11 +20,13 @@ type Out<'a> = dyn FnMut(&str) + 'a;
 pub struct RecordPrinter {
     ui: Arc<Ui>,
     left: AtomicU64,
+    /// In text, where the command has several.
+    shows_topics: bool,
 }
 
 impl RecordPrinter {
-    pub fn new(ui: Arc<Ui>, most: Option<u64>) -> Self {
-        Self { ui, left: AtomicU64::new(most.unwrap_or(u64::MAX)) }
+    pub fn new(ui: Arc<Ui>, max_records: Option<u64>, shows_topics: bool) -> Self {
+        Self { ui, left: AtomicU64::new(max_records.unwrap_or(u64::MAX)), shows_topics }
     }
 
     /// How many more records are wanted.
@@ -42,7 +44,7 @@ impl RecordPrinter {
     }
 
     /// Prints a record of any size, if it is still wanted. Callers take turns.
-    pub fn print(&self, record: &Record<'_>, destination_partition: Option<i32>) {
+    pub fn print(&self, topic: &str, record: &Record<'_>, destination_partition: Option<i32>) {
         if self.left() == 0 {
             return;
         }
@@ -50,7 +52,7 @@ impl RecordPrinter {
         // No other output may come between the pieces.
         let _stdout = std::io::stdout().lock();
         let mut text = String::new();
-        self.render(record, destination_partition, &mut |piece| {
+        self.render(topic, record, destination_partition, &mut |piece| {
             text.push_str(piece);
             if text.len() >= PIECE_BYTES {
                 self.ui.raw(text.as_bytes());
@@ -60,10 +62,14 @@ impl RecordPrinter {
         self.ui.raw(text.as_bytes());
     }
 
-    pub fn render(&self, record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
+    pub fn render(&self, topic: &str, record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
         if self.ui.json {
-            json_line(record, destination_partition, out)
+            json_line(topic, record, destination_partition, out)
         } else {
+            if self.shows_topics {
+                out(topic);
+                out(" ");
+            }
             text_lines(record, destination_partition, out)
         }
     }
@@ -74,14 +80,19 @@ impl Preview for RecordPrinter {
         self.left() > 0
     }
 
-    fn show(&self, record: &Record<'_>, destination_partition: i32) {
-        self.print(record, Some(destination_partition));
+    fn show(&self, topic: &str, record: &Record<'_>, destination_partition: i32) {
+        self.print(topic, record, Some(destination_partition));
     }
 }
 
-fn json_line(record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
-    let (partition, offset, timestamp) = (record.partition(), record.offset(), json!(record.timestamp()));
-    out(&format!(r#"{{"type":"record","partition":{partition},"offset":{offset},"timestamp":{timestamp},"key":"#));
+/// A topic's name has nothing in it that JSON would escape.
+fn json_line(topic: &str, record: &Record<'_>, destination_partition: Option<i32>, out: &mut Out<'_>) {
+    out(&format!(
+        r#"{{"type":"record","topic":"{topic}","partition":{},"offset":{},"timestamp":{},"key":"#,
+        record.partition(),
+        record.offset(),
+        json!(record.timestamp())
+    ));
     json_field(record.key(), out);
     out(r#","value":"#);
     json_field(record.value(), out);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kreplay::replay::survey::Collector;
+use kreplay::replay::Collector;
 use kreplay::{Code, Error, Record, Result, time};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -16,7 +16,7 @@ const MAX_BARS: usize = 100_000;
 /// A lull shows as empty bars. A longer one, as a stray timestamp makes, takes one line.
 const MAX_EMPTY_BARS: i64 = 5;
 /// With the time and the count, a line fits 80 columns.
-const WIDEST_BAR: u64 = 40;
+const MAX_BAR_WIDTH: u64 = 40;
 
 pub struct Histogram {
     span_ms: i64,
@@ -45,11 +45,12 @@ fn draw(counts: &BTreeMap<Option<i64>, u64>, span_ms: i64) -> String {
     let most = counts.values().copied().max().unwrap_or(1);
     let width = count(most).len();
     let line = |start: Option<i64>, records: u64| {
-        let bar = "#".repeat((records * WIDEST_BAR).div_ceil(most) as usize);
+        let bar = "#".repeat((records * MAX_BAR_WIDTH).div_ceil(most) as usize);
         let line = format!("{:24}  {:>width$}  {bar}", start.map_or("no timestamp".into(), time::show), count(records));
         format!("{}\n", line.trim_end())
     };
-    let (mut lines, mut previous) = (String::new(), None);
+    let mut lines = String::new();
+    let mut previous = None;
     for (&start, &records) in counts {
         if let Some((previous, start)) = previous.zip(start) {
             match (start - previous) / span_ms - 1 {
@@ -70,7 +71,7 @@ impl Collector for Histogram {
     type Part = Vec<(Option<i64>, u64)>;
 
     #[inline]
-    fn collect(&self, part: &mut Self::Part, record: &Record<'_>) {
+    fn collect(&self, part: &mut Self::Part, _: &str, record: &Record<'_>) {
         let start = record.timestamp().map(|time| time - time % self.span_ms);
         match part.last_mut() {
             Some((last, records)) if *last == start => *records += 1,
@@ -90,10 +91,6 @@ impl Collector for Histogram {
             return Err(Error::invalid(Code::Usage, message).with_hint("give --count-by a longer duration"));
         }
         Ok(())
-    }
-
-    fn is_ordered(&self) -> bool {
-        false
     }
 }
 

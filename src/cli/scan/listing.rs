@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use kreplay::choose::{IdSource, MAX_ID_BYTES, list_line};
-use kreplay::replay::survey::{Collector, IfUndecided, Sighting};
+use kreplay::replay::{Collector, IdSource, IfUndecided, MAX_ID_BYTES, list_line};
 use kreplay::{Code, Error, Record, Result, Warning};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -17,9 +16,10 @@ const LARGE_RECORD_BYTES: usize = 128 << 10;
 /// What a header counts for beside its name and value, since even an empty one takes a line.
 const HEADER_BYTES: usize = 8;
 
-pub struct Records {
+pub struct RecordListing {
     pub ui: Arc<Ui>,
     pub printer: RecordPrinter,
+    /// The scan ends when the reader of stdout has gone.
     pub needs_reader: bool,
 }
 
@@ -30,19 +30,19 @@ pub struct Rendered {
     ends: Vec<usize>,
 }
 
-impl Records {
+impl RecordListing {
     fn check_reader(&self) -> Result<()> {
         if self.needs_reader { self.ui.check_stdout() } else { Ok(()) }
     }
 }
 
-impl Collector for Records {
+impl Collector for RecordListing {
     type Part = Rendered;
 
     #[inline]
-    fn collect(&self, part: &mut Rendered, record: &Record<'_>) {
+    fn collect(&self, part: &mut Rendered, topic: &str, record: &Record<'_>) {
         if (part.ends.len() as u64) < self.printer.left() {
-            self.printer.render(record, None, &mut |piece| part.text.push_str(piece));
+            self.printer.render(topic, record, None, &mut |piece| part.text.push_str(piece));
             part.ends.push(part.text.len());
         }
     }
@@ -66,8 +66,8 @@ impl Collector for Records {
         length(record.key()) + length(record.value()) + headers > LARGE_RECORD_BYTES
     }
 
-    fn deliver_large(&self, record: &Record<'_>) -> Result<()> {
-        self.printer.print(record, None);
+    fn deliver_large(&self, topic: &str, record: &Record<'_>) -> Result<()> {
+        self.printer.print(topic, record, None);
         self.check_reader()
     }
 
@@ -76,40 +76,45 @@ impl Collector for Records {
     }
 }
 
-pub struct Ids {
+pub struct IdListing {
     ui: Arc<Ui>,
     source: IdSource,
     needs_reader: bool,
-    without: Mutex<Without>,
+    without: Mutex<WithoutId>,
 }
 
-/// Records that lack the id: how many, and the first with its reason.
+/// Records that lack the id.
 #[derive(Default)]
-struct Without(u64, Option<String>);
+struct WithoutId {
+    count: u64,
+    /// With the reason.
+    first: Option<String>,
+}
 
-impl Without {
+impl WithoutId {
     fn note(&mut self, record: &Record<'_>, reason: impl std::fmt::Display) {
-        self.0 += 1;
-        self.1.get_or_insert_with(|| format!("{}: {reason}", Sighting::of(record)));
+        self.count += 1;
+        self.first
+            .get_or_insert_with(|| format!("partition {} offset {}: {reason}", record.partition(), record.offset()));
     }
 }
 
 #[derive(Default)]
 pub struct IdLines {
     lines: String,
-    without: Without,
+    without: WithoutId,
     scratch: Vec<u8>,
 }
 
-impl Ids {
+impl IdListing {
     pub fn new(ui: Arc<Ui>, source: IdSource, needs_reader: bool) -> Self {
         Self { ui, source, needs_reader, without: Mutex::default() }
     }
 
     /// A list that lacks a processed record gets it sent again, so only a policy that the user chose lets that pass.
     pub fn check_all_printed(&self, policy: IfUndecided) -> Result<()> {
-        let Without(number, Some(first)) = &*self.without.lock() else { return Ok(()) };
-        let message = format!("no id was printed for {}. The first is {first}", counted(*number, "record"));
+        let WithoutId { count, first: Some(first) } = &*self.without.lock() else { return Ok(()) };
+        let message = format!("no id was printed for {}. The first is {first}", counted(*count, "record"));
         if policy == IfUndecided::Refuse {
             return Err(Error::refused(Code::Undecided, message)
                 .with_hint("correct --id, or leave such records out with --filter or with --undecided skip"));
@@ -119,15 +124,20 @@ impl Ids {
     }
 }
 
-impl Collector for Ids {
+impl Collector for IdListing {
     type Part = IdLines;
 
-    fn collect(&self, part: &mut IdLines, record: &Record<'_>) {
+    fn collect(&self, part: &mut IdLines, topic: &str, record: &Record<'_>) {
         match self.source.extract(record, &mut part.scratch) {
             Ok(id) if id.len() > MAX_ID_BYTES => part.without.note(record, "its id is over the limit of 64 KiB"),
             Ok(id) if self.ui.json => {
-                let (partition, offset, id) = (record.partition(), record.offset(), bytes_json(Some(id)));
-                let event = json!({ "type": "id", "partition": partition, "offset": offset, "id": id });
+                let event = json!({
+                    "type": "id",
+                    "topic": topic,
+                    "partition": record.partition(),
+                    "offset": record.offset(),
+                    "id": bytes_json(Some(id)),
+                });
                 part.lines.extend([&escaped_json(&event), "\n"]);
             }
             Ok(id) => part.lines.extend([&list_line(id), "\n"]),
@@ -141,7 +151,8 @@ impl Collector for Ids {
 
     fn deliver(&self, part: IdLines) -> Result<()> {
         let mut without = self.without.lock();
-        *without = Without(without.0 + part.without.0, without.1.take().or(part.without.1));
+        without.count += part.without.count;
+        without.first = without.first.take().or(part.without.first);
         self.ui.raw(part.lines.as_bytes());
         if self.needs_reader { self.ui.check_stdout() } else { Ok(()) }
     }

@@ -6,21 +6,18 @@ mod listing;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kreplay::replay::Observer;
-use kreplay::replay::scan::{self, ScanPlan};
-use kreplay::replay::survey::{Findings, Selection, Sighting, Survey};
+use histogram::Histogram;
+use kreplay::replay::{Counts, RecordPosition, Scan, ScanPlan, Survey};
 use kreplay::time::parse_duration;
-use kreplay::{Code, Result, time};
+use kreplay::{Code, Result, Risk, time};
+use listing::{IdListing, RecordListing};
 use serde_json::{Value, json};
 
 use super::flags::{ChoosingFlags, SliceFlags};
-use super::report::{self, RecordPrinter, Reporter};
-use super::table::table;
+use super::report::{self, PartitionTable, RecordPrinter, Reporter, Sources};
 use super::text::count;
 use super::ui::{JSON_VERSION, Ui};
 use super::{Context, Exit};
-use histogram::Histogram;
-use listing::{Ids, Records};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -52,119 +49,134 @@ fn parse_bar_span(text: &str) -> Result<Duration, String> {
 }
 
 pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
-    let (ui, slice) = (&context.ui, flags.slice.slice()?);
+    let ui = &context.ui;
     let reporter = Reporter::new(ui, None);
-    let observer = reporter.observer();
-    let mut selection = context.signals.interruptible(flags.choosing.selection(&observer)).await?;
-    selection.only_report_overtaken();
+    let scan = context.signals.interruptible(flags.scan(context)).await?.on_event(reporter.handler());
     let client = context.client().await?;
-    let plan = context.signals.interruptible(scan::plan(&slice, &client, &observer)).await?;
-    ui.event(report::plan_json("scan", &slice, &plan.extents, &client));
-    ui.status(report::plan_lines(&slice, &plan.extents, &client).join("\n") + "\n");
+    let plan = context.signals.interruptible(scan.plan(&client)).await?;
+    let sources = Sources { client: &client, slices: plan.sources().iter().collect() };
+    ui.event(sources.plan_json("scan"));
+    ui.status(sources.plan_lines().join("\n") + "\n");
     reporter.release_warnings();
 
+    let rules = flags.choosing.rules();
     // With an expectation the exit code is the result, so the count goes on when the reader has gone.
-    let needs_reader = selection.expect.is_none();
-    let printed_id = selection.id.clone().filter(|_| flags.print_ids);
-    let ids = printed_id.map(|source| Arc::new(Ids::new(ui.clone(), source, needs_reader)));
-    let outcome = context.signals.interruptible(read(ui, &flags, &plan, &selection, ids.clone(), needs_reader)).await;
+    let needs_reader = rules.expect.is_none();
+    let ids = rules.id.filter(|_| flags.print_ids).map(|id| Arc::new(IdListing::new(ui.clone(), id, needs_reader)));
+    let outcome = context.signals.interruptible(read(ui, &flags, &plan, ids.clone(), needs_reader)).await;
     ui.clear_bar();
-    let is_complete =
-        outcome.as_ref().is_ok_and(|survey| survey.check_gaps(&context.allowed(), &Observer::default()).is_ok());
-    let mut summary = json!({ "type": "summary", "version": JSON_VERSION, "complete": is_complete });
+    let mut summary = json!({ "type": "summary", "version": JSON_VERSION, "complete": false });
     let outcome = match outcome {
         Ok(survey) => {
-            show_survey(ui, &survey, &flags);
-            add_survey(&mut summary, &plan, &survey);
-            let allowed = context.allowed();
-            let checks = plan.check(&survey, &selection, flags.print_ids || flags.export, &allowed);
-            let outcome = context.signals.interruptible(checks).await;
+            summary["complete"] = json!(survey.total().counts().lost == 0 || context.allow.contains(&Risk::Gaps));
+            show_survey(ui, &survey, &flags, sources.has_several_topics());
+            add_survey(&mut summary, &sources, &survey);
+            let outcome = context.signals.interruptible(plan.check(&survey, flags.prints_input())).await;
             if flags.export && outcome.is_ok() {
-                export_first_offsets(ui, &slice.topic, &survey);
+                export_first_offsets(ui, &survey);
             }
-            outcome.and_then(|()| ids.map_or(Ok(()), |ids| ids.check_all_printed(selection.undecided)))
+            outcome.and_then(|()| ids.map_or(Ok(()), |ids| ids.check_all_printed(rules.undecided)))
         }
         Err(error) if error.is(Code::Output) => Ok(()),
         Err(error) => Err(error),
     };
-    outcome.as_ref().err().iter().for_each(|error| ui.error(error));
+    if let Err(error) = &outcome {
+        ui.error(error);
+    }
     ui.event(summary);
     Ok(outcome.map_or_else(|error| Exit::Ended(error.kind()), |()| context.after_printing()))
+}
+
+impl Flags {
+    async fn scan(&self, context: &Context) -> Result<Scan> {
+        let mut slices = self.slice.slices()?.into_iter();
+        let first = Scan::new(slices.next().expect("the flag is required"));
+        let scan = slices.fold(first, Scan::and).rules(self.choosing.rules().load().await?);
+        Ok(context.allow.iter().copied().fold(scan, Scan::allow))
+    }
+
+    /// Whether stdout is meant to be read by a later command, and so holds nothing else.
+    fn prints_input(&self) -> bool {
+        self.print_ids || self.export
+    }
 }
 
 async fn read(
     ui: &Arc<Ui>,
     flags: &Flags,
     plan: &ScanPlan,
-    selection: &Selection,
-    ids: Option<Arc<Ids>>,
+    ids: Option<Arc<IdListing>>,
     needs_reader: bool,
 ) -> Result<Survey> {
     if let Some(span) = flags.count_by {
         let histogram = Arc::new(Histogram::new(span));
-        let survey = plan.run(selection, histogram.clone()).await?;
+        let survey = plan.read(histogram.clone()).await?;
         ui.clear_bar();
         histogram.show(ui);
         Ok(survey)
     } else if let Some(ids) = ids {
-        plan.run(selection, ids).await
+        plan.read(ids).await
     } else if flags.export {
-        plan.run(selection, Arc::new(())).await
+        plan.read(Arc::new(())).await
     } else {
-        let printer = RecordPrinter::new(ui.clone(), flags.preview);
-        plan.run(selection, Arc::new(Records { ui: ui.clone(), printer, needs_reader })).await
+        let printer = RecordPrinter::new(ui.clone(), flags.preview, plan.sources().len() > 1);
+        plan.read(Arc::new(RecordListing { ui: ui.clone(), printer, needs_reader })).await
     }
 }
 
 /// In the form of Kafka's own export. No topic's name needs quoting.
-fn export_first_offsets(ui: &Ui, topic: &str, survey: &Survey) {
-    let firsts = survey.partitions.values().filter_map(|found| found.findings.first);
-    let rows = firsts.map(|first| format!("{topic},{},{}\n", first.partition, first.offset));
+fn export_first_offsets(ui: &Ui, survey: &Survey) {
+    let rows = survey.partitions().filter_map(|(topic, partition, findings)| {
+        findings.first.map(|first| format!("{topic},{partition},{}\n", first.offset))
+    });
     ui.raw(rows.collect::<String>().as_bytes());
 }
 
-fn show_survey(ui: &Ui, survey: &Survey, flags: &Flags) {
-    let has_records_above = !flags.print_ids && !flags.export && flags.count_by.is_none() && flags.preview != Some(0);
-    let rows = survey.partitions.iter().filter_map(|(partition, found)| {
-        let Findings { chosen, first, last, .. } = found.findings;
-        let (first, last) = (first?, last?);
-        let times = [first, last].map(|record| record.timestamp.map_or("-".into(), time::show));
-        let numbers = [partition.to_string(), count(chosen), first.offset.to_string(), last.offset.to_string()];
-        Some(numbers.into_iter().chain(times).collect())
-    });
+fn show_survey(ui: &Ui, survey: &Survey, flags: &Flags, shows_topics: bool) {
     let mut lines = Vec::new();
-    if survey.total.chosen > 0 {
+    if survey.total().chosen > 0 {
+        let has_records_above = !flags.prints_input() && flags.count_by.is_none() && flags.preview != Some(0);
         lines.extend(has_records_above.then(String::new));
-        lines.push(table(&["PART", "RECORDS", "FIRST", "LAST", "FIRST TIME", "LAST TIME"], rows) + "\n");
+        let rows = survey.partitions().filter_map(|(topic, partition, findings)| {
+            let ends = [findings.first?, findings.last?];
+            let mut cells = vec![partition.to_string(), count(findings.chosen)];
+            cells.extend(ends.map(|record| record.offset.to_string()));
+            cells.extend(ends.map(|record| record.timestamp.map_or("-".into(), time::show)));
+            Some((topic, cells))
+        });
+        let header = ["PART", "RECORDS", "FIRST", "LAST", "FIRST TIME", "LAST TIME"];
+        lines.push(PartitionTable::new(&header, shows_topics).whole(rows) + "\n");
     }
     lines.extend(report::choice_lines(survey));
-    let others = report::tally(non_records(&survey.total).map(|(name, number)| (report::counter_label(name), number)));
+    let others = non_records(survey.total().counts()).map(|(name, number)| (report::counter_label(name), number));
+    let others = report::tally(others);
     if !others.is_empty() {
-        lines.extend(["Offsets that hold no record:".into()].into_iter().chain(others));
+        lines.push("Offsets that hold no record:".into());
+        lines.extend(others);
     }
-    if flags.print_ids || flags.export { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
+    if flags.prints_input() { ui.status(lines.join("\n")) } else { ui.result(lines.join("\n")) }
 }
 
-fn non_records(findings: &Findings) -> [(&'static str, u64); 4] {
-    let account = findings.account;
-    [("aborted", account.aborted), ("markers", account.markers), ("absent", account.absent), ("lost", account.lost)]
+fn non_records(counts: Counts) -> [(&'static str, u64); 4] {
+    [("aborted", counts.aborted), ("markers", counts.markers), ("absent", counts.absent), ("lost", counts.lost)]
 }
 
-fn add_counts(object: &mut Value, findings: &Findings) {
+fn add_counts(object: &mut Value, counts: Counts) {
     let records =
-        [("chosen", findings.chosen), ("filtered", findings.filtered()), ("outside_window", findings.outside_window)];
-    records.into_iter().chain(non_records(findings)).for_each(|(name, number)| object[name] = json!(number));
+        [("chosen", counts.written), ("filtered", counts.filtered), ("outside_window", counts.outside_window)];
+    records.into_iter().chain(non_records(counts)).for_each(|(name, number)| object[name] = json!(number));
 }
 
-fn add_survey(summary: &mut Value, plan: &ScanPlan, survey: &Survey) {
-    summary["offsets"] = json!(kreplay::replay::slice::total_len(&plan.extents));
-    add_counts(summary, &survey.total);
+fn add_survey(summary: &mut Value, sources: &Sources<'_>, survey: &Survey) {
+    summary["offsets"] = json!(sources.offsets());
+    add_counts(summary, survey.total().counts());
     summary["choice"] = report::choice_json(survey);
-    let sighting = |record: Sighting| json!({ "offset": record.offset, "timestamp": record.timestamp });
-    let partitions = plan.extents.iter().map(|extent| {
-        let (findings, mut object) = (&survey.partitions[&extent.partition].findings, report::extent_json(extent));
-        add_counts(&mut object, findings);
-        (object["first"], object["last"]) = (json!(findings.first.map(sighting)), json!(findings.last.map(sighting)));
+    let position = |record: RecordPosition| json!({ "offset": record.offset, "timestamp": record.timestamp });
+    let partitions = sources.partitions().zip(survey.partitions()).map(|((topic, frozen), (_, _, findings))| {
+        let mut object = report::partition_json(topic, frozen);
+        add_counts(&mut object, findings.counts());
+        object["first"] = json!(findings.first.map(position));
+        object["last"] = json!(findings.last.map(position));
         object
     });
     summary["partitions"] = partitions.collect();

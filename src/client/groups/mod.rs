@@ -133,22 +133,31 @@ impl Client {
         Ok(commits.into_iter().map(|(at, commit)| (at.partition, commit.offset)).collect())
     }
 
-    /// Every group that has a commit on `topic` or members that read it, in order of name.
-    pub(crate) async fn groups_on_topic(&self, topic: &str) -> Result<Vec<GroupOnTopic>> {
-        let groups = self.groups().await?;
+    /// For each of `topics`, every group that has a commit on it or members that read it, in order of name.
+    pub(crate) async fn groups_on_topics(&self, topics: &[&str]) -> Result<BTreeMap<String, Vec<GroupOnTopic>>> {
+        let groups = if topics.is_empty() { Vec::new() } else { self.groups().await? };
         let lookups = groups.iter().map(|group| async move {
             let membership = async { if group.is_listed_as_empty() { Ok(None) } else { group.membership().await } };
             let (commits, membership) = match tokio::try_join!(group.commits(), membership) {
                 // The Describe permission on the cluster lists even groups that this principal may not describe.
-                Err(error) if error.is(Code::NotAuthorized) => return Ok(None),
+                Err(error) if error.is(Code::NotAuthorized) => return Ok(Vec::new()),
                 answers => answers?,
             };
-            let has_commit = commits.keys().any(|partition| partition.topic == topic);
-            let is_live =
-                membership.is_some_and(|membership| membership.members.iter().any(|member| member.reads(topic)));
-            Ok((has_commit || is_live).then(|| GroupOnTopic { name: group.name.clone(), has_commit, is_live }))
+            let members = membership.map_or(Vec::new(), |membership| membership.members);
+            let on_topic = |&topic: &&str| {
+                let first_commit = commits.range(TopicPartition::new(topic, 0)..).next();
+                let has_commit = first_commit.is_some_and(|(partition, _)| partition.topic == topic);
+                let is_live = members.iter().any(|member| member.reads(topic));
+                (has_commit || is_live)
+                    .then(|| (topic.to_owned(), GroupOnTopic { name: group.name.clone(), has_commit, is_live }))
+            };
+            Ok(topics.iter().filter_map(on_topic).collect())
         });
-        Ok(for_partitions(lookups.collect()).await?.into_iter().flatten().collect())
+        let mut by_topic: BTreeMap<_, _> = topics.iter().map(|&topic| (topic.to_owned(), Vec::new())).collect();
+        for (topic, group) in for_partitions(lookups.collect()).await?.into_iter().flatten() {
+            by_topic.entry(topic).or_default().push(group);
+        }
+        Ok(by_topic)
     }
 
     /// The refusal for a group that does not exist, with the nearest name that does.

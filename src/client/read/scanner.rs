@@ -65,7 +65,6 @@ impl Scanner {
     }
 
     /// A scanner for another topic, which shares this one's budget and what it has learnt about sizes.
-    #[allow(dead_code)]
     pub fn for_topic(&self, topic: &Topic, isolation: Isolation) -> Self {
         Self { topic: topic.clone(), isolation, ..self.clone() }
     }
@@ -92,12 +91,12 @@ impl Scanner {
         partition: i32,
         offsets: Range<i64>,
         work: impl Fn(&mut Chunk, &mut Codecs) -> Result<(T, usize)> + Send + Sync + 'static,
-    ) -> Scan<T> {
+    ) -> PartitionScan<T> {
         let work: Work<T> = Arc::new(work);
         let (sender, outputs) = mpsc::channel(self.topic.client().environment().threads() + 1);
         let reading = self.clone().read_ahead(self.reader(partition, offsets), work.clone(), sender);
         let reading = self.topic.io_thread(partition).enter(|| AbortOnDropHandle::new(tokio::spawn(reading)));
-        Scan { scanner: self.clone(), work, outputs, reading: Some(reading), rest: None, share: None }
+        PartitionScan { scanner: self.clone(), work, outputs, reading: Some(reading), rest: None, share: None }
     }
 
     /// Reads with no read-ahead, a little at first and then more and more, until `find` has found something in a chunk.
@@ -206,7 +205,7 @@ fn shrink(share: &mut OwnedSemaphorePermit, bytes: usize) {
 }
 
 /// The outputs for one range, in offset order. Dropping it ends the reading.
-pub struct Scan<T> {
+pub struct PartitionScan<T> {
     scanner: Scanner,
     work: Work<T>,
     outputs: mpsc::Receiver<Task<Worked<T>>>,
@@ -217,7 +216,7 @@ pub struct Scan<T> {
     share: Option<OwnedSemaphorePermit>,
 }
 
-impl<T: Send + 'static> Scan<T> {
+impl<T: Send + 'static> PartitionScan<T> {
     /// After an error, or if this future is dropped, the scan is of no more use.
     pub async fn next(&mut self) -> Result<Option<Scanned<T>>> {
         // Unless its chunk is unfinished, this frees the last output's share before waiting for the next.

@@ -21,7 +21,8 @@ pub const MAX_BATCH_BYTES: usize = 128 << 20;
 const MAX_KEPT_OUTPUT_BYTES: usize = 16 << 20;
 
 /// How a batch's records are compressed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Compression {
     /// Not at all.

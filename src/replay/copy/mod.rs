@@ -1,92 +1,135 @@
 //! Carrying out a plan: fetch, splice and produce, for all partitions at once.
 
-mod identity;
+mod new_producers;
 mod outgoing;
 mod pace;
+mod partition;
+mod retention;
 mod run;
-mod splicer;
-mod summary;
+pub(crate) mod splicer;
 mod target;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 
-pub use summary::{PartitionSummary, Summary};
-use tokio_util::sync::CancellationToken;
-
-use super::Stage;
-use super::plan::Plan;
-use crate::client::Division;
-use crate::offset_set::length_of_all;
-use crate::{Error, ErrorKind, Record, Result, Topic};
+pub use retention::check_retention_bytes;
 use run::Run;
-use writer::Writer;
+
+use super::builder::unless_stopped;
+use super::caller::Stage;
+use super::counts::Counts;
+use super::plan::{Plan, TopicPlan};
+use super::report::Report;
+use super::topics::for_topics;
+use crate::client::Division;
+use crate::error::text;
+use crate::offset_set::length_of_all;
+use crate::read::PARTITIONS_AT_ONCE;
+use crate::{Code, ErrorKind, Record, Remedy, Result, Topic};
 
 /// Is shown the records of a dry run as they would be written, for as long as it wants.
 pub trait Preview: Sync {
+    /// While this holds, partitions are shown one after another. After that the rest is only counted, which is faster.
     fn wants_more(&self) -> bool;
 
-    /// `record` has its source's partition and offset.
-    fn show(&self, record: &Record<'_>, destination_partition: i32);
+    /// `record` has the headers and timestamp of the copy, and the partition and offset that it has in `source_topic`.
+    fn show(&self, source_topic: &str, record: &Record<'_>, destination_partition: i32);
 }
 
-/// When `interrupt` is cancelled, what is in flight is settled and the rest is left.
-pub async fn copy(plan: &Plan, interrupt: &CancellationToken, preview: Option<&dyn Preview>) -> Summary {
-    let stop = interrupt.child_token();
-    let mut run = Run::new(plan, &stop, Stage::Copy, preview);
-    if !plan.job.dry_run {
-        match stop.run_until_cancelled(prepare_destination(plan)).await {
-            Some(Ok(topic)) => {
-                divide_between_threads(plan, &topic).await;
-                run.writer = Some(Writer::new(plan, topic, run.recipe.clone(), &stop));
+impl Plan {
+    /// Writes the records, unless this is a dry run. The report says how far it came, also after a failure or a stop.
+    #[must_use = "the report holds the error, if there was one"]
+    pub async fn run(self) -> Report {
+        self.carry_out(self.replay.is_dry_run, None).await
+    }
+
+    /// Makes every batch as a dry run does, and shows its records to `preview`. It writes nothing.
+    #[must_use = "the report holds the error, if there was one"]
+    pub async fn preview(&self, preview: &dyn Preview) -> Report {
+        self.carry_out(true, Some(preview)).await
+    }
+
+    async fn carry_out(&self, is_dry_run: bool, preview: Option<&dyn Preview>) -> Report {
+        let stop = self.replay.stop.child_token();
+        let mut run = Run::new(self, &stop, Stage::Copy, preview);
+        if !is_dry_run {
+            match unless_stopped(&stop, self.prepare_destinations()).await {
+                Ok(destinations) => run.write_to(destinations),
+                Err(error) => run.fail(error),
             }
-            Some(Err(error)) => run.fail(error),
-            None => run.fail(Error::interrupted()),
+        }
+        let partitions = Box::pin(run.copy_all()).await;
+        Box::pin(run.finish()).await;
+
+        let mut counts = Counts::default();
+        partitions.iter().for_each(|partition| counts += partition.counts);
+        let error = run.take_failure();
+        // Some refusals follow from the broker's answer to a first batch. That was sent, but is known not to be stored.
+        let is_refused = error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Refused);
+        let has_sent = if is_refused { counts.written + counts.unknown > 0 } else { run.has_sent() };
+        let report = Report { job: self.frozen_job.clone(), counts, partitions, has_sent, error };
+        if report.error.is_none() && !is_dry_run {
+            self.warn_if_nobody_will_read(&report);
+        }
+        report
+    }
+
+    /// Creates the destinations that are absent, and gives the destination group its first commits.
+    async fn prepare_destinations(&self) -> Result<Vec<Topic>> {
+        let preparations = self.topics.iter().map(|topic| async move {
+            let destination = topic.route.destination.find_or_create().await?;
+            if let Some(group) = &topic.destination_group {
+                group.commit(destination.name()).await?;
+            }
+            Ok(destination)
+        });
+        let destinations = for_topics(preparations.collect()).await?;
+        self.divide_between_threads(&destinations).await;
+        Ok(destinations)
+    }
+
+    fn is_distant(&self) -> bool {
+        let route = &self.topics[0].route;
+        route.source.topic().client().is_distant() || route.destination.client.is_distant()
+    }
+
+    async fn divide_between_threads(&self, destinations: &[Topic]) {
+        let partitions = self.topics.iter().flat_map(|topic| &topic.resumed);
+        // Long round trips leave one thread time to spare, and it makes better use of the connections than two would.
+        if self.is_distant() || partitions.clone().count() > PARTITIONS_AT_ONCE {
+            return;
+        }
+        let mut loads = BTreeMap::<i32, u64>::new();
+        partitions
+            .for_each(|(&partition, resumed)| *loads.entry(partition).or_default() += length_of_all(&resumed.unread));
+        let environment = self.topics[0].source().topic().client().environment();
+        if let Some(division) = Division::new(environment, loads.into_iter().collect()).await {
+            let sources = self.topics.iter().map(|topic| topic.source().topic());
+            sources.chain(destinations).for_each(|topic| topic.divide(&division));
         }
     }
-    let partitions = run.all_partitions().await;
-    if run.failure.lock().is_none() {
-        run.finish().await.unwrap_or_else(|error| run.fail(error));
-    }
-    let has_sent = run.writer.as_ref().is_some_and(|writer| writer.has_sent.load(Ordering::Relaxed));
-    let mut summary = Summary { partitions, has_sent, stopped_by: run.failure.lock().take() };
-    // Some refusals only follow from the broker's answer to a first batch, which it did not store.
-    if summary.stopped_by.as_ref().is_some_and(|error| error.kind() == ErrorKind::Refused) {
-        summary.has_sent = summary.counts().written + summary.counts().unknown > 0;
-    }
-    summary
-}
 
-async fn prepare_destination(plan: &Plan) -> Result<Topic> {
-    let topic = plan.destination.ensure(&plan.job.destination).await?;
-    if let Some(group) = &plan.destination_group {
-        group.commit(topic.name()).await?;
-    }
-    Ok(topic)
-}
-
-/// How many bytes a copy would add to each destination partition. It makes every batch, and sends none.
-pub async fn bytes_to_write(plan: &Plan) -> Result<BTreeMap<i32, u64>> {
-    let stop = CancellationToken::new();
-    let run = Run::new(plan, &stop, Stage::Survey, None);
-    run.all_partitions().await;
-    let failure = run.failure.lock().take();
-    failure.map_or_else(|| Ok(std::mem::take(&mut *run.rehearsed_bytes.lock())), Err)
-}
-
-fn is_distant(plan: &Plan) -> bool {
-    plan.source().client().is_distant() || plan.destination.client.is_distant()
-}
-
-async fn divide_between_threads(plan: &Plan, destination: &Topic) {
-    // Long round trips leave one thread time to spare, and it makes better use of the connections than two would.
-    if is_distant(plan) {
-        return;
-    }
-    let loads = plan.resumed.iter().map(|(&partition, resumed)| (partition, length_of_all(&resumed.unread)));
-    if let Some(division) = Division::new(plan.source().client().environment(), loads.collect()).await {
-        plan.source().divide(&division);
-        destination.divide(&division);
+    fn warn_if_nobody_will_read(&self, report: &Report) {
+        let has_no_commits = |topic: &&TopicPlan| {
+            let groups = topic.route.reading_groups.as_ref();
+            groups.is_some_and(|groups| groups.iter().all(|group| !group.has_commit))
+                && !topic.route.destination.is_source
+        };
+        let has_records = |topic: &&TopicPlan| {
+            let mut partitions =
+                report.partitions.iter().filter(|partition| partition.topic == topic.source().slice.topic);
+            partitions.any(|partition| partition.counts.written + partition.counts.already_written > 0)
+        };
+        let unread: Vec<_> =
+            self.topics.iter().filter(has_no_commits).filter(has_records).map(TopicPlan::destination).collect();
+        if unread.is_empty() || report.job.destination_group.is_some() {
+            return;
+        }
+        let message = text![
+            format!("no group has a commit on {}, ", unread.join(", ")),
+            "so a consumer on Kafka's default auto.offset.reset=latest would skip the whole replay. ",
+            text!["Before it starts, run the frozen command again with ", Remedy::DestinationGroup, " and its group"],
+        ];
+        self.caller.warn(Code::NoCommit, message);
     }
 }

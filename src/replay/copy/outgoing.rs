@@ -3,15 +3,25 @@
 use crate::buffer::BufferPool;
 use crate::offset_set::Runs;
 use crate::record::{Codecs, SealedBatch};
+use crate::replay::plan::Route;
 use crate::{Code, Error, Result};
 
 #[derive(Clone)]
 pub struct Outgoing {
+    /// The partition that the records are from.
     pub source: i32,
+    /// The partition that they go to.
     pub destination: i32,
     pub batch: SealedBatch,
-    /// Rising, and never empty.
+    /// The records' source offsets. They rise, and there is at least one.
     pub offsets: Runs,
+}
+
+/// Why a stream did not get to its end.
+pub struct Stopped {
+    pub error: Error,
+    /// The first source offset that may not have been written.
+    pub at_offset: i64,
 }
 
 impl Outgoing {
@@ -27,34 +37,44 @@ impl Outgoing {
         self.batch.count as u64
     }
 
+    pub fn stopped_by(&self, error: Error) -> Stopped {
+        Stopped { error, at_offset: self.first() }
+    }
+
     /// The records whose source offsets `keeps` accepts, if there are any.
     pub fn subset(&self, keeps: impl Fn(i64) -> bool, codecs: &mut Codecs, pool: &BufferPool) -> Result<Option<Self>> {
-        let (mut all, mut offsets) = (self.offsets.offsets(), Runs::default());
-        let batch = self.batch.subset(
-            |_| all.next().filter(|&offset| keeps(offset)).map(|offset| offsets.push(offset)).is_some(),
-            codecs,
-            pool,
-        )?;
-        Ok(batch.map(|batch| Self { batch, offsets, ..*self }))
+        let mut all = self.offsets.offsets();
+        let mut kept = Runs::default();
+        let keeps_next_record = |_| {
+            let offset = all.next().filter(|&offset| keeps(offset));
+            offset.inspect(|&offset| kept.push(offset)).is_some()
+        };
+        let batch = self.batch.subset(keeps_next_record, codecs, pool)?;
+        Ok(batch.map(|batch| Self { batch, offsets: kept, ..*self }))
     }
 
     /// The first `count` records and the rest, as batches of their own.
     pub fn split(&self, count: usize, codecs: &mut Codecs, pool: &BufferPool) -> Result<Vec<Self>> {
         let border = self.offsets.offsets().nth(count).unwrap_or(i64::MAX);
-        let halves = [
-            self.subset(|offset| offset < border, codecs, pool)?,
-            self.subset(|offset| offset >= border, codecs, pool)?,
-        ];
-        Ok(halves.into_iter().flatten().collect())
+        let front = self.subset(|offset| offset < border, codecs, pool)?;
+        let rest = self.subset(|offset| offset >= border, codecs, pool)?;
+        Ok(front.into_iter().chain(rest).collect())
     }
 
     /// The error for a batch of one record that the destination does not take.
-    pub fn too_large(&self, source: &str, destination: &str, limit: Option<usize>) -> Error {
-        let limit = limit.map_or(String::new(), |limit| format!(", whose max.message.bytes is {limit}"));
-        let (offset, partition, size) = (self.first(), self.source, self.batch.size());
-        let message = format!(
-            "offset {offset} of {source} partition {partition} is {size} bytes with its headers, too large for {destination}{limit}"
+    pub fn too_large(&self, route: &Route) -> Error {
+        let source = route.source.topic();
+        let mut message = format!(
+            "offset {} of {} is {} bytes with its headers, too large for {}",
+            self.first(),
+            source.partition_name(self.source),
+            self.batch.size(),
+            route.destination.name
         );
-        Error::failed(Code::TooLarge, message).with_hint("raise max.message.bytes on the destination, and run it again")
+        message
+            .extend(route.destination.max_batch_bytes().map(|limit| format!(", whose max.message.bytes is {limit}")));
+        Error::failed(Code::TooLarge, message)
+            .at_offset(source.name(), self.source, self.first())
+            .with_hint("raise max.message.bytes on the destination, and run it again")
     }
 }

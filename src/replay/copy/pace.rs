@@ -9,18 +9,18 @@ use governor::state::{InMemoryState, NotKeyed};
 use governor::{Quota, RateLimiter};
 use tokio::time::Instant;
 
-/// A batch holds at most a second's allowance over this.
-const QUANTA_PER_SECOND: u64 = 20;
-/// Two quanta, so that a late timer or a slow answer costs no throughput.
+/// Batches are small enough that a second takes at least this many, so that the consumer gets an even flow.
+const MIN_BATCHES_PER_SECOND: u64 = 20;
+/// How much unused allowance is kept: that of two batches, so that a late timer or a slow answer costs no throughput.
 const BURST_MICROS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
-/// Governor refuses more than its burst at once.
+/// A large amount is admitted in steps of this size, since the limiter refuses more than its burst at once.
 const STEP_MICROS: u64 = 25_000;
 
 /// Tokio's clock, which a test can pause.
 #[derive(Clone)]
-struct Since(Instant);
+struct TokioClock(Instant);
 
-impl Clock for Since {
+impl Clock for TokioClock {
     type Instant = Duration;
 
     fn now(&self) -> Duration {
@@ -28,8 +28,9 @@ impl Clock for Since {
     }
 }
 
-/// Its cells are microseconds and not records, because a period in whole nanoseconds is too coarse for a byte rate.
-type Limiter = RateLimiter<NotKeyed, InMemoryState, Since, NoOpMiddleware<Duration>>;
+/// It counts the microseconds that a batch is worth, and not records or bytes. Its period is in whole nanoseconds,
+/// which would be too coarse for one byte.
+type Limiter = RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<Duration>>;
 
 pub struct Pace {
     per_second: Option<NonZeroU64>,
@@ -43,11 +44,12 @@ impl Pace {
     }
 
     /// The most that one batch should hold.
-    pub fn quantum(&self) -> usize {
-        self.per_second
-            .map_or(usize::MAX, |rate| usize::try_from(rate.get() / QUANTA_PER_SECOND).unwrap_or(usize::MAX).max(1))
+    pub fn max_per_batch(&self) -> usize {
+        let Some(rate) = self.per_second else { return usize::MAX };
+        usize::try_from(rate.get() / MIN_BATCHES_PER_SECOND).unwrap_or(usize::MAX).max(1)
     }
 
+    /// Waits until `amount` may be sent.
     pub async fn admit(&self, amount: usize) {
         let Some(rate) = self.per_second else { return };
         let mut limiter = self.limiter.lock().await;
@@ -62,9 +64,10 @@ impl Pace {
     }
 }
 
+/// A limiter with no allowance saved up.
 fn drained() -> Limiter {
     let quota = Quota::with_period(Duration::from_micros(1)).expect("the period is not zero").allow_burst(BURST_MICROS);
-    let limiter = RateLimiter::direct_with_clock(quota, Since(Instant::now()));
+    let limiter = RateLimiter::direct_with_clock(quota, TokioClock(Instant::now()));
     let _ = limiter.check_n(BURST_MICROS);
     limiter
 }

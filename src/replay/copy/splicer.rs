@@ -1,6 +1,6 @@
-//! The hot path: from a chunk of the source to compressed batches for the destination, in one walk.
+//! The hot path: from a chunk of the source to compressed batches for the destination, in one walk over its records.
 //!
-//! Small source batches merge into full outgoing ones, and large ones split.
+//! Small source batches merge into full outgoing ones, and large ones split. Nothing is allocated for a record.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -11,15 +11,13 @@ use parking_lot::Mutex;
 
 use super::outgoing::Outgoing;
 use crate::client::{Environment, FIRST_WINDOW_BYTES};
-use crate::mapping::provenance::{Provenance, Stamp};
+use crate::mapping::{Editor, Mapped, Mapping, Skip, Timestamps};
 use crate::offset_set::Runs;
 use crate::read::{Chunk, with_codecs};
 use crate::record::{BatchBuilder, Codecs};
-use crate::replay::Counts;
-use crate::replay::placement::Placement;
+use crate::replay::counts::Counts;
 use crate::replay::plan::Resumed;
-use crate::replay::survey::{Choice, Chooser};
-use crate::{Compression, Record, Result};
+use crate::{Compression, Error, Record, Result};
 
 /// What brokers take by default, and enough to make a round trip worth while.
 pub const FULL_BATCH_BYTES: usize = 1 << 20;
@@ -27,196 +25,243 @@ pub const FULL_BATCH_BYTES: usize = 1 << 20;
 const MAX_UNPACKED_BYTES: usize = 4 << 20;
 /// Work on a chunk pauses once it holds this much.
 const MAX_OUTPUT_BYTES: usize = 6 << 20;
-/// Below this a batch does not end where the source's codec changes. Producers with different codecs often take
-/// turns, and following them would cost a round trip for every few records.
-const WORTH_ITS_OWN_CODEC_BYTES: usize = 64 << 10;
+/// A smaller batch does not end where the source's codec changes. Producers with different codecs often take turns,
+/// and following them would cost a round trip for every few records.
+const MIN_BYTES_BEFORE_CODEC_CHANGE: usize = 64 << 10;
+/// What an outgoing batch takes in memory beside its bytes.
 const BATCH_OVERHEAD_BYTES: usize = 256;
+/// A batch is filled a little less than the last compression ratio allows, so that it seldom has to be split.
+const RATIO_MARGIN: f64 = 0.97;
 
-/// How the batches of one run are made.
+/// How the batches for one destination are made.
 pub struct BatchSettings {
     pub environment: Environment,
-    pub provenance: Provenance,
-    pub placement: Placement,
-    pub compression: Option<Compression>,
-    pub fresh_timestamps: bool,
-    /// The stored timestamp will differ from the source's.
-    pub notes_timestamp: bool,
-    pub most_records: usize,
+    pub mapping: Arc<Mapping>,
+    /// `None` follows the source.
+    compression: Option<Compression>,
+    max_records: usize,
     /// For a batch of several records. It shrinks when a broker finds one too large.
-    pub most_bytes: AtomicUsize,
-    /// The largest batch that a broker has so far been ready for. It starts small, in case a quota applies.
+    pub max_bytes: AtomicUsize,
+    /// The largest batch that a broker has so far been ready for. A writer starts it small, in case a quota applies.
     pub allowance: AtomicUsize,
     /// Unpacked over packed size, as last seen.
-    pub ratio: Mutex<f64>,
+    compression_ratio: Mutex<f64>,
     /// The source has records without a timestamp, and the job would write them without one.
     pub has_met_untimed_records: AtomicBool,
 }
 
+impl BatchSettings {
+    pub fn new(
+        environment: Environment,
+        mapping: Arc<Mapping>,
+        compression: Option<Compression>,
+        max_records: usize,
+        max_bytes: usize,
+    ) -> Self {
+        Self {
+            environment,
+            mapping,
+            compression,
+            max_records,
+            max_bytes: max_bytes.into(),
+            allowance: usize::MAX.into(),
+            compression_ratio: Mutex::new(1.0),
+            has_met_untimed_records: false.into(),
+        }
+    }
+}
+
 /// The work on the chunks of one source partition.
 pub struct Splicer {
-    pub recipe: Arc<BatchSettings>,
-    pub chooser: Chooser,
-    pub resumed: Resumed,
+    settings: Arc<BatchSettings>,
+    resumed: Resumed,
     /// The size of the batches that it has made.
-    pub sealed_bytes: AtomicUsize,
+    sealed_bytes: AtomicUsize,
 }
 
 pub struct Spliced {
     pub batches: Vec<Outgoing>,
     /// The records that are in none of them.
     pub passed_over: Counts,
-    /// The chosen records that were not known to be written.
+    /// How many chosen records the chunk had that were not known to be written.
     pub due: u64,
 }
 
+/// The unpacked size to which an open batch may grow.
+#[derive(Clone, Copy)]
+struct BatchLimits {
+    plain: usize,
+    compressed: usize,
+}
+
 #[derive(Default)]
-struct Open {
+struct OpenBatch {
     builder: BatchBuilder,
     offsets: Runs,
+    /// `None` while it is empty.
     compression: Option<Compression>,
 }
 
-struct Walk<'a> {
+/// One for each destination partition.
+struct OpenBatches {
+    source_partition: i32,
+    /// For the partition of the same number. It is the only one unless records are placed by key, and needs no lookup.
+    same_number: OpenBatch,
+    others: BTreeMap<i32, OpenBatch>,
+}
+
+impl OpenBatches {
+    #[inline]
+    fn of(&mut self, destination: i32) -> &mut OpenBatch {
+        if destination == self.source_partition {
+            &mut self.same_number
+        } else {
+            self.others.entry(destination).or_default()
+        }
+    }
+}
+
+/// The state of the splice within one chunk.
+struct ChunkSplice<'a> {
     splicer: &'a Splicer,
-    packer: &'a mut Codecs,
-    partition: i32,
-    stamp: Stamp,
-    now_ms: Option<i64>,
-    /// The batch for the partition of the same number, which is the only one unless records are placed by key.
-    straight: Open,
-    crossing: BTreeMap<i32, Open>,
-    /// What an open batch may grow to, if it is not and if it is to be compressed.
-    room: [usize; 2],
+    /// For compressing. The chunk's own codecs hold the batch that is being read.
+    codecs: &'a mut Codecs,
+    editor: Editor,
+    open: OpenBatches,
+    limits: BatchLimits,
     held_bytes: usize,
     spliced: Spliced,
-    failure: Option<crate::Error>,
+    failure: Option<Error>,
 }
 
 thread_local! {
     /// The buffer of this thread's last open batch, whose pages are mapped and warm.
-    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
 impl Splicer {
+    pub fn new(settings: Arc<BatchSettings>, resumed: Resumed) -> Self {
+        Self { settings, resumed, sealed_bytes: 0.into() }
+    }
+
+    /// Returns the batches, and about how many bytes they hold. It may stop before the end of the chunk.
     pub fn splice(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(Spliced, usize)> {
-        let recipe = &self.recipe;
-        let mut spare = SPARE.take();
-        spare.reserve_exact(FULL_BATCH_BYTES);
-        with_codecs(|packer| {
-            let mut walk = Walk {
+        let settings = &self.settings;
+        let mut buffer = SPARE_BUFFER.take();
+        buffer.reserve_exact(FULL_BATCH_BYTES);
+        let same_number = OpenBatch { builder: BatchBuilder::in_buffer(buffer), ..OpenBatch::default() };
+        with_codecs(|compressing| {
+            let mut splice = ChunkSplice {
                 splicer: self,
-                packer,
-                partition: chunk.partition,
-                stamp: recipe.provenance.stamp(chunk.partition, recipe.notes_timestamp),
-                now_ms: recipe.fresh_timestamps.then(|| recipe.environment.now_ms()),
-                straight: Open { builder: BatchBuilder::in_buffer(spare), ..Open::default() },
-                crossing: BTreeMap::new(),
-                room: self.room(),
+                codecs: compressing,
+                editor: settings.mapping.editor(chunk.partition, settings.environment.now_ms()),
+                open: OpenBatches { source_partition: chunk.partition, same_number, others: BTreeMap::new() },
+                limits: self.limits(),
                 held_bytes: 0,
                 spliced: Spliced { batches: Vec::new(), passed_over: Counts::default(), due: 0 },
                 failure: None,
             };
             loop {
                 let of_source = chunk.peek().and_then(|batch| batch.compression().ok()).unwrap_or(Compression::None);
-                let compression = recipe.compression.unwrap_or(of_source);
-                if !chunk.scan_batch(codecs, |record| walk.take(record, compression))?
-                    || walk.held_bytes > MAX_OUTPUT_BYTES
-                {
-                    return walk.finish();
+                let compression = settings.compression.unwrap_or(of_source);
+                let had_batch = chunk.scan_batch(codecs, |record| splice.take(record, compression))?;
+                if !had_batch || splice.held_bytes > MAX_OUTPUT_BYTES {
+                    return splice.finish();
                 }
             }
         })
     }
 
-    fn room(&self) -> [usize; 2] {
-        let recipe = &self.recipe;
-        // The allowance grows by what is written, so batches that grow alike need not be unpacked and cut later.
+    fn limits(&self) -> BatchLimits {
+        let settings = &self.settings;
+        // The allowance grows by what is written. By the time that this batch is sent, it will have grown by the
+        // batches before it. A batch within that need not be unpacked and cut later.
         let allowance_by_then = FIRST_WINDOW_BYTES + self.sealed_bytes.load(Ordering::Relaxed);
-        let allowance = allowance_by_then.max(recipe.allowance.load(Ordering::Relaxed));
-        let most_bytes = recipe.most_bytes.load(Ordering::Relaxed).min(allowance);
-        // The margin makes it rare that a batch compresses worse than the last and has to be split.
-        [most_bytes, ((most_bytes as f64 * *recipe.ratio.lock() * 0.97) as usize).min(MAX_UNPACKED_BYTES)]
+        let allowance = allowance_by_then.max(settings.allowance.load(Ordering::Relaxed));
+        let plain = settings.max_bytes.load(Ordering::Relaxed).min(allowance);
+        let compressed = (plain as f64 * *settings.compression_ratio.lock() * RATIO_MARGIN) as usize;
+        BatchLimits { plain, compressed: compressed.min(MAX_UNPACKED_BYTES) }
     }
 }
 
-impl Walk<'_> {
+impl ChunkSplice<'_> {
     #[inline]
     fn take(&mut self, record: &Record<'_>, compression: Compression) {
-        let Splicer { recipe, chooser, resumed, .. } = self.splicer;
-        let passed_over = &mut self.spliced.passed_over;
-        if record.timestamp < 0 && !recipe.fresh_timestamps {
-            recipe.has_met_untimed_records.store(true, Ordering::Relaxed);
-        }
-        if !resumed.highest.is_empty() && resumed.written.contains(record.offset) {
-            return passed_over.already_written += 1;
-        }
-        match chooser.choice(record) {
-            Choice::Chosen => {}
-            Choice::OutsideWindow => return passed_over.outside_window += 1,
-            Choice::Filtered => return passed_over.filtered += 1,
-        }
-        self.spliced.due += 1;
-        let destination = recipe.placement.place(record.key(), self.partition);
-        if resumed.has_written_the_missing && resumed.is_past(destination, record.offset) {
-            return passed_over.already_written += 1;
-        }
-
-        let size = self.stamp.aim_at(record);
-        let room = self.room;
-        let open = self.open(destination);
+        let Some(destination) = self.destination_if_due(record) else { return };
+        let size = self.editor.prepare(record);
+        let open = self.open.of(destination);
         if let Some(current) = open.compression {
-            let is_full = open.builder.size() + size > room[usize::from(current != Compression::None)];
-            let changes_codec = current != compression && open.builder.size() >= WORTH_ITS_OWN_CODEC_BYTES;
-            if is_full || changes_codec || open.builder.count() >= recipe.most_records {
+            let limit = if current == Compression::None { self.limits.plain } else { self.limits.compressed };
+            let is_full =
+                open.builder.size() + size > limit || open.builder.count() >= self.splicer.settings.max_records;
+            let changes_codec = current != compression && open.builder.size() >= MIN_BYTES_BEFORE_CODEC_CHANGE;
+            if is_full || changes_codec {
                 self.seal(destination);
             }
         }
-        let open = if destination == self.partition {
-            &mut self.straight
-        } else {
-            self.crossing.entry(destination).or_default()
-        };
+        let open = self.open.of(destination);
         if open.compression.is_none_or(|current| current == Compression::None) {
             open.compression = Some(compression);
         }
-        self.stamp.splice(record, self.now_ms.unwrap_or(record.timestamp), &mut open.builder);
+        self.editor.write(record, &mut open.builder);
         open.offsets.push(record.offset);
-        if destination != self.partition {
+        if destination != record.partition {
             self.held_bytes += size;
         }
     }
 
+    /// The partition to which this run has to write `record`. If there is none, the record is counted as passed over.
     #[inline]
-    fn open(&mut self, destination: i32) -> &mut Open {
-        if destination == self.partition { &mut self.straight } else { self.crossing.entry(destination).or_default() }
-    }
-
-    #[cold]
-    fn seal(&mut self, destination: i32) {
-        let recipe = &self.splicer.recipe;
-        let mut open = std::mem::take(self.open(destination));
-        if let Some(compression) = open.compression.take() {
-            let unpacked = open.builder.size();
-            let batch = open.builder.seal(compression, self.packer, recipe.environment.pool());
-            // A short batch compresses worse than a full one would, and says little about it.
-            if compression != Compression::None && unpacked > self.room[1].min(FULL_BATCH_BYTES) / 4 {
-                *recipe.ratio.lock() = unpacked as f64 / batch.size() as f64;
-            }
-            self.splicer.sealed_bytes.fetch_add(batch.size(), Ordering::Relaxed);
-            self.room = self.splicer.room();
-            let outgoing =
-                Outgoing { source: self.partition, destination, batch, offsets: std::mem::take(&mut open.offsets) };
-            if let Err(error) = self.emit(outgoing) {
-                self.failure.get_or_insert(error);
+    fn destination_if_due(&mut self, record: &Record<'_>) -> Option<i32> {
+        let Splicer { settings, resumed, .. } = self.splicer;
+        let passed_over = &mut self.spliced.passed_over;
+        if record.timestamp < 0 && settings.mapping.timestamps != Timestamps::Fresh {
+            settings.has_met_untimed_records.store(true, Ordering::Relaxed);
+        }
+        // This is where a rerun leaves out what the destination already holds.
+        if !resumed.stream_ends.is_empty() && resumed.written.contains(record.offset) {
+            passed_over.already_written += 1;
+            return None;
+        }
+        match settings.mapping.map(record) {
+            Mapped::Skip(Skip::OutsideWindow) => passed_over.outside_window += 1,
+            Mapped::Skip(Skip::NotChosen | Skip::OwnRecord) => passed_over.filtered += 1,
+            Mapped::Write { partition } => {
+                self.spliced.due += 1;
+                if !(resumed.missing_have_vanished && resumed.is_past(partition, record.offset)) {
+                    return Some(partition);
+                }
+                passed_over.already_written += 1;
             }
         }
-        *self.open(destination) = open;
+        None
     }
 
+    /// Closes the open batch for `destination`, if it has a record.
+    #[cold]
+    fn seal(&mut self, destination: i32) {
+        let settings = &self.splicer.settings;
+        let open = self.open.of(destination);
+        let Some(compression) = open.compression.take() else { return };
+        let unpacked = open.builder.size();
+        let batch = open.builder.seal(compression, self.codecs, settings.environment.pool());
+        let offsets = std::mem::take(&mut open.offsets);
+        // A short batch compresses worse than a full one would, and says little about the ratio.
+        if compression != Compression::None && unpacked > self.limits.compressed.min(FULL_BATCH_BYTES) / 4 {
+            *settings.compression_ratio.lock() = unpacked as f64 / batch.size() as f64;
+        }
+        self.splicer.sealed_bytes.fetch_add(batch.size(), Ordering::Relaxed);
+        self.limits = self.splicer.limits();
+        if let Err(error) = self.emit(Outgoing { source: self.open.source_partition, destination, batch, offsets }) {
+            self.failure.get_or_insert(error);
+        }
+    }
+
+    /// A batch that has compressed worse than expected is halved until it fits.
     fn emit(&mut self, outgoing: Outgoing) -> Result<()> {
-        let recipe = &self.splicer.recipe;
-        if outgoing.batch.count > 1 && outgoing.batch.size() > recipe.most_bytes.load(Ordering::Relaxed) {
-            let halves = outgoing.split(outgoing.batch.count / 2, self.packer, recipe.environment.pool())?;
+        let settings = &self.splicer.settings;
+        if outgoing.batch.count > 1 && outgoing.batch.size() > settings.max_bytes.load(Ordering::Relaxed) {
+            let halves = outgoing.split(outgoing.batch.count / 2, self.codecs, settings.environment.pool())?;
             return halves.into_iter().try_for_each(|half| self.emit(half));
         }
         self.held_bytes += footprint(&outgoing);
@@ -225,11 +270,11 @@ impl Walk<'_> {
     }
 
     fn finish(mut self) -> Result<(Spliced, usize)> {
-        let destinations: Vec<_> = self.crossing.keys().copied().chain([self.partition]).collect();
+        let destinations: Vec<_> = self.open.others.keys().copied().chain([self.open.source_partition]).collect();
         destinations.into_iter().for_each(|destination| self.seal(destination));
-        let spare = self.straight.builder.into_buffer();
-        if spare.capacity() <= 2 * MAX_UNPACKED_BYTES {
-            SPARE.set(spare);
+        let buffer = self.open.same_number.builder.into_buffer();
+        if buffer.capacity() <= 2 * MAX_UNPACKED_BYTES {
+            SPARE_BUFFER.set(buffer);
         }
         let bytes = self.spliced.batches.iter().map(footprint).sum();
         self.failure.map_or(Ok((self.spliced, bytes)), Err)

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::client::{Scan, Scanner};
-use crate::mapping::provenance::{KeptHeaders, Origin, Provenance, content_hash};
+use super::producers::JobProducers;
+use crate::client::{PartitionScan, Scanner};
+use crate::mapping::{KeptHeaders, Origin, PlacedRecord, Placement, Provenance, content_hash};
 use crate::offset_set::Runs;
 use crate::read::Chunk;
 use crate::record::{Batch, Codecs, Producer};
-use crate::replay::placement::{Placed, Placement};
-use crate::replay::producers::JobProducers;
-use crate::{Isolation, Record, Result, Topic};
+use crate::{Record, Result};
 
 /// Work on a chunk pauses once it has this much output.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -51,13 +50,19 @@ pub struct StoredBatch {
     /// The records that name the job. kreplay puts those of one source partition in a batch.
     pub parts: Vec<StreamPart>,
     /// The first of them that this run would have put in another partition.
-    pub misplaced: Option<Placed>,
-    /// The records that other jobs have copied from the same source, each with its job's id.
-    pub other_jobs: Vec<(Vec<u8>, Vec<StreamPart>)>,
+    pub misplaced: Option<PlacedRecord>,
+    /// The records that other jobs have copied from the same source.
+    pub other_jobs: Vec<OtherJob>,
+}
+
+pub struct OtherJob {
+    pub job_id: Vec<u8>,
+    pub parts: Vec<StreamPart>,
 }
 
 /// The records of one source partition in a batch.
 pub struct StreamPart {
+    /// The source partition.
     pub source: i32,
     pub source_offsets: Runs,
     pub last: LastRecord,
@@ -72,7 +77,7 @@ pub struct LastRecord {
     pub lost_its_time: bool,
 }
 
-/// Reads uncommitted, since a stranger's open transaction would otherwise hide the job's records.
+/// Reads a destination's batches on behalf of one job.
 #[derive(Clone)]
 pub struct BatchReader {
     pub(super) scanner: Scanner,
@@ -82,16 +87,17 @@ pub struct BatchReader {
 }
 
 impl BatchReader {
-    pub fn new(destination: &Topic, provenance: &Provenance, placement: Placement) -> Self {
+    /// `destination` must read uncommitted, or another producer's open transaction would hide the job's records.
+    pub fn new(destination: &Scanner, provenance: &Provenance, placement: Placement) -> Self {
         Self {
-            scanner: Scanner::new(destination, Isolation::ReadUncommitted),
+            scanner: destination.clone(),
             provenance: Arc::new(provenance.clone()),
             placement,
             producers: JobProducers::new(provenance),
         }
     }
 
-    pub fn read(&self, partition: i32, offsets: Range<i64>) -> Scan<Vec<StoredBatch>> {
+    pub fn read(&self, partition: i32, offsets: Range<i64>) -> PartitionScan<Vec<StoredBatch>> {
         let reader = self.clone();
         self.scanner.scan(partition, offsets, move |chunk, codecs| reader.batches_of(chunk, codecs))
     }
@@ -135,20 +141,23 @@ impl BatchReader {
         let last = LastRecord {
             origin,
             content_hash: content_hash(record, KeptHeaders::Ignored),
-            lost_its_time: batch.has_append_time && !origin.is_restamped,
+            lost_its_time: batch.has_append_time && !origin.has_saved_timestamp,
         };
         if is_the_jobs {
-            if batch.misplaced.is_none() && self.placement.place(record.key(), origin.partition) != record.partition {
+            if batch.misplaced.is_none()
+                && self.placement.partition_for(record.key(), origin.partition) != record.partition
+            {
                 let key = record.key().map(Vec::from);
-                batch.misplaced = Some(Placed { key, source: origin.partition, destination: record.partition });
+                batch.misplaced =
+                    Some(PlacedRecord { key, source_partition: origin.partition, found_in: record.partition });
             }
             add_to_parts(&mut batch.parts, last);
         } else if !batch.is_transactional {
-            if batch.other_jobs.last().is_none_or(|(known, _)| known != job_id) {
-                batch.other_jobs.push((job_id.into(), Vec::new()));
+            if batch.other_jobs.last().is_none_or(|other| other.job_id != job_id) {
+                batch.other_jobs.push(OtherJob { job_id: job_id.into(), parts: Vec::new() });
             }
-            let (_, parts) = batch.other_jobs.last_mut().expect("the record's job was just found or added");
-            add_to_parts(parts, last);
+            let other = batch.other_jobs.last_mut().expect("the record's job was just found or added");
+            add_to_parts(&mut other.parts, last);
         }
     }
 }
@@ -156,7 +165,10 @@ impl BatchReader {
 fn add_to_parts(parts: &mut Vec<StreamPart>, record: LastRecord) {
     let source = record.origin.partition;
     if parts.last().is_none_or(|part| part.source != source) {
-        parts.reserve_exact(usize::from(parts.is_empty()));
+        if parts.is_empty() {
+            // Nearly every batch has one part, and a `Vec` would make room for four.
+            parts.reserve_exact(1);
+        }
         parts.push(StreamPart { source, source_offsets: Runs::default(), last: record });
     }
     let part = parts.last_mut().expect("the record's part was just found or added");
@@ -165,8 +177,9 @@ fn add_to_parts(parts: &mut Vec<StreamPart>, record: LastRecord) {
 }
 
 impl StoredBatch {
+    /// About how much memory it holds.
     fn footprint(&self) -> usize {
-        let parts = self.parts.iter().chain(self.other_jobs.iter().flat_map(|(_, parts)| parts));
+        let parts = self.parts.iter().chain(self.other_jobs.iter().flat_map(|other| &other.parts));
         let parts = parts.map(|part| size_of::<StreamPart>() + part.source_offsets.bytes());
         let key = self.misplaced.iter().flat_map(|placed| &placed.key).map(Vec::len);
         size_of::<Self>() + parts.chain(key).sum::<usize>()

@@ -7,12 +7,13 @@ use crate::offset_set::length;
 
 /// For one destination partition: the sequence number after each producer's last batch, by producer id.
 #[derive(Default)]
-pub struct Sequences(BTreeMap<i64, i32>);
+pub struct SequenceGaps(BTreeMap<i64, i32>);
 
-impl Sequences {
+impl SequenceGaps {
     /// How many records compaction or retention has removed from `batch`, and between it and its producer's last one.
     pub fn vanished_up_to(&mut self, batch: &StoredBatch) -> u64 {
-        let (producer, sent) = (batch.producer, length(&batch.offsets));
+        let producer = batch.producer;
+        let sent = length(&batch.offsets);
         if producer.id < 0 || batch.parts.is_empty() {
             return 0;
         }

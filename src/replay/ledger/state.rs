@@ -1,11 +1,9 @@
 //! What one destination partition is known to hold of a job.
-//!
-//! A *stream* is the records of one source partition in one destination partition.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::batches::{Author, StoredBatch};
+use super::batches::StoredBatch;
 use crate::offset_set::length;
 use crate::record::Producer;
 
@@ -13,9 +11,9 @@ use crate::record::Producer;
 pub struct TargetState {
     /// The offsets at the start of the log that were not read, being older than any record of the slice.
     pub unread_front: Range<i64>,
+    /// The offset up to which the rest is known.
     pub read_to: i64,
-    /// The last batch that was seen: its last offset, and its producer. If the log has another there, it was cut back.
-    pub anchor: Option<(i64, Producer)>,
+    pub last_batch: Option<LastBatch>,
     /// By source partition.
     pub streams: BTreeMap<i32, StreamEnd>,
     /// The ids of producers without a mark whose batches here are the job's all the same.
@@ -28,12 +26,19 @@ pub struct TargetState {
     next_sequences: BTreeMap<i64, Producer>,
 }
 
+/// The last batch that was seen in a partition. If the log later has another batch there, it was truncated.
+#[derive(Clone, Copy)]
+pub struct LastBatch {
+    pub last_offset: i64,
+    pub producer: Producer,
+}
+
 #[derive(Clone, Copy)]
 pub struct StreamEnd {
     /// The highest source offset.
     pub highest: i64,
-    /// The job's own producer that wrote the last new record. A late duplicate from another does not take the stream
-    /// over, because what may still be on its way is this one's.
+    /// The job's own producer that wrote the last new record. A dead run's request may still be on its way under this
+    /// id, so the stream goes on under it, even if a late duplicate from another producer follows in the log.
     producer_id: Option<i64>,
 }
 
@@ -42,32 +47,26 @@ impl TargetState {
         Self { read_to: end, ..Self::default() }
     }
 
-    /// Moves past a batch that was read.
-    pub fn pass(&mut self, batch: &StoredBatch) {
-        self.pass_offsets(&batch.offsets, batch.producer);
-        if batch.author == Author::Job {
-            self.note_sequence(&batch.offsets, batch.producer);
-        }
-    }
-
     pub fn add_job_batches(&mut self, first_offset: i64, bytes: u64) {
         self.first_job_offset = Some(self.first_job_offset.unwrap_or(first_offset).min(first_offset));
         self.job_bytes += bytes;
     }
 
-    pub fn pass_offsets(&mut self, offsets: &Range<i64>, producer: Producer) {
+    pub fn move_past(&mut self, offsets: &Range<i64>, producer: Producer) {
         self.read_to = offsets.end;
-        self.anchor = Some((offsets.end - 1, producer));
+        self.last_batch = Some(LastBatch { last_offset: offsets.end - 1, producer });
     }
 
-    /// Goes by the batch's offsets, since compaction can empty a batch and the broker still counts its records.
+    /// Notes the sequence number that follows a batch.
+    ///
+    /// It goes by the batch's offsets, since compaction can empty a batch and the broker still counts its records.
     pub fn note_sequence(&mut self, offsets: &Range<i64>, producer: Producer) {
         self.next_sequences.insert(producer.id, producer.after(length(offsets) as usize));
     }
 
     /// Notes that a stream now reaches to `highest`. `own_producer` is set if the job may write under the id that
     /// took it there.
-    pub fn extend(&mut self, source: i32, highest: i64, own_producer: Option<Producer>) {
+    pub fn extend_stream(&mut self, source: i32, highest: i64, own_producer: Option<Producer>) {
         let end = self.streams.entry(source).or_insert(StreamEnd { highest, producer_id: None });
         end.highest = end.highest.max(highest);
         if let Some(producer) = own_producer {
@@ -90,6 +89,7 @@ impl TargetState {
         batch.parts.iter().any(|part| self.producer_to_continue(part.source).is_some())
     }
 
+    /// The producer with this id, at the sequence number that the broker expects from it.
     pub fn next_of(&self, producer_id: i64) -> Option<Producer> {
         self.next_sequences.get(&producer_id).copied()
     }

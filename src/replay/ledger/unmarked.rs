@@ -11,45 +11,53 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Written;
 use super::batches::{Author, LastRecord, StoredBatch};
 use super::state::TargetState;
+use super::written::Written;
+use crate::mapping::PlacedRecord;
 use crate::offset_set::{OffsetSet, length};
-use crate::replay::placement::Placed;
 
 /// All that one unmarked producer wrote in one destination partition.
-pub struct Candidate {
+pub struct UnmarkedProducer {
     pub partition: i32,
-    pub producer_id: i64,
+    pub id: i64,
     pub first_offset: i64,
-    /// The record of its first batch: source partition, offset, timestamp, and the hash of its content.
-    pub opening: Option<(i32, i64, i64, u64)>,
+    pub first_record: Option<FirstRecord>,
     /// It went on to write something that kreplay does not.
-    pub is_stranger: bool,
+    pub is_application: bool,
     pub written: Written,
     /// Where its batches lie.
     pub offsets: OffsetSet,
     pub bytes: u64,
-    pub misplaced: Option<Placed>,
+    pub misplaced: Option<PlacedRecord>,
+}
+
+/// Tells the record in a producer's first batch from any other.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FirstRecord {
+    source_partition: i32,
+    source_offset: i64,
+    timestamp: i64,
+    content_hash: u64,
 }
 
 /// The unmarked producers of one destination partition.
-pub struct Candidates {
-    partition: i32,
-    /// Where the log ended before the end of any other partition was taken. A copy that was forwarded here later than
-    /// that may have an original which is not read.
+pub struct UnmarkedProducers {
+    pub partition: i32,
+    /// Where this log ended before the ends of the other partitions were looked up. An application may since have
+    /// forwarded a record here whose original lies past the end of another partition, and so is not read.
     earlier_end: i64,
-    by_id: BTreeMap<i64, Candidate>,
+    by_id: BTreeMap<i64, UnmarkedProducer>,
     /// Producers that have shown that they are not kreplay.
-    strangers: BTreeSet<i64>,
+    applications: BTreeSet<i64>,
 }
 
-impl Candidates {
+impl UnmarkedProducers {
     pub fn new(partition: i32, earlier_end: i64) -> Self {
-        Self { partition, earlier_end, by_id: BTreeMap::new(), strangers: BTreeSet::new() }
+        Self { partition, earlier_end, by_id: BTreeMap::new(), applications: BTreeSet::new() }
     }
 
-    /// Takes each batch without a mark, in order, and says whether its producer is a candidate.
+    /// Takes each batch without a mark, in order, and says whether its producer may be kreplay.
     pub fn take(&mut self, batch: &StoredBatch, vanished: u64, state: &TargetState) -> bool {
         if batch.misplaced.is_some() && batch.offsets.start >= self.earlier_end {
             return false;
@@ -58,45 +66,50 @@ impl Candidates {
         let may_be_kreplay = if self.by_id.contains_key(&id) {
             batch.author == Author::Unproven
         } else {
-            !self.strangers.contains(&id) && opens_as_kreplay_does(batch) && !state.has_producer_for(batch)
+            !self.applications.contains(&id) && opens_as_kreplay_does(batch) && !state.has_producer_for(batch)
         };
         if !may_be_kreplay {
             // All producers without idempotence share the id -1, so one of them says nothing about the others.
             if id >= 0 {
-                self.strangers.insert(id);
-                self.by_id.entry(id).and_modify(|candidate| candidate.is_stranger = true);
+                self.applications.insert(id);
+                self.by_id.entry(id).and_modify(|producer| producer.is_application = true);
             }
             return false;
         }
-        let candidate = self.by_id.entry(id).or_insert_with(|| Candidate {
+        let producer = self.by_id.entry(id).or_insert_with(|| UnmarkedProducer {
             partition: self.partition,
-            producer_id: id,
+            id,
             first_offset: batch.offsets.start,
-            opening: batch.parts.first().map(|part| {
+            first_record: batch.parts.first().map(|part| {
                 let LastRecord { origin, content_hash, .. } = part.last;
-                (origin.partition, origin.offset, origin.timestamp, content_hash)
+                FirstRecord {
+                    source_partition: origin.partition,
+                    source_offset: origin.offset,
+                    timestamp: origin.timestamp,
+                    content_hash,
+                }
             }),
-            is_stranger: false,
+            is_application: false,
             written: Written::default(),
             offsets: OffsetSet::default(),
             bytes: 0,
             misplaced: None,
         });
         for part in &batch.parts {
-            candidate.written.add(part);
+            producer.written.add(part);
         }
         if let Some(part) = batch.parts.first() {
-            candidate.written.add_vanished(part.source, vanished);
+            producer.written.add_vanished(part.source, vanished);
         }
-        candidate.offsets.insert(&batch.offsets);
-        candidate.bytes += batch.bytes as u64;
-        if candidate.misplaced.is_none() {
-            candidate.misplaced = batch.misplaced.clone();
+        producer.offsets.insert(&batch.offsets);
+        producer.bytes += batch.bytes as u64;
+        if producer.misplaced.is_none() {
+            producer.misplaced = batch.misplaced.clone();
         }
         true
     }
 
-    pub fn into_values(self) -> impl Iterator<Item = Candidate> {
+    pub fn into_possible_runs(self) -> impl Iterator<Item = UnmarkedProducer> {
         self.by_id.into_values()
     }
 }

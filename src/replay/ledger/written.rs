@@ -1,4 +1,4 @@
-//! The source offsets that have been written.
+//! The source offsets that a job has written.
 
 use std::collections::BTreeMap;
 
@@ -7,27 +7,36 @@ use crate::offset_set::{OffsetSet, length};
 
 #[derive(Default)]
 pub struct Written {
-    by_source: BTreeMap<i32, (OffsetSet, LastRecord)>,
+    by_source: BTreeMap<i32, WrittenOfSource>,
     /// How many records were there more than once.
     pub doubled: u64,
     /// By source partition, how many more records were written than the destination still holds.
     pub vanished: BTreeMap<i32, u64>,
 }
 
+pub struct WrittenOfSource {
+    pub offsets: OffsetSet,
+    /// The record with the highest of them.
+    pub last: LastRecord,
+}
+
 impl Written {
     /// Says whether any record of `part` is new.
     pub fn add(&mut self, part: &StreamPart) -> bool {
-        let (offsets, last) = self.by_source.entry(part.source).or_insert((OffsetSet::default(), part.last));
-        if part.last.origin.offset > last.origin.offset {
-            *last = part.last;
+        let offsets = self.offsets_up_to(part.source, part.last);
+        let added: u64 = part.source_offsets.0.iter().map(|run| offsets.insert_counting(run)).sum();
+        self.doubled += part.source_offsets.0.iter().map(length).sum::<u64>() - added;
+        added > 0
+    }
+
+    /// The offsets of a source partition, of which `record` is about to be added.
+    fn offsets_up_to(&mut self, source: i32, record: LastRecord) -> &mut OffsetSet {
+        let written =
+            self.by_source.entry(source).or_insert(WrittenOfSource { offsets: OffsetSet::default(), last: record });
+        if record.origin.offset > written.last.origin.offset {
+            written.last = record;
         }
-        let mut is_new = false;
-        for run in &part.source_offsets.0 {
-            let added = offsets.insert_counting(run);
-            self.doubled += length(run) - added;
-            is_new |= added > 0;
-        }
-        is_new
+        &mut written.offsets
     }
 
     pub fn add_vanished(&mut self, source: i32, records: u64) {
@@ -39,19 +48,17 @@ impl Written {
     pub fn merge(&mut self, other: &Self) {
         self.doubled += other.doubled;
         other.vanished.iter().for_each(|(&source, &records)| self.add_vanished(source, records));
-        for (&source, (other_offsets, other_last)) in &other.by_source {
-            let (offsets, last) = self.by_source.entry(source).or_insert((OffsetSet::default(), *other_last));
-            if other_last.origin.offset > last.origin.offset {
-                *last = *other_last;
-            }
-            self.doubled += offsets.count_shared(other_offsets);
-            offsets.merge(other_offsets);
+        for (&source, added) in &other.by_source {
+            let offsets = self.offsets_up_to(source, added.last);
+            let doubled = offsets.count_shared(&added.offsets);
+            offsets.merge(&added.offsets);
+            self.doubled += doubled;
         }
     }
 
     pub fn includes(&self, other: &Self) -> bool {
-        other.by_source.iter().all(|(&source, (wanted, _))| {
-            self.offsets_of(source).is_some_and(|offsets| offsets.count_shared(wanted) == wanted.len())
+        other.by_source.iter().all(|(&source, wanted)| {
+            self.of_source(source).is_some_and(|own| own.offsets.count_shared(&wanted.offsets) == wanted.offsets.len())
         })
     }
 
@@ -63,20 +70,16 @@ impl Written {
         self.by_source.keys().copied()
     }
 
-    pub fn offsets_of(&self, source: i32) -> Option<&OffsetSet> {
-        self.by_source.get(&source).map(|(offsets, _)| offsets)
-    }
-
-    pub fn of_source(&self, source: i32) -> Option<&(OffsetSet, LastRecord)> {
+    pub fn of_source(&self, source: i32) -> Option<&WrittenOfSource> {
         self.by_source.get(&source)
     }
 
     pub fn take_offsets_of(&mut self, source: i32) -> OffsetSet {
-        self.by_source.remove(&source).map(|(offsets, _)| offsets).unwrap_or_default()
+        self.by_source.remove(&source).map(|written| written.offsets).unwrap_or_default()
     }
 
     /// The record with the highest offset of each source partition.
     pub fn last_records(&self) -> impl Iterator<Item = &LastRecord> {
-        self.by_source.values().map(|(_, last)| last)
+        self.by_source.values().map(|written| &written.last)
     }
 }

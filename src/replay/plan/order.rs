@@ -1,19 +1,22 @@
-//! Chosen records that the destination lacks behind the end of their stream.
+//! Chosen records that the destination lacks, although their stream has moved past them.
 //!
-//! Either an earlier run did not choose them, and writing them now breaks the order. Or it wrote them and the
-//! destination has removed them, and writing them again would put old values after new ones. Sequence numbers tell
-//! which: they count what was written.
+//! There are two ways to get there:
+//!
+//! - An earlier run did not choose them. Writing them now would break the order.
+//! - It wrote them, and the destination has since removed them. Writing them again would put old values after new ones.
+//!
+//! Sequence numbers tell which it was, since they count every record that was ever written.
 
 use std::ops::Range;
 
-use super::Plan;
-use crate::offset_set::{length, length_of_all};
+use super::{Route, TopicPlan};
+use crate::error::text;
+use crate::mapping::Mapped;
+use crate::offset_set::{length, length_of_all, overlap};
 use crate::read::for_partitions;
-use crate::replay::Stage;
-use crate::replay::event::Tracker;
+use crate::replay::caller::{ProgressTracker, Stage};
 use crate::replay::slice::PartitionRanges;
-use crate::replay::survey::Choice;
-use crate::{Code, Result, Risk};
+use crate::{Code, Remedy, Result, Risk};
 
 /// What is missing of one source partition.
 #[derive(Default)]
@@ -24,87 +27,93 @@ struct Missing {
     unknown: u64,
 }
 
-impl Plan {
+impl TopicPlan {
     pub(super) async fn check_order(&mut self) -> Result<()> {
-        let behind: Vec<_> = self.extents.iter().map(|extent| (extent, self.unread_behind_the_end(extent))).collect();
-        let total = behind.iter().map(|(_, ranges)| length_of_all(ranges)).sum();
-        if total == 0 {
+        let Route { caller, source, destination, provenance, .. } = &self.route;
+        let to_search: u64 = source.partitions.iter().map(|frozen| length_of_all(&self.passed_ranges(frozen))).sum();
+        if to_search == 0 {
             return Ok(());
         }
-        let tracker = self.job.observer.begin(Stage::Survey, total);
-        let searches = behind.into_iter().map(|(extent, ranges)| self.find_missing(extent, ranges, &tracker));
-        let found = for_partitions(searches.collect()).await?;
+        let tracker = caller.tracker(Stage::Survey);
+        tracker.add_work(to_search);
+        let found =
+            for_partitions(source.partitions.iter().map(|frozen| self.find_missing(frozen, &tracker)).collect())
+                .await?;
 
-        let compacts = self.destination.compacts();
-        let passes_removed = compacts || self.job.allowed.has(Risk::Gaps);
-        // Without idempotence there are no sequence numbers to go by.
-        let is_uncounted = compacts && !self.destination.client.config().idempotent;
-        let (mut records, mut first, mut all_were_removed) = (0, None, true);
-        for (resumed, (extent, missing)) in self.resumed.values_mut().zip(self.extents.iter().zip(found)) {
+        let may_have_removed = destination.compacts() || caller.allows(Risk::Gaps);
+        // Without idempotence there are no sequence numbers to go by, and compaction is the likely cause.
+        let cannot_count = destination.compacts() && !destination.client.config().idempotent;
+        let mut out_of_order = 0;
+        let mut first = None;
+        let mut all_have_vanished = true;
+        for ((&partition, resumed), missing) in self.resumed.iter_mut().zip(found) {
             let Some(offset) = missing.first_offset else { continue };
-            let were_removed = (missing.records..=missing.records + missing.unknown).contains(&resumed.vanished);
-            resumed.has_written_the_missing = (were_removed && passes_removed) || is_uncounted;
-            if !resumed.has_written_the_missing {
-                records += missing.records;
-                first = first.or(Some((extent.partition, offset)));
-                all_were_removed &= were_removed;
-            } else if !compacts {
-                let (count, place) = (missing.records, self.scanner.topic().partition_name(extent.partition));
-                let message =
-                    format!("{} has deleted {count} records that the job wrote from {place}", self.job.destination);
-                self.job.observer.warn(Code::Gaps, message);
+            let have_vanished = (missing.records..=missing.records + missing.unknown).contains(&resumed.vanished);
+            resumed.missing_have_vanished = (have_vanished && may_have_removed) || cannot_count;
+            if !resumed.missing_have_vanished {
+                out_of_order += missing.records;
+                first.get_or_insert((partition, offset));
+                all_have_vanished &= have_vanished;
+            } else if !destination.compacts() {
+                let from = source.topic().partition_name(partition);
+                let message = format!(
+                    "{} has deleted {} records that the job wrote from {from}",
+                    destination.name, missing.records
+                );
+                caller.warn(Code::Gaps, message);
             }
         }
         let Some((partition, offset)) = first else { return Ok(()) };
         let message = format!(
-            "records that job {} would write behind later ones that it has written: {records}, the first at partition {partition} offset {offset}",
-            self.provenance.job_id,
+            "records that job {} would write behind later ones that it has written: {out_of_order}, the first at {}partition {partition} offset {offset}",
+            provenance.job_id, source.label
         );
-        let way_out = if all_were_removed {
-            "it wrote them before, and the destination has deleted them: if consumers had them, go on without them with --allow gaps; if not, replay into a new topic"
+        let way_out = if all_have_vanished {
+            text![
+                "it wrote them before, and the destination has deleted them: if consumers had them, go on without them with ",
+                Remedy::Allow.set_to("gaps"),
+                "; if not, replay into a new topic"
+            ]
         } else {
-            "the range or the rules differ from the earlier run's: use the frozen command of that run"
+            "the range or the rules differ from the earlier run's: use the frozen command of that run".into()
         };
-        self.job.observer.pass_on(self.job.allowed.check(Risk::Reorder, message, way_out)?);
-        Ok(())
+        let outcome = caller.refuse_unless_allowed(Risk::Reorder, message, way_out);
+        outcome.map_err(|refusal| refusal.at_offset(&source.slice.topic, partition, offset))
     }
 
-    fn unread_behind_the_end(&self, extent: &PartitionRanges) -> Vec<Range<i64>> {
-        let resumed = &self.resumed[&extent.partition];
-        let end = resumed.highest.values().copied().max().unwrap_or(0);
-        resumed.unread.iter().map(|range| range.start..range.end.min(end)).filter(|range| !range.is_empty()).collect()
+    /// The unread ranges that lie before the end of one of the partition's streams.
+    fn passed_ranges(&self, frozen: &PartitionRanges) -> Vec<Range<i64>> {
+        let resumed = &self.resumed[&frozen.partition];
+        let passed = 0..resumed.stream_ends.values().copied().max().unwrap_or(0);
+        resumed.unread.iter().map(|range| overlap(range, &passed)).filter(|range| !range.is_empty()).collect()
     }
 
-    async fn find_missing(
-        &self,
-        extent: &PartitionRanges,
-        ranges: Vec<Range<i64>>,
-        tracker: &Tracker,
-    ) -> Result<Missing> {
-        let (partition, placement) = (extent.partition, self.placement);
+    async fn find_missing(&self, frozen: &PartitionRanges, tracker: &ProgressTracker) -> Result<Missing> {
         let mut missing = Missing::default();
-        if extent.span().is_some_and(|span| span.start <= extent.marks.low) {
-            missing.unknown = length(&(0..extent.marks.low));
+        if frozen.span().is_some_and(|span| span.start <= frozen.marks.low) {
+            missing.unknown = length(&(0..frozen.marks.low));
         }
-        for range in ranges {
-            let (chooser, resumed) = (self.chooser(partition), self.resumed[&partition].clone());
-            let mut scan = self.scanner.scan(partition, range, move |chunk, codecs| {
-                let (mut records, mut first) = (0u64, None);
+        for range in self.passed_ranges(frozen) {
+            let mapping = self.mapping.clone();
+            let resumed = self.resumed[&frozen.partition].clone();
+            let mut scan = self.source().scanner.scan(frozen.partition, range, move |chunk, codecs| {
+                let mut missing = Missing::default();
                 chunk.scan(codecs, |record| {
                     if !resumed.written.contains(record.offset)
-                        && chooser.choice(record) == Choice::Chosen
-                        && resumed.is_past(placement.place(record.key(), partition), record.offset)
+                        && let Mapped::Write { partition } = mapping.map(record)
+                        && resumed.is_past(partition, record.offset)
                     {
-                        (records, first) = (records + 1, first.or(Some(record.offset)));
+                        missing.records += 1;
+                        missing.first_offset.get_or_insert(record.offset);
                     }
                 })?;
-                Ok(((records, first), 0))
+                Ok((missing, 0))
             });
             while let Some(scanned) = scan.next().await? {
-                missing.records += scanned.output.0;
-                missing.first_offset = missing.first_offset.or(scanned.output.1);
+                missing.records += scanned.output.records;
+                missing.first_offset = missing.first_offset.or(scanned.output.first_offset);
                 missing.unknown += scanned.account.absent + scanned.account.lost;
-                tracker.advance(length(&scanned.offsets), 0);
+                tracker.advance(length(&scanned.offsets));
             }
         }
         Ok(missing)

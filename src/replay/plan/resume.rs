@@ -1,162 +1,260 @@
-//! Taking up where earlier runs of the job left off, and refusing where the source is not what they read.
+//! Taking up where earlier runs of the job left off, and refusing where this run would not continue them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Plan;
-use crate::mapping::provenance::{KeptHeaders, content_hash};
+use super::history::History;
+use super::{Route, TopicPlan};
+use crate::error::text;
+use crate::mapping::{KeptHeaders, Mapping, content_hash};
 use crate::offset_set::{OffsetSet, length, length_of_all};
 use crate::read::for_partitions;
-use crate::replay::ledger::{LastRecord, Ledger};
+use crate::replay::counts::Counts;
+use crate::replay::ledger::{LastRecord, Ledger, Written};
 use crate::replay::slice::{Bounds, End, PartitionRanges, Start, list_partitions};
-use crate::replay::{Counts, Partitioner};
-use crate::{Code, Error, Record, Result, Risk};
+use crate::{Code, Error, Isolation, Record, Remedy, Result, Risk};
+
+/// The highest source offset in each stream of one source partition, by destination partition.
+type StreamEnds = BTreeMap<i32, i64>;
 
 /// What earlier runs did for one source partition.
 #[derive(Clone, Default)]
 pub struct Resumed {
+    /// The source offsets that the destination holds. A rerun leaves them out.
     pub written: Arc<OffsetSet>,
-    /// The highest source offset in each destination partition.
-    pub highest: Arc<BTreeMap<i32, i64>>,
+    pub stream_ends: Arc<StreamEnds>,
     /// The ranges that still have to be read.
     pub unread: Vec<Range<i64>>,
     /// What became of the other offsets.
     pub settled: Counts,
     /// How many records earlier runs wrote that the destination no longer holds.
     pub vanished: u64,
-    /// The chosen records that are missing behind a stream's end are those, and must not be written again.
-    pub has_written_the_missing: bool,
+    /// The chosen records that are missing before a stream's end are those vanished ones, and are not written again.
+    pub missing_have_vanished: bool,
 }
 
 impl Resumed {
     /// Whether the stream into `destination` is already past `offset`.
     #[inline]
     pub fn is_past(&self, destination: i32, offset: i64) -> bool {
-        self.highest.get(&destination).is_some_and(|&highest| offset < highest)
+        self.stream_ends.get(&destination).is_some_and(|&highest| offset < highest)
     }
 }
 
-impl Plan {
-    pub(super) async fn resume_from(&mut self, mut ledger: Ledger) -> Result<()> {
-        let job_has_written = !ledger.written.is_empty();
+/// What a destination holds beside the job's own records.
+pub struct OtherContents {
+    /// How many records, in the partitions that this run may write.
+    pub records: u64,
+    /// What other jobs have written from the same source, by job id.
+    pub jobs: BTreeMap<Vec<u8>, Written>,
+}
+
+impl Route {
+    /// `job_has_written` is about all the job's topics, and all its shards.
+    pub(super) async fn resume(
+        mut self,
+        history: History,
+        job_has_written: bool,
+    ) -> Result<(TopicPlan, OtherContents)> {
+        let History { mut ledger, can_read_destination } = history;
         if job_has_written {
             self.check_bounds_are_fixed()?;
         }
         if ledger.written.doubled > 0 {
-            let message = format!(
-                "records of this job that {} already holds twice: {}; `kreplay verify` lists them",
-                self.job.destination, ledger.written.doubled
+            let facts = format!(
+                "records of this job that {} already holds twice: {}",
+                self.destination.name, ledger.written.doubled
             );
-            self.job.observer.warn(Code::Doubled, message);
+            self.caller.warn(Code::Doubled, text![facts, "; ", Remedy::Verify, " lists them"]);
         }
-        let checks = ledger.written.last_records().map(|last| self.check_same_source(last));
-        for_partitions(checks.collect()).await?;
-        self.adopt_placement(&ledger)?;
+        for_partitions(ledger.written.last_records().map(|last| self.check_same_source(last)).collect()).await?;
+        self.check_same_placement(&ledger)?;
+        let others =
+            OtherContents { records: self.other_records(&ledger), jobs: std::mem::take(&mut ledger.other_jobs) };
 
-        let mut highest = BTreeMap::<i32, BTreeMap<i32, i64>>::new();
+        let mut stream_ends = BTreeMap::<i32, StreamEnds>::new();
         for (&destination, state) in &ledger.targets {
             for (&source, end) in &state.streams {
-                highest.entry(source).or_default().insert(destination, end.highest);
+                stream_ends.entry(source).or_default().insert(destination, end.highest);
             }
         }
-        let unbegun = self.extents.iter().filter(|extent| !highest.contains_key(&extent.partition));
-        self.job.observer.pass_on_all(self.job.slice.check_window_retained(unbegun, &self.job.allowed)?);
+        let untouched = self.source.partitions.iter().filter(|frozen| !stream_ends.contains_key(&frozen.partition));
+        self.source.slice.check_window_retained(untouched, &self.caller)?;
         if job_has_written {
-            self.take_back_starts(&highest);
+            self.restore_starts(&stream_ends);
         }
-        for extent in &self.extents {
-            let written = ledger.written.take_offsets_of(extent.partition);
-            let highest = highest.remove(&extent.partition).unwrap_or_default();
-            let may_pass_gaps = job_has_written && self.job.allowed.has(Risk::Gaps);
-            let reached = highest.values().copied().max().or(may_pass_gaps.then_some(-1));
-            let mut settled = self.account_for_deleted(extent, &written, reached)?;
-            let mut unread = extent.retained();
-            for range in &mut unread {
-                let gap = written.first_gap(range);
-                settled.already_written += length(&(range.start..gap));
-                range.start = gap;
+        let mut resumed = BTreeMap::new();
+        for frozen in &self.source.partitions {
+            let ends = stream_ends.remove(&frozen.partition).unwrap_or_default();
+            resumed
+                .insert(frozen.partition, self.resume_partition(frozen, &mut ledger.written, ends, job_has_written)?);
+        }
+        let mapping = Arc::new(Mapping {
+            chooser: self.source.chooser.clone(),
+            placement: ledger.placement,
+            provenance: self.provenance.clone(),
+            timestamps: self.timestamps(),
+        });
+        let targets = ledger.targets;
+        Ok((
+            TopicPlan { route: self, mapping, resumed, targets, can_read_destination, destination_group: None },
+            others,
+        ))
+    }
+
+    fn resume_partition(
+        &self,
+        frozen: &PartitionRanges,
+        all_written: &mut Written,
+        stream_ends: StreamEnds,
+        job_has_written: bool,
+    ) -> Result<Resumed> {
+        let written = all_written.take_offsets_of(frozen.partition);
+        let mut settled = match stream_ends.values().max() {
+            Some(&highest) => self.account_for_deleted(frozen, &written, highest + 1)?,
+            // A job that is under way may go on without what retention has taken. A new one has to name what is there.
+            None if job_has_written && self.caller.allows(Risk::Gaps) => {
+                self.account_for_deleted(frozen, &written, 0)?
             }
-            unread.retain(|range| !range.is_empty());
-            let vanished = ledger.written.vanished.get(&extent.partition).copied().unwrap_or(0);
-            let (written, highest) = (Arc::new(written), Arc::new(highest));
-            let resumed = Resumed { written, highest, unread, settled, vanished, has_written_the_missing: false };
-            self.resumed.insert(extent.partition, resumed);
+            None => {
+                frozen.check_retained(&self.source.slice.topic)?;
+                Counts::default()
+            }
+        };
+        // The front of a range that is written without a gap need not be read again.
+        let mut unread = frozen.retained();
+        for range in &mut unread {
+            let gap = written.first_gap(range);
+            settled.already_written += length(&(range.start..gap));
+            range.start = gap;
         }
-        self.targets = ledger.targets;
-        Ok(())
+        unread.retain(|range| !range.is_empty());
+        Ok(Resumed {
+            written: Arc::new(written),
+            stream_ends: Arc::new(stream_ends),
+            unread,
+            settled,
+            vanished: all_written.vanished.get(&frozen.partition).copied().unwrap_or(0),
+            missing_have_vanished: false,
+        })
+    }
+
+    fn other_records(&self, ledger: &Ledger) -> u64 {
+        let has_offsets = |frozen: &PartitionRanges| !frozen.is_empty();
+        let may_be_written = |partition: i32| match ledger.placement.is_by_key() {
+            true => self.source.partitions.iter().any(has_offsets),
+            false => self.source.partition(partition).is_some_and(has_offsets),
+        };
+        ledger
+            .other_records
+            .iter()
+            .filter(|(partition, _)| may_be_written(**partition))
+            .map(|(_, records)| records)
+            .sum()
     }
 
     /// For a job that turns out to have written before.
     pub(in crate::replay) fn check_bounds_are_fixed(&self) -> Result<()> {
         let job = format!("job {}, which has already written,", self.provenance.job_id);
         let way_out = "use the frozen command that its first run printed; if that is lost, replay into a new topic, with a fresh list";
-        self.job.slice.check_fixed(&job).map_err(|error| error.with_hint(way_out))
+        self.source.slice.check_fixed(&job).map_err(|error| error.with_hint(way_out))
     }
 
-    /// A start at `earliest` or at a time moves with retention, and would hide what was deleted before the job got there.
-    fn take_back_starts(&mut self, highest: &BTreeMap<i32, BTreeMap<i32, i64>>) {
-        let Bounds::Between { start: Start::Earliest | Start::Time(_), end, .. } = &self.job.slice.bounds else {
+    /// A job keeps the placement that it began with. With any other, a key would end up in two partitions.
+    fn check_same_placement(&self, ledger: &Ledger) -> Result<()> {
+        let job = &self.provenance.job_id;
+        let name = &self.destination.name;
+        let present = self.present_placement();
+        if let Some(record) = ledger.misplaced.first() {
+            let due = present.partition_for(record.key.as_deref(), record.source_partition);
+            let message = format!(
+                "job {job} has put a record in {name} partition {} that this run would put in partition {due}",
+                record.found_in
+            );
+            let way_out = match ledger.placement.other_partitioner_for(&ledger.misplaced) {
+                Some(other) => text!["its earlier runs had ", Remedy::Partitioner.set_to(other), "; give the same"],
+                None => text!["use the frozen command of its earlier run, which has the same ", Remedy::Partitioner],
+            };
+            return Err(Error::refused(Code::OtherMapping, message)
+                .in_partition(name, record.found_in)
+                .with_hint(way_out));
+        }
+        if ledger.placement != present {
+            let message = format!(
+                "{name} has grown to {} partitions since job {job} began; the job keeps to the first {}, so that no key is split",
+                present.partition_count, ledger.placement.partition_count
+            );
+            self.caller.warn(Code::PartitionCounts, message);
+        }
+        Ok(())
+    }
+
+    /// A start at `earliest` or at a time moves on with retention, and would hide records that were deleted before the
+    /// job got to them. This moves it back to where the job stopped.
+    fn restore_starts(&mut self, stream_ends: &BTreeMap<i32, StreamEnds>) {
+        let Bounds::Between { start: Start::Earliest | Start::Time(_), end, .. } = &self.source.slice.bounds else {
             return;
         };
         let mut unknown = Vec::new();
-        for extent in self.extents.iter_mut().filter(|extent| extent.marks.low > 0) {
-            let low = extent.marks.low;
-            let Some(streams) = highest.get(&extent.partition) else {
-                let starts_at_low = extent.span().is_some_and(|span| span.start == low);
-                unknown.extend((starts_at_low && !extent.is_cut_short).then_some(extent.partition));
+        for frozen in self.source.partitions.iter_mut().filter(|frozen| frozen.marks.low > 0) {
+            let low = frozen.marks.low;
+            let Some(ends) = stream_ends.get(&frozen.partition) else {
+                let starts_at_low = frozen.span().is_some_and(|span| span.start == low);
+                unknown.extend((starts_at_low && !frozen.may_lack_front).then_some(frozen.partition));
                 continue;
             };
-            let Some(next) = streams.values().min().map(|last| last + 1).filter(|&next| next < low) else { continue };
-            match extent.ranges.first_mut() {
+            let Some(next) = ends.values().min().map(|last| last + 1).filter(|&next| next < low) else { continue };
+            match frozen.ranges.first_mut() {
                 Some(range) => range.start = next,
-                None if *end == End::Latest => extent.ranges.push(next..low),
+                None if *end == End::Latest => frozen.ranges.push(next..low),
                 None => {}
             }
         }
         if !unknown.is_empty() {
             let message = format!(
-                "earlier runs wrote nothing of {}, so only their frozen command can tell whether retention has taken part of the slice there",
+                "earlier runs wrote nothing of {}{}, so only their frozen command can tell whether retention has taken part of the slice there",
+                self.source.label,
                 list_partitions(&unknown)
             );
-            self.job.observer.warn(Code::BeforeStart, message);
+            self.caller.warn(Code::BeforeStart, message);
         }
     }
 
-    /// Offsets below the low watermark are a refusal, unless the job has passed them.
-    fn account_for_deleted(
-        &self,
-        extent: &PartitionRanges,
-        written: &OffsetSet,
-        highest: Option<i64>,
-    ) -> Result<Counts> {
-        let Some(highest) = highest else {
-            return extent.check_retained(&self.job.slice.topic).map(|()| Counts::default());
-        };
-        let low = extent.marks.low;
-        let (passed, unreached) = (extent.within(0..low.min(highest + 1)), extent.within(highest + 1..low));
-        let already_written = passed.iter().map(|range| written.count_in(range)).sum();
-        // Streams into several partitions advance apart, so the front of one says nothing of the others.
-        let holes = passed.iter().map(|range| written.first_gap(range)..range.end).filter(|rest| !rest.is_empty());
-        let holes = holes.filter(|_| self.job.partitioner != Partitioner::Same);
-        let missed: Vec<_> = holes.chain(unreached.iter().cloned()).collect();
-        if let Some(first) = missed.first().filter(|_| !self.job.allowed.has(Risk::Gaps)) {
-            let error = extent.before_start(&self.job.slice.topic, first.start);
-            return Err(
-                error.with_hint("those records cannot be replayed; finish the job without them with --allow gaps")
-            );
+    /// Accounts for the offsets below the low watermark. Earlier runs have passed those before `reached`, and any others
+    /// are a refusal.
+    fn account_for_deleted(&self, frozen: &PartitionRanges, written: &OffsetSet, reached: i64) -> Result<Counts> {
+        let topic = self.source.topic();
+        let is_by_key = self.present_placement().is_by_key();
+        let passed = frozen.within(0..frozen.marks.low.min(reached));
+        let unreached = frozen.within(reached..frozen.marks.low);
+        let mut missed = Vec::new();
+        if is_by_key {
+            // Streams into several partitions advance apart, so the furthest one says nothing of the others.
+            missed
+                .extend(passed.iter().map(|range| written.first_gap(range)..range.end).filter(|rest| !rest.is_empty()));
+        }
+        missed.extend(unreached.iter().cloned());
+        if let Some(first) = missed.first().filter(|_| !self.caller.allows(Risk::Gaps)) {
+            let hint = text![
+                "those records cannot be replayed; finish the job without them with ",
+                Remedy::Allow.set_to("gaps")
+            ];
+            return Err(frozen.before_start(topic.name(), first.start).with_hint(hint));
         }
         for lost in &missed {
-            self.job.observer.warn(Code::Gaps, self.source().gap_error(extent.partition, lost).to_string());
+            self.caller.warn(Code::Gaps, topic.gap_error(frozen.partition, lost).to_string());
         }
+
+        let already_written = passed.iter().map(|range| written.count_in(range)).sum();
         let unwritten = length_of_all(&passed) - already_written;
-        let absent = if self.job.partitioner == Partitioner::Same { unwritten } else { 0 };
+        let absent = if is_by_key { 0 } else { unwritten };
         if absent > 0 {
-            let place = self.source().partition_name(extent.partition);
             let message = format!(
-                "{absent} offsets of {place} that the job did not write are no longer retained; it is taken to have left them out"
+                "{absent} offsets of {} that the job did not write are no longer retained; it is taken to have left them out",
+                topic.partition_name(frozen.partition)
             );
-            self.job.observer.warn(Code::BeforeStart, message);
+            self.caller.warn(Code::BeforeStart, message);
         }
         Ok(Counts {
             already_written,
@@ -171,29 +269,37 @@ impl Plan {
         if self.source_has(last).await? {
             return Ok(());
         }
-        let (job, place) = (&self.provenance.job_id, self.source().partition_name(last.origin.partition));
+        let topic = self.source.topic();
         let message = format!(
-            "job {job} wrote offset {} of {place} into {}, and the source now has another record there or none: it is another topic of that name, or an application has forwarded a changed copy",
-            last.origin.offset, self.job.destination,
+            "job {} wrote offset {} of {} into {}, and the source now has another record there or none: it is another topic of that name, or an application has forwarded a changed copy",
+            self.provenance.job_id,
+            last.origin.offset,
+            topic.partition_name(last.origin.partition),
+            self.destination.name,
         );
-        Err(Error::refused(Code::OtherSource, message).with_hint("use a new job id for this source"))
+        Err(Error::refused(Code::OtherSource, message)
+            .at_offset(topic.name(), last.origin.partition, last.origin.offset)
+            .with_hint("use a new job id for this source"))
     }
 
     /// Whether the source has the record that was copied, as far as that can still be told.
     pub(super) async fn source_has(&self, copy: &LastRecord) -> Result<bool> {
-        let (partition, offset) = (copy.origin.partition, copy.origin.offset);
-        let Ok(index) = self.extents.binary_search_by_key(&partition, |extent| extent.partition) else {
+        let topic = self.source.topic();
+        let partition = copy.origin.partition;
+        let offset = copy.origin.offset;
+        let Some(frozen) = self.source.partition(partition).filter(|frozen| offset >= frozen.marks.low) else {
             return Ok(true);
         };
-        let marks = self.extents[index].marks;
-        // Another copy of the job may have seen a later end than this one did.
-        if offset >= marks.high && offset >= self.source().watermarks_of(&[partition]).await?[&partition].high {
+        // Another run of the job may have seen a later end than this one did.
+        if offset >= frozen.marks.high && offset >= topic.watermarks_of(&[partition]).await?[&partition].high {
             return Ok(false);
         }
         let differs = |record: &Record<'_>| {
             content_hash(record, KeptHeaders::Ignored) != copy.content_hash
                 || (!copy.lost_its_time && record.timestamp != copy.origin.timestamp)
         };
-        Ok(offset < marks.low || self.uncommitted.first_record(partition, offset..offset + 1, differs).await?.is_none())
+        // The earlier run may have copied aborted records too.
+        let uncommitted = self.source.scanner.for_topic(topic, Isolation::ReadUncommitted);
+        Ok(uncommitted.first_record(partition, offset..offset + 1, differs).await?.is_none())
     }
 }

@@ -1,20 +1,32 @@
-//! The part of a topic that a command is about, as asked for and as frozen into offsets.
+//! The part of a topic that a command is about: as it is asked for, and frozen into offsets.
 
 mod freeze;
+mod ranges;
 mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
-pub use window::Window;
+pub use freeze::{FrozenSlice, freeze_all, open_topics};
+pub use ranges::PartitionRanges;
+use serde::{Deserialize, Serialize};
+pub use window::empty_window;
 
-use crate::offset_set::{OffsetSet, length_of_all};
+use super::rules::Rules;
+use crate::choose::IdSource;
+use crate::client::check_topic_name;
+use crate::error::text;
+use crate::mapping::Window;
 use crate::time::PROBABLY_SECONDS;
-use crate::{Code, Error, Isolation, Result, Watermarks};
+use crate::{Code, Error, Isolation, Remedy, Result, time};
+
+/// The most source topics in one job. A survey notes for each listed id in which of them it has matched, in 14 bits.
+pub const MAX_TOPICS: usize = 10_000;
 
 /// Where a [`Slice`] begins, in each of its partitions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Start {
     /// At the oldest retained record.
@@ -28,7 +40,8 @@ pub enum Start {
 }
 
 /// Where a [`Slice`] ends, in each of its partitions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum End {
     /// At the end of the log, as it is when the run is planned.
@@ -41,106 +54,123 @@ pub enum End {
     Group(String),
 }
 
-#[derive(Clone, Debug)]
+/// The offsets that a [`Slice`] covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Bounds {
+    /// Those between two bounds, which the cluster turns into offsets.
     Between {
+        /// Where each partition begins.
         start: Start,
+        /// Where each partition ends.
         end: End,
-        partitions: Option<Vec<i32>>,
+        /// `None` for all of the topic's.
+        partitions: Option<BTreeSet<i32>>,
     },
-    /// By partition; sorted, and apart from each other.
-    Ranges(BTreeMap<i32, Vec<Range<i64>>>),
+    /// Exactly these.
+    Ranges {
+        /// By partition. Those of a partition are sorted, and do not overlap.
+        ranges: BTreeMap<i32, Vec<Range<i64>>>,
+        /// Records of the ranges that lie outside it are left out.
+        window: Window,
+    },
 }
 
-/// Partitions whose number modulo `count` is `index`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The partitions whose number modulo `count` is `index`. With it, `count` processes share one job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
+    /// From 0 to `count - 1`.
     pub index: i32,
+    /// How many shards there are.
     pub count: i32,
 }
 
+impl Shard {
+    pub(super) fn has(self, partition: i32) -> bool {
+        partition % self.count == self.index
+    }
+}
+
 /// How far behind a time window to look for records that belong in it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Lateness {
     /// To the end of the log, unless the broker sets the topic's timestamps, so that no record can be late.
     #[default]
     WhilePossible,
     /// To the end of the log.
     Any,
+    /// Until the records are this much newer than the window's end.
     AtMost(Duration),
 }
 
-/// A bounded part of a topic.
-#[derive(Clone, Debug)]
+/// A bounded part of a topic. The methods say what the fields of the same names mean.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[must_use]
+#[non_exhaustive]
+#[allow(missing_docs)]
 pub struct Slice {
-    #[doc(hidden)]
     pub topic: String,
-    #[doc(hidden)]
     pub bounds: Bounds,
-    #[doc(hidden)]
-    pub window: Window,
-    #[doc(hidden)]
     pub lateness: Lateness,
-    pub(crate) isolation: Isolation,
-    #[doc(hidden)]
+    pub isolation: Isolation,
     pub shard: Option<Shard>,
-    /// A time was given from the clock.
-    #[doc(hidden)]
+    pub end_group: Option<String>,
+    /// Set this if a time in it was counted back from the clock. A rerun would then name other records, and is refused.
     pub has_relative_time: bool,
-    /// The slice also ends at this group's commits.
-    pub(crate) end_group: Option<String>,
-    /// It comes from a frozen command, so its ranges already end where `end_group` stood.
-    #[doc(hidden)]
-    pub is_frozen: bool,
 }
 
 impl Slice {
     /// From `start` to `end`, in every partition of `topic`.
     pub fn new(topic: impl Into<String>, start: Start, end: End) -> Self {
-        let window = Window {
-            from: if let Start::Time(time) = start { Some(time) } else { None },
-            until: if let End::Time(time) = end { Some(time) } else { None },
-        };
-        Self::of(topic.into(), Bounds::Between { start, end, partitions: None }, window)
+        Self::with_bounds(topic.into(), Bounds::Between { start, end, partitions: None })
     }
 
-    /// Exactly these offsets of these partitions. Ranges that overlap count once.
-    #[doc(hidden)]
-    pub fn of_ranges(topic: String, mut ranges: Vec<(i32, Range<i64>)>, window: Window) -> Self {
-        ranges.sort_by_key(|(partition, offsets)| (*partition, offsets.start));
-        let mut joined = BTreeMap::<i32, Vec<Range<i64>>>::new();
-        for (partition, offsets) in ranges {
-            let earlier = joined.entry(partition).or_default();
+    /// Those records in these offsets of these partitions that lie in `window`. Ranges that overlap count once.
+    pub fn ranges(
+        topic: impl Into<String>,
+        ranges: impl IntoIterator<Item = (i32, Range<i64>)>,
+        window: Window,
+    ) -> Self {
+        let mut sorted = Vec::from_iter(ranges);
+        sorted.sort_by_key(|(partition, offsets)| (*partition, offsets.start));
+        let mut ranges = BTreeMap::<i32, Vec<Range<i64>>>::new();
+        for (partition, offsets) in sorted {
+            let earlier = ranges.entry(partition).or_default();
             match earlier.last_mut() {
                 Some(last) if offsets.start <= last.end => last.end = last.end.max(offsets.end),
                 _ => earlier.push(offsets),
             }
         }
-        Self::of(topic, Bounds::Ranges(joined), window)
+        Self::with_bounds(topic.into(), Bounds::Ranges { ranges, window })
     }
 
-    fn of(topic: String, bounds: Bounds, window: Window) -> Self {
-        let lateness = Lateness::default();
+    fn with_bounds(topic: String, bounds: Bounds) -> Self {
         Self {
             topic,
             bounds,
-            window,
-            lateness,
+            lateness: Lateness::default(),
             isolation: Isolation::default(),
             shard: None,
-            has_relative_time: false,
             end_group: None,
-            is_frozen: false,
+            has_relative_time: false,
         }
     }
 
     /// Only these partitions. A bound that is an offset needs exactly one.
     pub fn partitions(mut self, chosen: impl IntoIterator<Item = i32>) -> Self {
-        if let Bounds::Between { partitions, .. } = &mut self.bounds {
-            let chosen: std::collections::BTreeSet<_> = chosen.into_iter().collect();
-            *partitions = Some(chosen.into_iter().collect());
+        let chosen = BTreeSet::from_iter(chosen);
+        match &mut self.bounds {
+            Bounds::Between { partitions, .. } => *partitions = Some(chosen),
+            Bounds::Ranges { ranges, .. } => ranges.retain(|partition, _| chosen.contains(partition)),
         }
+        self
+    }
+
+    /// Only the partitions of this shard.
+    pub fn shard(mut self, shard: Shard) -> Self {
+        self.shard = Some(shard);
         self
     }
 
@@ -149,15 +179,6 @@ impl Slice {
     pub fn end_group(mut self, group: impl Into<String>) -> Self {
         self.end_group = Some(group.into());
         self
-    }
-
-    /// The group whose commits end the slice.
-    #[doc(hidden)]
-    pub fn consumer(&self) -> Option<&str> {
-        match &self.bounds {
-            Bounds::Between { end: End::Group(group), .. } => Some(group),
-            _ => self.end_group.as_deref(),
-        }
     }
 
     /// Whether records of aborted and open transactions are taken. By default they are not.
@@ -174,143 +195,124 @@ impl Slice {
         self
     }
 
-    #[doc(hidden)]
-    pub fn validate(&self) -> Result<()> {
-        crate::client::check_topic_name(&self.topic)?;
-        let wrong = |message: String| Err(Error::invalid(Code::Usage, message));
-        let times = [self.window.from, self.window.until];
-        if let Some(time) = times.into_iter().flatten().find(|time| PROBABLY_SECONDS.contains(time)) {
-            return wrong(format!("the time {time} is surely in seconds, and Kafka's are in milliseconds: {time}000"));
-        }
-        if let Window { from: Some(from), until: Some(until) } = self.window
-            && until <= from
-        {
-            let (from, until) = (crate::time::show(from), crate::time::show(until));
-            return wrong(format!("the end time {until} is not after the start time {from}; the end is exclusive"));
-        }
-        let Bounds::Between { start, end, partitions } = &self.bounds else { return Ok(()) };
-        let has_offset = matches!((start, end), (Start::Offset(_), _) | (_, End::Offset(_)));
-        match (start, end) {
-            (Start::Offset(..0) | Start::Time(..0), _) | (_, End::Offset(..0) | End::Time(..0)) => {
-                wrong("offsets and times cannot be negative".into())
-            }
-            (Start::Offset(first), End::Offset(last)) if last < first => {
-                wrong(format!("the end offset {last} is before the start offset {first}"))
-            }
-            _ if has_offset && partitions.as_ref().is_none_or(|partitions| partitions.len() != 1) => {
-                Err(Error::invalid(Code::Usage, "an offset belongs to one partition")
-                    .with_hint("name exactly one with --partition, or give several as --range 0:10-25,1:40-60"))
-            }
-            _ => Ok(()),
+    /// The timestamps that its records may have.
+    pub fn window(&self) -> Window {
+        match &self.bounds {
+            Bounds::Between { start, end, .. } => Window {
+                from: if let Start::Time(time) = start { Some(*time) } else { None },
+                until: if let End::Time(time) = end { Some(*time) } else { None },
+            },
+            Bounds::Ranges { window, .. } => *window,
         }
     }
 
-    /// The refusal for bounds that would name other offsets a moment later, where `needer` cannot have that.
-    pub(crate) fn check_fixed(&self, needer: &str) -> Result<()> {
+    pub(super) fn has_exact_ranges(&self) -> bool {
+        matches!(self.bounds, Bounds::Ranges { .. })
+    }
+
+    /// The group whose commits end the slice, in whichever way it was named.
+    pub(super) fn ending_group(&self) -> Option<&str> {
+        match &self.bounds {
+            Bounds::Between { end: End::Group(group), .. } => Some(group),
+            _ => self.end_group.as_deref(),
+        }
+    }
+
+    /// Finds what is wrong with it without asking a cluster. Every run does this first.
+    pub fn validate(&self) -> Result<()> {
+        check_topic_name(&self.topic)?;
+        let wrong = |message: &str| Err(Error::invalid(Code::Usage, message));
+        let Window { from, until } = self.window();
+        if let Some(time) = [from, until].into_iter().flatten().find(|time| PROBABLY_SECONDS.contains(time)) {
+            return wrong(&format!("the time {time} is surely in seconds, and Kafka's are in milliseconds: {time}000"));
+        }
+        if let Some((from, until)) = from.zip(until).filter(|(from, until)| until <= from) {
+            let times = format!("the end time {} is not after the start time {}", time::show(until), time::show(from));
+            return wrong(&format!("{times}; the end is exclusive"));
+        }
+        if self.shard.is_some_and(|shard| !(0..shard.count).contains(&shard.index)) {
+            return wrong("a shard's index runs from 0 to one less than the number of shards");
+        }
+        match &self.bounds {
+            Bounds::Ranges { ranges, .. } => {
+                let ends =
+                    |ranges: &Vec<Range<i64>>| ranges.iter().flat_map(|range| [range.start, range.end]).collect();
+                let is_sound = |ends: Vec<i64>| ends.is_sorted() && ends.iter().all(|&offset| offset >= 0);
+                if !ranges.values().map(ends).all(is_sound) {
+                    return wrong("the ranges of a partition must rise from 0 or more, and must not overlap");
+                }
+                Ok(())
+            }
+            Bounds::Between { start, end, partitions } => match (start, end) {
+                (Start::Offset(..0) | Start::Time(..0), _) | (_, End::Offset(..0) | End::Time(..0)) => {
+                    wrong("offsets and times cannot be negative")
+                }
+                (Start::Offset(first), End::Offset(last)) if last < first => {
+                    wrong(&format!("the end offset {last} is before the start offset {first}"))
+                }
+                (Start::Offset(_), _) | (_, End::Offset(_)) if partitions.as_ref().is_none_or(|all| all.len() != 1) => {
+                    let several = Remedy::Ranges.set_to("0:10-25,1:40-60");
+                    Err(Error::invalid(Code::Usage, "an offset belongs to one partition").with_hint(text![
+                        "name exactly one with ",
+                        Remedy::Partitions,
+                        ", or give several as ",
+                        several
+                    ]))
+                }
+                _ => Ok(()),
+            },
+        }
+    }
+
+    /// Refuses bounds that would name other offsets a moment later. `subject` is what cannot work with those.
+    pub(super) fn check_fixed(&self, subject: &str) -> Result<()> {
         let moving = match &self.bounds {
             _ if self.has_relative_time => "a time that is given from now",
             Bounds::Between { start: Start::Group(_), .. } => "a group's offsets",
-            Bounds::Between { .. } if self.consumer().is_some() => "a group's offsets",
+            Bounds::Between { .. } if self.ending_group().is_some() => "a group's offsets",
             _ => return Ok(()),
         };
-        Err(Error::refused(Code::MovingRange, format!("{needer} needs fixed bounds, and {moving} can move"))
-            .with_hint("use the frozen command that a run or a dry run prints, with its --range and absolute times"))
+        let hint = text![
+            "use the frozen command that a run or a dry run prints, with its ",
+            Remedy::Ranges,
+            " and absolute times"
+        ];
+        Err(Error::refused(Code::MovingRange, format!("{subject} needs fixed bounds, and {moving} can move"))
+            .with_hint(hint))
     }
 }
 
-/// The frozen part of one partition.
-#[derive(Clone, Debug)]
-pub struct PartitionRanges {
-    pub partition: i32,
-    /// Sorted, apart from each other, and none empty.
-    pub ranges: Vec<Range<i64>>,
-    pub marks: Watermarks,
-    /// Offsets after a time window's end that were not searched for late records.
-    pub unread_behind: u64,
-    /// The first offset past a time window's end. Only late records of the window can lie from here on.
-    pub search_from: i64,
-    /// Deleted records may have been in the time window, or were yet to be read by the group that ends the slice.
-    pub is_cut_short: bool,
-    /// The offsets that were left out because the group that ends the slice has yet to read them.
-    pub left_to_group: Range<i64>,
-}
-
-impl PartitionRanges {
-    pub fn new(partition: i32, ranges: Vec<Range<i64>>, marks: Watermarks) -> Self {
-        Self {
-            partition,
-            ranges,
-            marks,
-            unread_behind: 0,
-            search_from: i64::MAX,
-            is_cut_short: false,
-            left_to_group: 0..0,
+/// Validates the slices of one job or scan, and that `rules` make sense for them.
+pub fn validate_all(slices: &[Slice], rules: &Rules) -> Result<()> {
+    if !(1..=MAX_TOPICS).contains(&slices.len()) {
+        return Err(Error::invalid(Code::Usage, format!("give 1 to {MAX_TOPICS} source topics")));
+    }
+    let mut topics = BTreeSet::new();
+    for slice in slices {
+        slice.validate()?;
+        if !topics.insert(&slice.topic) {
+            return Err(Error::invalid(Code::Usage, format!("the source topic {} is given twice", slice.topic)));
         }
     }
-
-    /// How many offsets are read only to find late records.
-    pub fn searched_len(&self) -> u64 {
-        length_of_all(&self.within(self.search_from..i64::MAX))
+    let is_by_offset = matches!(rules.id, Some(IdSource::Offset | IdSource::OwnOffset | IdSource::OriginalOffset));
+    if is_by_offset && slices.len() > 1 {
+        let message = "with several source topics, a partition and an offset do not identify a record";
+        return Err(Error::invalid(Code::Usage, message).with_hint(text![
+            "take one topic at a time, or give ",
+            Remedy::Id,
+            " a header or a field"
+        ]));
     }
-
-    pub fn len(&self) -> u64 {
-        length_of_all(&self.ranges)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.ranges.is_empty()
-    }
-
-    pub fn contains(&self, offset: i64) -> bool {
-        let candidate = self.ranges.partition_point(|range| range.end <= offset);
-        self.ranges.get(candidate).is_some_and(|range| range.start <= offset)
-    }
-
-    /// From the first offset to after the last.
-    pub fn span(&self) -> Option<Range<i64>> {
-        Some(self.ranges.first()?.start..self.ranges.last()?.end)
-    }
-
-    /// The ranges, cut to `bounds`.
-    pub fn within(&self, bounds: Range<i64>) -> Vec<Range<i64>> {
-        let cut = self.ranges.iter().map(|range| range.start.max(bounds.start)..range.end.min(bounds.end));
-        cut.filter(|range| !range.is_empty()).collect()
-    }
-
-    /// The ranges without what retention had removed before the run.
-    pub fn retained(&self) -> Vec<Range<i64>> {
-        self.within(self.marks.low..i64::MAX)
-    }
-
-    /// How many of `offsets` lie in the retained ranges.
-    pub(super) fn count_retained(&self, offsets: &OffsetSet) -> u64 {
-        self.retained().iter().map(|range| offsets.count_in(range)).sum()
-    }
-
-    /// The refusal for an extent that starts below the low watermark, if it does.
-    pub fn check_retained(&self, topic: &str) -> Result<()> {
-        match self.span() {
-            Some(span) if span.start < self.marks.low => Err(self.before_start(topic, span.start)),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn before_start(&self, topic: &str, offset: i64) -> Error {
-        let (partition, low) = (self.partition, self.marks.low);
-        let message = format!("offset {offset} of {topic} partition {partition} is gone: the oldest retained is {low}");
-        Error::refused(Code::BeforeStart, message)
-            .with_hint(format!("start at {low} or later; older records cannot be replayed"))
-    }
-}
-
-pub fn total_len(extents: &[PartitionRanges]) -> u64 {
-    extents.iter().map(PartitionRanges::len).sum()
+    Ok(())
 }
 
 /// Partition numbers for a message, with a count in place of a long tail.
 pub fn list_partitions(partitions: &[i32]) -> String {
-    const SHOWN: usize = 10;
-    let shown: Vec<_> = partitions.iter().take(SHOWN).map(i32::to_string).collect();
-    let more = if partitions.len() > SHOWN { format!(" and {} more", partitions.len() - SHOWN) } else { String::new() };
-    format!("partition{} {}{more}", if partitions.len() == 1 { "" } else { "s" }, shown.join(", "))
+    const MAX_SHOWN: usize = 10;
+    let noun = if partitions.len() == 1 { "partition" } else { "partitions" };
+    let shown: Vec<_> = partitions.iter().take(MAX_SHOWN).map(i32::to_string).collect();
+    match partitions.len() - shown.len() {
+        0 => format!("{noun} {}", shown.join(", ")),
+        more => format!("{noun} {} and {more} more", shown.join(", ")),
+    }
 }

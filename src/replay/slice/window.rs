@@ -1,114 +1,190 @@
-//! Time windows, and the offsets that hold one.
+//! Finding the offsets that hold a time window.
 //!
-//! Timestamps are not ordered in a log. A broker's offset for a time is the first record at or after it, which is a
-//! sound start but only a first guess at an end.
+//! Timestamps are not ordered in a log. A broker's offset for a time is that of the first record at or after it. That
+//! is a sound start, but only a first guess at an end, since records of the window may have been written late.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Lateness, PartitionRanges, Slice, list_partitions};
-use crate::client::{Position, Scanner};
+use super::freeze::{AllWatermarks, Freezer, for_each_partition};
+use super::{FrozenSlice, Lateness, PartitionRanges, Slice, list_partitions};
+use crate::client::Position;
+use crate::error::text;
 use crate::offset_set::length;
 use crate::read::for_partitions;
-use crate::replay::Observer;
-use crate::{Code, Error, Isolation, Record, Result, Risk, Topic, Warning, Watermarks, error::Allowed, time};
+use crate::replay::caller::Caller;
+use crate::{Code, Error, Isolation, Remedy, Result, Risk, Text, time};
 
-/// So many records in a row past the window end the search, and one stray timestamp does not.
-const LATE_IN_A_ROW: u32 = 1000;
+/// A search for late records ends after this many records in a row that are too new. One stray timestamp does not end it.
+const TOO_NEW_IN_A_ROW: u32 = 1000;
 /// On a `LogAppendTime` topic timestamps go back only when a leader with a slower clock takes over.
-const BROKER_CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
+const MAX_BROKER_CLOCK_SKEW: Duration = Duration::from_secs(5 * 60);
 
-/// In epoch milliseconds, `from` inclusive and `until` exclusive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Window {
-    pub from: Option<i64>,
-    pub until: Option<i64>,
+/// Where the range of one partition ends.
+#[derive(Clone, Copy)]
+pub struct SearchEnd {
+    pub after_last: i64,
+    /// How many offsets at the end of the log were not searched for late records.
+    pub unsearched: u64,
 }
 
-impl Window {
-    pub fn is_bounded(&self) -> bool {
-        self.from.is_some() || self.until.is_some()
+pub fn exact_ends(ends: BTreeMap<i32, i64>) -> BTreeMap<i32, SearchEnd> {
+    ends.into_iter().map(|(partition, after_last)| (partition, SearchEnd { after_last, unsearched: 0 })).collect()
+}
+
+pub fn wait_for_transaction() -> Text {
+    text!["wait for the transaction to end, or use ", Remedy::Isolation.set_to("read_uncommitted")]
+}
+
+impl Freezer<'_> {
+    pub async fn starts_at_time(&self, time: i64, marks: &AllWatermarks) -> Result<BTreeMap<i32, i64>> {
+        let is_thorough = !matches!(self.slice.lateness, Lateness::AtMost(_));
+        let found = self.scanner.offsets_for_time(marks, time, is_thorough).await?;
+        let starts = marks.iter().map(|(&partition, marks)| {
+            let end = marks.end(self.slice.isolation);
+            (partition, found[&partition].unwrap_or(end).clamp(marks.low, end))
+        });
+        Ok(starts.collect())
     }
 
-    #[inline]
-    pub fn admits(&self, record: &Record<'_>) -> bool {
-        !self.is_bounded()
-            || (record.timestamp >= self.from.unwrap_or(0) && self.until.is_none_or(|until| record.timestamp < until))
+    pub async fn ends_at_time(
+        &self,
+        time: i64,
+        marks: &AllWatermarks,
+        starts: &BTreeMap<i32, i64>,
+    ) -> Result<BTreeMap<i32, SearchEnd>> {
+        let topic = self.scanner.topic();
+        let log_ends = for_each_partition(marks, |marks| marks.end(self.slice.isolation));
+        let lateness = match self.slice.lateness {
+            Lateness::AtMost(lateness) => lateness,
+            Lateness::WhilePossible if topic.settings().await?.is_some_and(|set| set.overwrites_timestamps()) => {
+                MAX_BROKER_CLOCK_SKEW
+            }
+            Lateness::WhilePossible | Lateness::Any => return Ok(exact_ends(log_ends)),
+        };
+        let too_new = time.saturating_add(lateness.as_millis().try_into().unwrap_or(i64::MAX));
+        let partitions: Vec<_> = marks.keys().copied().collect();
+        let guesses = topic.list_offsets(&partitions, Position::Time(too_new), self.slice.isolation).await?;
+        let searches = log_ends.into_iter().map(|(partition, log_end)| {
+            let guess = guesses[&partition].unwrap_or(log_end).max(starts[&partition]).min(log_end);
+            async move { Ok((partition, self.search_end(partition, guess..log_end, too_new).await?)) }
+        });
+        Ok(for_partitions(searches.collect()).await?.into_iter().collect())
     }
 
-    /// The refusal for a window that holds no record, unless that was allowed.
-    pub fn check_empty(&self, topic: &str, allowed: &Allowed) -> Result<Warning> {
-        let message = format!("no retained record of {topic} lies in the window {self}");
-        allowed.check(
-            Risk::Empty,
-            message,
-            "a time with no zone is UTC; `kreplay offsets` shows the times that a topic holds",
-        )
+    /// Reads `offsets` until enough records in a row have a timestamp of `too_new` or later.
+    async fn search_end(&self, partition: i32, offsets: Range<i64>, too_new: i64) -> Result<SearchEnd> {
+        // The topic may have been switched to `LogAppendTime` after the window, so older batches prove nothing.
+        let needs_append_time = self.slice.lateness == Lateness::WhilePossible;
+        let mut after_last = offsets.start;
+        let mut in_a_row = 0;
+        let mut searched_to = None;
+        let search = self.scanner.probe(partition, offsets.clone(), |chunk, codecs| {
+            while let Some(batch) = chunk.peek() {
+                let proves_nothing = needs_append_time && !batch.has_append_time();
+                chunk.scan_batch(codecs, |record| match searched_to {
+                    Some(_) => {}
+                    None if record.timestamp < too_new || proves_nothing => {
+                        after_last = record.offset + 1;
+                        in_a_row = 0;
+                    }
+                    None => {
+                        in_a_row += 1;
+                        searched_to = (in_a_row == TOO_NEW_IN_A_ROW).then_some(record.offset + 1);
+                    }
+                })?;
+            }
+            Ok(searched_to)
+        });
+        let searched_to = search.await?.unwrap_or(offsets.end);
+        Ok(SearchEnd { after_last, unsearched: length(&(searched_to..offsets.end)) })
+    }
+
+    /// Notes in each partition where the window's own part of the log ends, and the search for late records begins.
+    pub async fn note_where_searches_begin(&self, partitions: &mut [PartitionRanges]) -> Result<()> {
+        let Some(until) = self.slice.window().until else { return Ok(()) };
+        let numbers: Vec<_> = partitions.iter().map(|frozen| frozen.partition).collect();
+        let first_after =
+            self.scanner.topic().list_offsets(&numbers, Position::Time(until), self.slice.isolation).await?;
+        for frozen in partitions {
+            frozen.search_from = first_after[&frozen.partition].unwrap_or(i64::MAX);
+        }
+        Ok(())
+    }
+
+    /// Retention empties a partition that has been idle for long, which looks as if the window had lost records.
+    /// It has lost none if the topic deletes by age alone, and the window is younger than that age.
+    pub async fn excuse_idle_partitions(&self, partitions: &mut [PartitionRanges]) -> Result<()> {
+        let topic = self.scanner.topic();
+        let is_emptied = |frozen: &&mut PartitionRanges| frozen.may_lack_front && frozen.marks.low == frozen.marks.high;
+        let mut emptied: Vec<_> = partitions.iter_mut().filter(is_emptied).collect();
+        let Some(from) = self.slice.window().from.filter(|_| !emptied.is_empty()) else { return Ok(()) };
+        let by_age_alone = topic.settings().await?.filter(|settings| settings.retention_bytes().is_none());
+        let Some(retention) = by_age_alone.and_then(|settings| settings.retention_ms()) else { return Ok(()) };
+        if from <= topic.client().environment().now_ms().saturating_sub(retention) {
+            return Ok(());
+        }
+        emptied.iter_mut().for_each(|frozen| frozen.may_lack_front = false);
+        let named = list_partitions(&emptied.iter().map(|frozen| frozen.partition).collect::<Vec<_>>());
+        let message = format!(
+            "all records of {} {named} were deleted; retention has not reached the window, so none was in it unless someone purged the topic",
+            topic.name()
+        );
+        self.caller.warn(Code::WindowBeforeStart, message);
+        Ok(())
+    }
+
+    /// An open transaction hides all that follows it. Where that includes a record of the window, this waits for the
+    /// transaction to end, and moves `marks` on.
+    pub async fn await_open_transactions(&self, marks: &mut AllWatermarks) -> Result<()> {
+        let topic = self.scanner.topic();
+        let uncommitted = &self.scanner.for_topic(topic, Isolation::ReadUncommitted);
+        let window = self.slice.window();
+        let waits = marks.iter_mut().map(|(&partition, marks)| async move {
+            let hidden = marks.end(self.slice.isolation)..marks.high;
+            if uncommitted.first_record(partition, hidden.clone(), |record| window.contains(record)).await?.is_none() {
+                return Ok(());
+            }
+            let mut retry = topic.client().retry();
+            while marks.last_stable < hidden.end {
+                let message = format!(
+                    "an open transaction hides records of the window in {}, from offset {} on",
+                    topic.partition_name(partition),
+                    marks.last_stable
+                );
+                if retry.pause(Error::transient(Code::Unavailable, &message)).await.is_err() {
+                    let refusal = Error::refused(Code::PastEnd, message).with_hint(wait_for_transaction());
+                    return Err(refusal.at_offset(topic.name(), partition, marks.last_stable));
+                }
+                *marks = topic.watermarks_of(&[partition]).await?[&partition];
+            }
+            Ok(())
+        });
+        for_partitions(waits.collect()).await.map(drop)
     }
 }
 
-impl std::fmt::Display for Window {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let ends = [("from", self.from), ("until", self.until)];
-        let ends: Vec<_> =
-            ends.iter().filter_map(|(word, time)| Some(format!("{word} {}", time::show((*time)?)))).collect();
-        formatter.write_str(&ends.join(" "))
-    }
-}
-
-pub(super) async fn starts(
-    slice: &Slice,
-    time: i64,
-    scanner: &Scanner,
-    marks: &BTreeMap<i32, Watermarks>,
-) -> Result<BTreeMap<i32, i64>> {
-    let found = scanner.offsets_for_time(marks, time, !matches!(slice.lateness, Lateness::AtMost(_))).await?;
-    let start = |(&partition, marks): (&i32, &Watermarks)| {
-        let end = marks.end(slice.isolation);
-        (partition, found[&partition].unwrap_or(end).clamp(marks.low, end))
-    };
-    Ok(marks.iter().map(start).collect())
-}
-
-/// Retention empties a partition that has been idle for long. Where it cannot have reached the window, that is no loss.
-pub(super) async fn pass_idle_partitions(
-    slice: &Slice,
-    topic: &Topic,
-    extents: &mut [PartitionRanges],
-    observer: &Observer,
-) -> Result<()> {
-    let mut emptied: Vec<_> =
-        extents.iter_mut().filter(|extent| extent.is_cut_short && extent.marks.low == extent.marks.high).collect();
-    let Some(from) = slice.window.from.filter(|_| !emptied.is_empty()) else { return Ok(()) };
-    let by_time_alone = topic.settings().await?.filter(|settings| settings.retention_bytes().is_none());
-    let retention = by_time_alone.and_then(|settings| settings.retention_ms());
-    if retention.is_none_or(|retention| from <= topic.client().environment().now_ms().saturating_sub(retention)) {
-        return Ok(());
-    }
-    emptied.iter_mut().for_each(|extent| extent.is_cut_short = false);
-    let partitions = list_partitions(&emptied.iter().map(|extent| extent.partition).collect::<Vec<_>>());
-    let message = format!(
-        "all records of {} {partitions} were deleted; retention has not reached the window, so none was in it unless someone purged the topic",
-        slice.topic
-    );
-    observer.warn(Code::WindowBeforeStart, message);
-    Ok(())
+/// Refuses a time window that holds no record in any of `sources`, unless that was allowed.
+pub fn empty_window(sources: &[FrozenSlice], caller: &Caller) -> Result<()> {
+    let topics: Vec<_> = sources.iter().map(|source| source.topic().name()).collect();
+    let message =
+        format!("no retained record of {} lies in the window {}", topics.join(" or "), sources[0].slice.window());
+    let way_out = text!["a time with no zone is UTC; ", Remedy::ShowOffsets, " shows the times that a topic holds"];
+    caller.refuse_unless_allowed(Risk::Empty, message, way_out)
 }
 
 impl Slice {
-    /// The refusal for a time window that may reach into deleted records, unless gaps were allowed.
-    pub(crate) fn check_window_retained<'a>(
+    /// Refuses a time window that may reach into deleted records of `partitions`, unless gaps were allowed.
+    pub(in crate::replay) fn check_window_retained<'a>(
         &self,
-        extents: impl IntoIterator<Item = &'a PartitionRanges>,
-        allowed: &Allowed,
-    ) -> Result<Option<Warning>> {
-        let cut_short = extents.into_iter().filter(|extent| extent.is_cut_short);
-        let partitions: Vec<_> = cut_short.map(|extent| extent.partition).collect();
-        if partitions.is_empty() {
-            return Ok(None);
-        }
-        let subject = match (&self.end_group, self.window.from) {
+        partitions: impl IntoIterator<Item = &'a PartitionRanges>,
+        caller: &Caller,
+    ) -> Result<()> {
+        let lacking: Vec<_> =
+            partitions.into_iter().filter(|frozen| frozen.may_lack_front).map(|frozen| frozen.partition).collect();
+        let Some(&first) = lacking.first() else { return Ok(()) };
+        let subject = match (&self.end_group, self.window().from) {
             (Some(group), Some(_)) => format!("the window starts, or group {group} stands,"),
             (Some(group), None) => format!("group {group} stands"),
             (None, _) => "the window starts".into(),
@@ -116,20 +192,22 @@ impl Slice {
         let message = format!(
             "{subject} before the oldest retained record of {} {}, and older ones were deleted",
             self.topic,
-            list_partitions(&partitions)
+            list_partitions(&lacking)
         );
-        if allowed.has(Risk::Gaps) {
-            return Ok(Some(Warning::new(Code::WindowBeforeStart, message)));
+        if caller.allows(Risk::Gaps) {
+            caller.warn(Code::WindowBeforeStart, message);
+            return Ok(());
         }
-        Err(Error::refused(Code::BeforeStart, message).with_hint(
-            "any missed record among them is lost; `kreplay offsets` shows the times that are retained, and \
-             --allow gaps goes on with what is left",
-        ))
+        let hint = text![
+            text!["any missed record among them is lost; ", Remedy::ShowOffsets, " shows the times that are retained"],
+            text![", and ", Remedy::Allow.set_to("gaps"), " goes on with what is left"],
+        ];
+        Err(Error::refused(Code::BeforeStart, message).in_partition(&self.topic, first).with_hint(hint))
     }
 
     /// With a skip list, a window that is still open takes in records that the consumer handles after the export.
-    pub(crate) fn check_window_is_past(&self, now_ms: i64) -> Result<()> {
-        let Some(until) = self.window.until.filter(|&until| until > now_ms) else { return Ok(()) };
+    pub(in crate::replay) fn check_window_is_past(&self, now_ms: i64) -> Result<()> {
+        let Some(until) = self.window().until.filter(|&until| until > now_ms) else { return Ok(()) };
         let message = format!(
             "the window ends in the future, at {}, so the skip list cannot say what is processed until then",
             time::show(until)
@@ -137,102 +215,4 @@ impl Slice {
         Err(Error::refused(Code::MovingRange, message)
             .with_hint("give an end in the past, before the list was exported; a time with no zone is UTC"))
     }
-}
-
-/// For each partition, the offset after the window, and how many offsets behind it were not searched.
-pub(super) async fn ends(
-    slice: &Slice,
-    time: i64,
-    scanner: &Scanner,
-    marks: &BTreeMap<i32, Watermarks>,
-    starts: &BTreeMap<i32, i64>,
-) -> Result<BTreeMap<i32, (i64, u64)>> {
-    let (lateness, needs_append_time) = match slice.lateness {
-        Lateness::AtMost(lateness) => (lateness, false),
-        Lateness::WhilePossible if broker_sets_timestamps(scanner.topic()).await? => (BROKER_CLOCK_SKEW, true),
-        Lateness::WhilePossible | Lateness::Any => {
-            return Ok(marks.iter().map(|(&partition, marks)| (partition, (marks.end(slice.isolation), 0))).collect());
-        }
-    };
-    let too_late = time.saturating_add(lateness.as_millis().try_into().unwrap_or(i64::MAX));
-    let partitions: Vec<_> = marks.keys().copied().collect();
-    let guesses = scanner.topic().list_offsets(&partitions, Position::Time(too_late), slice.isolation).await?;
-    let ends = marks.iter().map(|(&partition, marks)| {
-        let log_end = marks.end(slice.isolation);
-        let guess = guesses[&partition].unwrap_or(log_end).max(starts[&partition]).min(log_end);
-        let search = search_end(scanner, partition, guess..log_end, too_late, needs_append_time);
-        async move { Ok::<_, Error>((partition, search.await?)) }
-    });
-    Ok(for_partitions(ends.collect()).await?.into_iter().collect())
-}
-
-async fn broker_sets_timestamps(topic: &Topic) -> Result<bool> {
-    Ok(topic.settings().await?.is_some_and(|settings| settings.overwrites_timestamps()))
-}
-
-/// With `needs_append_time`, only records that bear the broker's time end the search, since a topic may have been
-/// switched to `LogAppendTime` after the window.
-async fn search_end(
-    scanner: &Scanner,
-    partition: i32,
-    offsets: Range<i64>,
-    too_late: i64,
-    needs_append_time: bool,
-) -> Result<(i64, u64)> {
-    let (mut end, mut in_a_row, mut searched_to) = (offsets.start, 0, None);
-    let search = scanner.probe(partition, offsets.clone(), |chunk, codecs| {
-        while let Some(batch) = chunk.peek() {
-            let proves_nothing = needs_append_time && !batch.has_append_time();
-            chunk.scan_batch(codecs, |record| match searched_to {
-                Some(_) => {}
-                None if record.timestamp < too_late || proves_nothing => (end, in_a_row) = (record.offset + 1, 0),
-                None => {
-                    in_a_row += 1;
-                    searched_to = (in_a_row == LATE_IN_A_ROW).then_some(record.offset + 1);
-                }
-            })?;
-        }
-        Ok(searched_to)
-    });
-    let searched_to = search.await?.unwrap_or(offsets.end);
-    Ok((end, length(&(searched_to..offsets.end))))
-}
-
-/// Notes in each extent where the window's own part of the log ends, and the search for late records begins.
-pub(super) async fn mark_searches(slice: &Slice, topic: &Topic, extents: &mut [PartitionRanges]) -> Result<()> {
-    let Some(until) = slice.window.until else { return Ok(()) };
-    let partitions: Vec<_> = extents.iter().map(|extent| extent.partition).collect();
-    let firsts_after = topic.list_offsets(&partitions, Position::Time(until), slice.isolation).await?;
-    for extent in extents {
-        extent.search_from = firsts_after[&extent.partition].unwrap_or(i64::MAX);
-    }
-    Ok(())
-}
-
-/// An open transaction hides all that follows it. Where that includes a record of the window, this waits for the
-/// transaction to end, and moves `marks` on.
-pub(super) async fn await_open_transactions(
-    slice: &Slice,
-    topic: &Topic,
-    marks: &mut BTreeMap<i32, Watermarks>,
-) -> Result<()> {
-    let scanner = &Scanner::new(topic, Isolation::ReadUncommitted);
-    let waits = marks.iter_mut().map(|(&partition, marks)| async move {
-        let hidden = marks.end(slice.isolation)..marks.high;
-        if scanner.first_record(partition, hidden.clone(), |record| slice.window.admits(record)).await?.is_none() {
-            return Ok(());
-        }
-        let mut retry = topic.client().retry();
-        while marks.last_stable < hidden.end {
-            let (place, first) = (topic.partition_name(partition), marks.last_stable);
-            let message = format!("an open transaction hides records of the window in {place}, from offset {first} on");
-            if retry.pause(Error::transient(Code::Unavailable, message.clone())).await.is_err() {
-                return Err(Error::refused(Code::PastEnd, message)
-                    .with_hint("wait for the transaction to end, or use --isolation read_uncommitted"));
-            }
-            *marks = topic.watermarks_of(&[partition]).await?[&partition];
-        }
-        Ok(())
-    });
-    for_partitions(waits.collect()).await.map(drop)
 }

@@ -8,20 +8,27 @@ use crate::{Record, Result};
 /// A part stops growing at this size.
 pub const MAX_PART_BYTES: usize = 1 << 20;
 
-/// Something more that a caller wants of each chosen record.
+/// Takes what it wants of each record that a [`Scan`](crate::replay::Scan) chooses. `()` takes nothing.
+///
+/// Records are collected into *parts* on several threads at once. The parts of each partition are then delivered in
+/// order. A part grows to about a megabyte, so memory stays bounded however large the batches are.
 pub trait Collector: Send + Sync + 'static {
-    /// What is gathered from one chunk, on any thread.
+    /// What is gathered from consecutive records of one partition.
     type Part: Default + Send + 'static;
 
-    fn collect(&self, part: &mut Self::Part, record: &Record<'_>);
+    /// Adds a chosen record of `topic` to `part`.
+    fn collect(&self, part: &mut Self::Part, topic: &str, record: &Record<'_>);
 
+    /// About how much memory `part` holds.
     fn bytes(part: &Self::Part) -> usize;
 
-    /// Takes the parts of each partition in order.
+    /// Takes a finished part. An error ends the scan.
     fn deliver(&self, part: Self::Part) -> Result<()>;
 
-    /// Whether partitions must be read one after another, for now.
-    fn is_ordered(&self) -> bool;
+    /// Whether the next partition has to wait until this one is delivered whole. Side by side, they are read faster.
+    fn is_ordered(&self) -> bool {
+        false
+    }
 
     /// Whether `record` alone would make a part too large. It then goes to [`Self::deliver_large`].
     fn is_large(&self, _record: &Record<'_>) -> bool {
@@ -29,9 +36,9 @@ pub trait Collector: Send + Sync + 'static {
     }
 
     /// Takes a large record, in its turn among the parts.
-    fn deliver_large(&self, record: &Record<'_>) -> Result<()> {
+    fn deliver_large(&self, topic: &str, record: &Record<'_>) -> Result<()> {
         let mut part = Self::Part::default();
-        self.collect(&mut part, record);
+        self.collect(&mut part, topic, record);
         self.deliver(part)
     }
 }
@@ -39,7 +46,7 @@ pub trait Collector: Send + Sync + 'static {
 impl Collector for () {
     type Part = ();
 
-    fn collect(&self, (): &mut (), _: &Record<'_>) {}
+    fn collect(&self, (): &mut (), _: &str, _: &Record<'_>) {}
 
     fn bytes((): &()) -> usize {
         0
@@ -47,10 +54,6 @@ impl Collector for () {
 
     fn deliver(&self, (): ()) -> Result<()> {
         Ok(())
-    }
-
-    fn is_ordered(&self) -> bool {
-        false
     }
 }
 
@@ -65,7 +68,7 @@ impl Overflow {
         self.batch.unread_bytes() + self.offsets.bytes()
     }
 
-    pub fn deliver<C: Collector>(mut self, collector: &C) -> Result<()> {
+    pub fn deliver<C: Collector>(mut self, topic: &str, collector: &C) -> Result<()> {
         let mut offsets = self.offsets.offsets().peekable();
         let mut part = C::Part::default();
         let mut take = |record: &Record<'_>| {
@@ -74,9 +77,9 @@ impl Overflow {
                 collector.deliver(std::mem::take(&mut part))?;
             }
             if is_large {
-                return collector.deliver_large(record);
+                return collector.deliver_large(topic, record);
             }
-            collector.collect(&mut part, record);
+            collector.collect(&mut part, topic, record);
             Ok(())
         };
         let mut outcome = Ok(());

@@ -1,126 +1,184 @@
-//! What a survey saw, for a chunk, a partition or a whole slice.
+//! What a survey saw, for a chunk, a partition, a topic or a whole job.
 
-use std::collections::BTreeMap;
-
-use super::Rule;
 use crate::Record;
 use crate::read::Account;
+use crate::replay::counts::Counts;
 
 /// Enough ids to tell why a list matches none of them.
-const SAMPLED_IDS: usize = 1000;
+const MAX_SAMPLED_IDS: usize = 1000;
 const MAX_SAMPLE_BYTES: usize = 256;
 
-/// A record, for a message.
+/// Why a record in the slice was left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sighting {
+#[non_exhaustive]
+pub enum Rule {
+    /// The skip list has its id.
+    SkipIds,
+    /// The keep list lacks its id.
+    OnlyIds,
+    /// The filter does not hold for it.
+    Filter,
+    /// It lacks the id, or the filter failed on it.
+    Undecided,
+    /// A later record with its key was processed.
+    Overtaken,
+    /// An earlier record has its id.
+    Repeated,
+    /// In a replay into the source itself, the job wrote this record.
+    OwnRecord,
+}
+
+const RULE_COUNT: usize = Rule::OwnRecord as usize + 1;
+
+/// Where a record lies in its topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecordPosition {
+    /// Its partition.
     pub partition: i32,
+    /// Its offset.
     pub offset: i64,
+    /// Its timestamp in epoch milliseconds, if it has one.
     pub timestamp: Option<i64>,
 }
 
-impl Sighting {
-    pub fn of(record: &Record<'_>) -> Self {
+impl RecordPosition {
+    pub(in crate::replay) fn of(record: &Record<'_>) -> Self {
         Self { partition: record.partition, offset: record.offset, timestamp: record.timestamp() }
     }
 }
 
-impl std::fmt::Display for Sighting {
+impl std::fmt::Display for RecordPosition {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "partition {} offset {}", self.partition, self.offset)
     }
 }
 
-#[derive(Clone, Default)]
+/// What a survey saw in a partition, or in several together.
+#[derive(Clone, Debug, Default)]
 pub struct Findings {
-    pub account: Account,
-    pub outside_window: u64,
-    pub left_out: BTreeMap<Rule, u64>,
-    /// Whatever became of them.
-    pub undecided: u64,
-    pub first_undecided: Option<(Sighting, String)>,
-    /// Replayed records on which a list of offsets decides otherwise if it holds the original topic's.
-    pub ambiguous_offsets: u64,
-    /// With its original `PARTITION:OFFSET`.
-    pub first_ambiguous_offset: Option<(Sighting, String)>,
-    pub sampled_ids: Vec<Vec<u8>>,
-
-    // The rest is about chosen records.
+    /// How many records were chosen.
     pub chosen: u64,
-    pub first: Option<Sighting>,
-    pub last: Option<Sighting>,
-    pub oldest: Option<Sighting>,
-    pub newest: Option<Sighting>,
-    pub has_untimed: bool,
-    pub null_keys: u64,
-    pub first_null_key: Option<Sighting>,
+    /// The chosen record with the lowest offset.
+    pub first: Option<RecordPosition>,
+    /// The chosen record with the highest offset.
+    pub last: Option<RecordPosition>,
+    /// How many records lie outside the time window.
+    pub outside_window: u64,
+    /// On how many the rules could not decide, whatever became of them.
+    pub undecided: u64,
+
+    pub(in crate::replay) account: Account,
+    /// Indexed by [`Rule`].
+    pub(super) left_out: [u64; RULE_COUNT],
+    /// The record and the reason, in words.
+    pub(super) first_undecided: Option<String>,
+    /// Replayed records on which a list of offsets decides otherwise if it holds the original topic's.
+    pub(super) ambiguous_offsets: u64,
+    /// With its original `PARTITION:OFFSET`.
+    pub(super) first_ambiguous_offset: Option<(RecordPosition, String)>,
+    pub(super) sampled_ids: Vec<Vec<u8>>,
+
+    // What the destination may object to, among the chosen records.
+    pub(in crate::replay) oldest: Option<RecordPosition>,
+    pub(in crate::replay) newest: Option<RecordPosition>,
+    pub(in crate::replay) has_untimed: bool,
+    pub(in crate::replay) null_keys: u64,
+    pub(in crate::replay) first_null_key: Option<RecordPosition>,
 }
 
 impl Findings {
-    #[inline]
-    pub fn note_chosen(&mut self, record: &Record<'_>) {
-        let sighting = Sighting::of(record);
-        self.chosen += 1;
-        self.note_extremes(sighting);
-        self.first.get_or_insert(sighting);
-        self.last = Some(sighting);
-        if record.key().is_none() {
-            self.null_keys += 1;
-            self.first_null_key.get_or_insert(sighting);
+    /// How many records there were to choose from.
+    pub fn records(&self) -> u64 {
+        self.account.records
+    }
+
+    /// How many of them `rule` left out.
+    pub fn left_out(&self, rule: Rule) -> u64 {
+        self.left_out[rule as usize]
+    }
+
+    /// What a dry run of a new job would count. The chosen records are its `written`.
+    pub fn counts(&self) -> Counts {
+        Counts {
+            written: self.chosen,
+            filtered: self.left_out.iter().sum(),
+            outside_window: self.outside_window,
+            ..Counts::of_non_records(self.account)
         }
     }
 
     #[inline]
-    fn note_extremes(&mut self, sighting: Sighting) {
-        if sighting.timestamp.is_none() {
+    pub(super) fn note_left_out(&mut self, rule: Rule) {
+        self.left_out[rule as usize] += 1;
+    }
+
+    #[inline]
+    pub(super) fn note_chosen(&mut self, record: &Record<'_>) {
+        let position = RecordPosition::of(record);
+        self.chosen += 1;
+        self.note_timestamp(position);
+        self.first.get_or_insert(position);
+        self.last = Some(position);
+        if record.key().is_none() {
+            self.null_keys += 1;
+            self.first_null_key.get_or_insert(position);
+        }
+    }
+
+    #[inline]
+    fn note_timestamp(&mut self, record: RecordPosition) {
+        if record.timestamp.is_none() {
             self.has_untimed = true;
             return;
         }
-        if self.oldest.is_none_or(|oldest| sighting.timestamp < oldest.timestamp) {
-            self.oldest = Some(sighting);
+        if self.oldest.is_none_or(|oldest| record.timestamp < oldest.timestamp) {
+            self.oldest = Some(record);
         }
-        if self.newest.is_none_or(|newest| sighting.timestamp > newest.timestamp) {
-            self.newest = Some(sighting);
+        if self.newest.is_none_or(|newest| record.timestamp > newest.timestamp) {
+            self.newest = Some(record);
         }
     }
 
-    pub fn sample(&mut self, id: &[u8]) {
+    pub(super) fn sample(&mut self, id: &[u8]) {
         self.sampled_ids.push(id[..id.len().min(MAX_SAMPLE_BYTES)].to_vec());
     }
 
     /// `later` follows in the log, or is of a later partition.
-    pub fn merge(&mut self, later: &Self) {
-        self.account += later.account;
+    pub(super) fn merge(&mut self, later: &Self) {
+        self.chosen += later.chosen;
+        self.first = self.first.or(later.first);
+        self.last = later.last.or(self.last);
         self.outside_window += later.outside_window;
-        later.left_out.iter().for_each(|(rule, count)| *self.left_out.entry(*rule).or_default() += count);
         self.undecided += later.undecided;
+
+        self.account += later.account;
+        self.left_out.iter_mut().zip(later.left_out).for_each(|(sum, count)| *sum += count);
         self.first_undecided = self.first_undecided.take().or_else(|| later.first_undecided.clone());
         self.ambiguous_offsets += later.ambiguous_offsets;
         self.first_ambiguous_offset =
             self.first_ambiguous_offset.take().or_else(|| later.first_ambiguous_offset.clone());
-        self.sampled_ids
-            .extend(later.sampled_ids.iter().take(SAMPLED_IDS.saturating_sub(self.sampled_ids.len())).cloned());
-        self.chosen += later.chosen;
-        self.first = self.first.or(later.first);
-        self.last = later.last.or(self.last);
-        [later.oldest, later.newest].into_iter().flatten().for_each(|sighting| self.note_extremes(sighting));
+        let room = MAX_SAMPLED_IDS.saturating_sub(self.sampled_ids.len());
+        self.sampled_ids.extend(later.sampled_ids.iter().take(room).cloned());
+
+        [later.oldest, later.newest].into_iter().flatten().for_each(|record| self.note_timestamp(record));
         self.has_untimed |= later.has_untimed;
         self.null_keys += later.null_keys;
         self.first_null_key = self.first_null_key.or(later.first_null_key);
     }
 
-    /// Takes over from a second reading, of only those records that stayed chosen. Some may be gone by then.
-    pub fn settle(&mut self, settled: &Self) {
-        let gone = self.chosen.saturating_sub(settled.chosen);
-        let lost = gone.min(settled.account.lost.saturating_sub(self.account.lost));
+    /// Takes over from a second reading, of only those records that stayed chosen. Retention or compaction may have
+    /// removed some of them between the two readings.
+    pub(in crate::replay) fn update_from(&mut self, second: &Self) {
+        let gone = self.chosen.saturating_sub(second.chosen);
+        let lost = gone.min(second.account.lost.saturating_sub(self.account.lost));
         self.chosen -= gone;
         self.account.records -= gone;
         self.account.lost += lost;
         self.account.absent += gone - lost;
-        (self.first, self.last) = (settled.first, settled.last);
-        (self.oldest, self.newest) = (settled.oldest, settled.newest);
-    }
-
-    pub fn filtered(&self) -> u64 {
-        self.left_out.values().sum()
+        self.first = second.first;
+        self.last = second.last;
+        self.oldest = second.oldest;
+        self.newest = second.newest;
     }
 }

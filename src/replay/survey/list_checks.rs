@@ -1,52 +1,53 @@
-//! The checks on lists of ids: whether they fit the topic that they are used on.
+//! The checks on lists of ids: whether they fit the topics that they are used on.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::judge::Matches;
-use super::{IfRepeated, Survey};
+use super::Survey;
+use super::evaluator::ListMatches;
 use crate::choose::{added_text, likely_cause, shown};
-use crate::error::Allowed;
-use crate::replay::Observer;
-use crate::{Code, Result, Risk, Text};
+use crate::error::text;
+use crate::replay::caller::Caller;
+use crate::replay::rules::IfRepeated;
+use crate::{Code, Remedy, Result, Risk, Text};
 
-const SHOWN: usize = 3;
-/// Of a list's ids, for a guess at why none matched.
-const COMPARED_IDS: usize = 200;
-const CHECK_THE_ID: &str =
-    "check that --id names what the list holds; `kreplay scan --print-ids` shows the topic's ids";
+const MAX_SHOWN_IDS: usize = 3;
+/// How many of a list's ids are compared with the topic's, for a guess at why none matched.
+const MAX_COMPARED_IDS: usize = 200;
 
-/// How a list fared.
+/// How a list of ids fared in a survey.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct ListReport {
+    /// `skip` or `keep`.
     pub name: &'static str,
+    /// How many different ids it holds.
     pub ids: u64,
+    /// How many of them a record has.
     pub matched: u64,
 }
 
 pub(super) fn examples<'a>(ids: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let ids: Vec<_> = ids.into_iter().take(SHOWN).map(shown).collect();
+    let ids: Vec<_> = ids.into_iter().take(MAX_SHOWN_IDS).map(shown).collect();
     if ids.is_empty() { "none".into() } else { ids.join(", ") }
 }
 
 /// Lines that set ids which only the list has beside ids which only the topic has.
 fn side_by_side(listed: &[&[u8]], found: &[&[u8]], cause: Option<Text>) -> Text {
-    let mut lines = format!("\nin the list:  {}", examples(listed.iter().copied()));
+    let mut lines = text!["\nin the list:  ", examples(listed.iter().copied())];
     if !found.is_empty() {
-        lines += &format!("\nin the topic: {}", examples(found.iter().copied()));
+        lines = text![lines, "\nin the topic: ", examples(found.iter().copied())];
     }
     match cause {
-        Some(cause) => Text::from(lines).then("\nlikely cause: ").then(cause),
-        None => lines.into(),
+        Some(cause) => text![lines, "\nlikely cause: ", cause],
+        None => lines,
     }
 }
 
-fn unmatched_samples(list: &Matches, indexes: Range<u32>) -> Vec<&[u8]> {
-    list.unmatched(indexes).take(COMPARED_IDS).collect()
-}
-
-fn respellings(name: &str, list: &Matches) -> Option<String> {
+fn respellings(list: &ListMatches) -> Option<String> {
     let (count, examples) = list.lookalikes.respellings(|index| list.is_unmatched(index));
-    let mut message = format!("ids in the {name} list that the topic spells otherwise: {count} of {}", list.ids.len());
+    let mut message =
+        format!("ids in the {} list that the topic spells otherwise: {count} of {}", list.name, list.ids.len());
     for example in &examples {
         message += &format!("\n{}: {} in the list", example.difference.cause(), shown(example.listed));
         message.extend(example.found.iter().map(|found| format!(", {} in the topic", shown(found))));
@@ -54,146 +55,179 @@ fn respellings(name: &str, list: &Matches) -> Option<String> {
     (count > 0).then_some(message)
 }
 
+/// Refuses a list that is empty, or is spelled otherwise than the topic. Where that was allowed, the answer is no.
+fn is_usable(list: &ListMatches, caller: &Caller) -> Result<bool> {
+    if list.ids.is_empty() {
+        let way_out = "export it again; if the consumer has processed nothing at all, rewind its group instead";
+        caller.refuse_unless_allowed(Risk::Unmatched, format!("the {} list is empty", list.name), way_out)?;
+        return Ok(false);
+    }
+    if let Some(file) = list.ids.empty_file() {
+        caller.refuse_unless_allowed(
+            Risk::Unmatched,
+            format!("{file} holds no ids"),
+            "export it again, or leave it out",
+        )?;
+    }
+    let Some(message) = respellings(list) else { return Ok(true) };
+    let way_out =
+        text!["ids match byte for byte: export them again as text, spelled as ", Remedy::ListIds, " shows them"];
+    caller.refuse_unless_allowed(Risk::Unmatched, message, way_out)?;
+    Ok(false)
+}
+
 impl Survey {
-    pub(super) fn lists(&self) -> impl Iterator<Item = (&'static str, &Matches)> {
-        [("skip", &self.judge.skip), ("keep", &self.judge.only)]
-            .into_iter()
-            .filter_map(|(name, list)| Some((name, list.as_ref()?)))
-    }
-
-    pub fn list_reports(&self) -> Vec<ListReport> {
-        let report = |(name, list): (_, &Matches)| ListReport {
-            name,
+    /// How the skip list and the keep list fared, where there are any.
+    pub fn lists(&self) -> Vec<ListReport> {
+        let report = |list: &ListMatches| ListReport {
+            name: list.name,
             ids: list.ids.len() as u64,
-            matched: list.at_least(1).count() as u64,
+            matched: list.matched().count() as u64,
         };
-        self.lists().map(report).collect()
+        self.evaluator.lists().map(report).collect()
     }
 
-    pub fn check_lists(&self, allowed: &Allowed, is_shard: bool, observer: &Observer) -> Result<()> {
-        self.check_offsets(allowed, observer)?;
-        for (name, list) in self.lists() {
-            self.check_matches(name, list, allowed, is_shard, observer)?;
+    pub(in crate::replay) fn check_lists(&self, caller: &Caller, is_shard: bool) -> Result<()> {
+        self.check_offsets_are_unambiguous(caller)?;
+        if let Some(list) = &self.evaluator.skip_list
+            && is_usable(list, caller)?
+            && !self.all_were_missed
+        {
+            self.check_matches(list, caller, is_shard)?;
         }
-        self.check_repeats(allowed, observer)
+        if let Some(list) = &self.evaluator.keep_list
+            && is_usable(list, caller)?
+        {
+            self.check_matches(list, caller, is_shard)?;
+            if let Some(message) = self.partly_unmatched(list).filter(|_| list.matched().next().is_some()) {
+                caller.warn(Code::Unmatched, message);
+            }
+        }
+        self.check_topics_share_no_id(caller)?;
+        self.check_repeats(caller)
     }
 
-    fn check_repeats(&self, allowed: &Allowed, observer: &Observer) -> Result<()> {
-        let Some(list) = self.judge.skip.as_ref().filter(|_| self.judge.selection.repeated != IfRepeated::First) else {
-            return Ok(());
-        };
-        let one_event = "if records with one id are one event, which was sent again or replayed, give --repeated first";
-        if let repeated @ 1.. = list.at_least(2).count() {
-            let message = format!(
-                "ids in the skip list that match several records: {repeated}, such as {}; one processed record would hide missed ones",
-                examples(list.at_least(2))
-            );
-            let way_out =
-                format!("{one_event}; if not, choose an --id that names one event, which a key often does not");
-            observer.pass_on(allowed.check(Risk::RepeatedIds, message, &way_out)?);
-        }
-        if let Some((id, first, second)) = &self.repeats.example {
-            let message = format!(
-                "ids that several chosen records share: {}, such as {} at {first} and {second}; the consumer would handle each more than once",
-                self.repeats.ids,
-                shown(id)
-            );
-            let way_out = format!("{one_event}; if each is an event of its own, give --repeated all");
-            observer.pass_on(allowed.check(Risk::RepeatedIds, message, &way_out)?);
-        }
-        Ok(())
-    }
-
-    fn check_offsets(&self, allowed: &Allowed, observer: &Observer) -> Result<()> {
-        let Some((sighting, original)) = &self.total.first_ambiguous_offset else { return Ok(()) };
+    fn check_offsets_are_unambiguous(&self, caller: &Caller) -> Result<()> {
+        let Some((first, original)) = &self.total.first_ambiguous_offset else { return Ok(()) };
         let message = format!(
             "the slice holds replayed records, and the list may hold their offsets in this topic or in the original one\n\
              records that are chosen by only one of the two readings: {}\n\
              the first is {}:{} here, and was {original} in the original topic",
-            self.total.ambiguous_offsets, sighting.partition, sighting.offset
+            self.total.ambiguous_offsets, first.partition, first.offset
         );
-        let way_out = "if the list holds the original topic's offsets, give --id original-offset; if it holds this \
-                       topic's own, give --id own-offset";
-        observer.pass_on(allowed.check(Risk::AmbiguousOffsets, message, way_out)?);
-        Ok(())
+        let way_out = text![
+            text!["if the list holds the original topic's offsets, give ", Remedy::Id.set_to("original-offset")],
+            text!["; if it holds this topic's own, give ", Remedy::Id.set_to("own-offset")],
+        ];
+        caller.refuse_unless_allowed(Risk::AmbiguousOffsets, message, way_out)
     }
 
-    fn check_matches(
-        &self,
-        name: &str,
-        list: &Matches,
-        allowed: &Allowed,
-        is_shard: bool,
-        observer: &Observer,
-    ) -> Result<()> {
-        let refuse = |message: Text, way_out: &str| {
-            allowed.check(Risk::Unmatched, message, way_out).map(|warning| observer.pass_on(warning))
-        };
-        if list.ids.is_empty() {
-            let way_out = "export it again; if the consumer has processed nothing at all, rewind its group instead";
-            return refuse(format!("the {name} list is empty").into(), way_out);
-        }
-        if let Some(file) = list.ids.empty_file() {
-            refuse(format!("{file} holds no ids").into(), "export it again, or leave it out")?;
-        }
-        if let Some(message) = respellings(name, list) {
-            let way_out =
-                "ids match byte for byte: export them again as text, spelled as `kreplay scan --print-ids` shows them";
-            return refuse(message.into(), way_out);
-        }
-
-        // A list may well reach beyond the slice. So a shard, or one file among several, may match nothing and be
-        // sound, unless it has the topic's ids with other text around them.
+    /// Refuses a list that matches no record.
+    ///
+    /// A list may well reach beyond the slice. So in a shard, or for one file among several, that is only a warning,
+    /// unless the list has the topic's ids with other text around them.
+    fn check_matches(&self, list: &ListMatches, caller: &Caller, is_shard: bool) -> Result<()> {
         let found = self.unlisted_samples(list);
-        let matches_nothing = |indexes: Range<u32>, message: String, may_be_sound: bool| {
-            let listed = unmatched_samples(list, indexes);
-            let message = Text::from(message).then(side_by_side(&listed, &found, likely_cause(&listed, &found)));
+        let matches_nothing = |indexes: Range<u32>, facts: String, may_be_sound: bool| {
+            let listed: Vec<_> = list.unmatched(indexes).take(MAX_COMPARED_IDS).collect();
+            let message = text![facts, side_by_side(&listed, &found, likely_cause(&listed, &found))];
             if may_be_sound && added_text(&listed, &found).is_none() {
-                observer.warn(Code::Unmatched, message);
+                caller.warn(Code::Unmatched, message);
                 return Ok(());
             }
-            refuse(message, CHECK_THE_ID)
+            let way_out = text![
+                "check that ",
+                Remedy::Id,
+                " names what the list holds; ",
+                Remedy::ListIds,
+                " shows the topic's ids"
+            ];
+            caller.refuse_unless_allowed(Risk::Unmatched, message, way_out)
         };
-        if name == "skip" && self.all_were_missed {
-            return Ok(());
-        }
-        if list.at_least(1).next().is_none() {
-            let message =
+        let name = list.name;
+        if list.matched().next().is_none() {
+            let facts =
                 format!("no record in the slice has an id from the {name} list, which holds {}", list.ids.len());
-            return matches_nothing(list.all(), message, is_shard);
+            return matches_nothing(list.all(), facts, is_shard);
         }
         for (file, added) in list.ids.files() {
             if !added.is_empty() && added.clone().all(|index| list.is_unmatched(index)) {
-                let message = format!(
-                    "no record in the slice has an id from {file}, which adds {} to the {name} list",
-                    added.len()
-                );
-                matches_nothing(added.clone(), message, true)?;
+                let count = added.len();
+                let facts =
+                    format!("no record in the slice has an id from {file}, which adds {count} to the {name} list");
+                matches_nothing(added.clone(), facts, true)?;
             }
-        }
-        if name == "keep"
-            && let Some(message) = self.partly_unmatched(name, list)
-        {
-            observer.warn(Code::Unmatched, message);
         }
         Ok(())
     }
 
-    /// It blames nothing that lacks proof, which would invite the reader to dismiss a record that really was missed.
-    pub(super) fn partly_unmatched(&self, name: &str, list: &Matches) -> Option<Text> {
+    /// Records of two topics are two events, even if they have one id, and a skip list cannot tell them apart.
+    fn check_topics_share_no_id(&self, caller: &Caller) -> Result<()> {
+        let Some(list) = &self.evaluator.skip_list else { return Ok(()) };
+        let chosen = &self.repeats.across_topics;
+        let message = match (list.matched_in_several_topics().count(), &chosen.example) {
+            (0, None) => return Ok(()),
+            (0, Some(example)) => {
+                format!("ids that chosen records of several topics share: {}, such as {example}", chosen.count)
+            }
+            (listed, _) => format!(
+                "ids in the skip list that match records of several topics: {listed}, such as {}; one processed record would hide missed ones",
+                examples(list.matched_in_several_topics())
+            ),
+        };
+        let way_out =
+            text!["choose an ", Remedy::Id, " that names one event, or replay each topic with a list of its own"];
+        caller.refuse_unless_allowed(Risk::RepeatedIds, message, way_out)
+    }
+
+    fn check_repeats(&self, caller: &Caller) -> Result<()> {
+        let Some(list) = &self.evaluator.skip_list else { return Ok(()) };
+        if self.evaluator.rules.asked.repeated == IfRepeated::First {
+            return Ok(());
+        }
+        let if_one_event = text![
+            "if records with one id are one event, which was sent again or replayed, give ",
+            Remedy::Repeated.set_to("first")
+        ];
+        let listed = list.matched_in_several_records().count();
+        if listed > 0 {
+            let message = format!(
+                "ids in the skip list that match several records: {listed}, such as {}; one processed record would hide missed ones",
+                examples(list.matched_in_several_records())
+            );
+            let if_not = text!["; if not, choose an ", Remedy::Id, " that names one event, which a key often does not"];
+            caller.refuse_unless_allowed(Risk::RepeatedIds, message, text![if_one_event.clone(), if_not])?;
+        }
+        let chosen = &self.repeats.within_a_topic;
+        let Some(example) = &chosen.example else { return Ok(()) };
+        let message = format!(
+            "ids that several chosen records share: {}, such as {example}; the consumer would handle each more than once",
+            chosen.count
+        );
+        let if_not = text!["; if each is an event of its own, give ", Remedy::Repeated.set_to("all")];
+        caller.refuse_unless_allowed(Risk::RepeatedIds, message, text![if_one_event, if_not])
+    }
+
+    /// The facts about a list of which some ids match no record.
+    ///
+    /// It names a cause only where that is proved. A guess would invite the reader to dismiss a record that was missed.
+    pub(super) fn partly_unmatched(&self, list: &ListMatches) -> Option<Text> {
         let unmatched = list.unmatched(list.all()).count();
         if unmatched == 0 {
             return None;
         }
-        let listed = unmatched_samples(list, list.all());
+        let listed: Vec<_> = list.unmatched(list.all()).take(MAX_COMPARED_IDS).collect();
         let found = self.unlisted_samples(list);
-        let sides = side_by_side(&listed, &found, added_text(&listed, &found));
-        let count =
-            format!("ids in the {name} list that match no record in the slice: {unmatched} of {}", list.ids.len());
-        Some(Text::from(count).then(sides))
+        let facts = format!(
+            "ids in the {} list that match no record in the slice: {unmatched} of {}",
+            list.name,
+            list.ids.len()
+        );
+        Some(text![facts, side_by_side(&listed, &found, added_text(&listed, &found))])
     }
 
-    fn unlisted_samples(&self, list: &Matches) -> Vec<&[u8]> {
+    /// Some ids that records have and the list lacks.
+    fn unlisted_samples(&self, list: &ListMatches) -> Vec<&[u8]> {
         let mut seen = HashSet::new();
         let samples = self.total.sampled_ids.iter().map(Vec::as_slice);
         samples.filter(|id| list.ids.index_of(id).is_none() && seen.insert(*id)).collect()

@@ -2,98 +2,184 @@
 //!
 //! Replaying such a record applies an old change after a newer one.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crate::Result;
 use crate::choose::IdSet;
+use crate::error::text;
+use crate::{Code, Error, Remedy, Result};
 
-/// For all partitions that are being read at one time.
-pub const MAX_TRACKED_BYTES: usize = 1 << 30;
-/// What tracking a record costs, and a key beside its own bytes.
-const RECORD_BYTES: usize = 16;
-const KEY_BYTES: usize = 24;
+/// How many overtaken records are named. All are counted.
+pub const MAX_NAMED: usize = 1000;
+/// For the keys of all partitions that are being read at one time.
+const MAX_KEY_BYTES: usize = 1 << 30;
+/// What it costs to remember a missed record.
+const BYTES_PER_RECORD: usize = 16;
+/// What it costs to remember a key, beside its own bytes.
+const BYTES_PER_KEY: usize = 24;
+
+/// A missed record whose key has a later record that was processed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Overtaken {
+    /// Its topic.
+    pub topic: String,
+    /// Its partition.
+    pub partition: i32,
+    /// Its offset.
+    pub offset: i64,
+    /// Its key.
+    pub key: Vec<u8>,
+    /// The offset of the last processed record with this key.
+    pub by_offset: i64,
+}
+
+/// The same, as it is found within one partition.
+pub struct OvertakenKey<'a> {
+    pub offset: i64,
+    key: &'a [u8],
+    by_offset: i64,
+}
+
+#[derive(Default)]
+pub struct OvertakenRecords {
+    pub count: u64,
+    pub named: Vec<Overtaken>,
+    /// The keys did not fit in memory, so there may be more.
+    pub is_incomplete: bool,
+}
+
+impl OvertakenRecords {
+    pub fn new(is_incomplete: bool) -> Self {
+        Self { is_incomplete, ..Self::default() }
+    }
+
+    pub fn add(&mut self, topic: &str, partition: i32, record: &OvertakenKey<'_>) {
+        let OvertakenKey { offset, key, by_offset } = *record;
+        self.count += 1;
+        if self.named.len() < MAX_NAMED {
+            self.named.push(Overtaken { topic: topic.into(), partition, offset, key: key.into(), by_offset });
+        }
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.count += later.count;
+        self.named.extend(later.named.into_iter().take(MAX_NAMED - self.named.len()));
+    }
+}
 
 /// The keys of one chunk's missed and processed records, in order.
 #[derive(Default)]
 pub struct KeyLog {
+    /// Back to back.
     keys: Vec<u8>,
-    /// The key's length, the offset, and whether the record was processed.
-    entries: Vec<(usize, i64, bool)>,
+    records: Vec<LoggedRecord>,
+}
+
+struct LoggedRecord {
+    key_length: usize,
+    offset: i64,
+    is_processed: bool,
 }
 
 impl KeyLog {
-    pub fn push(&mut self, key: &[u8], offset: i64, is_processed: bool) {
+    pub fn push_missed(&mut self, key: &[u8], offset: i64) {
         self.keys.extend_from_slice(key);
-        self.entries.push((key.len(), offset, is_processed));
+        self.records.push(LoggedRecord { key_length: key.len(), offset, is_processed: false });
+    }
+
+    pub fn push_processed(&mut self, key: &[u8], offset: i64) {
+        self.keys.extend_from_slice(key);
+        self.records.push(LoggedRecord { key_length: key.len(), offset, is_processed: true });
     }
 
     pub fn bytes(&self) -> usize {
-        self.keys.len() + size_of_val(&self.entries[..])
+        self.keys.len() + size_of_val(&self.records[..])
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Overtaken {
-    pub partition: i32,
-    pub offset: i64,
-    pub key: Vec<u8>,
-    /// The offset of the last processed record with this key.
-    pub by: i64,
+/// The memory that the [`MissedKeys`] of a survey may take together. Once it is spent, no more keys are followed.
+#[derive(Default)]
+pub struct KeyBudget {
+    used_bytes: AtomicUsize,
+    is_spent: AtomicBool,
 }
 
-/// The missed records of one partition.
-pub struct Missed<'a> {
+impl KeyBudget {
+    pub fn is_spent(&self) -> bool {
+        self.is_spent.load(Ordering::Relaxed)
+    }
+}
+
+pub fn too_many_keys() -> Error {
+    let limit = MAX_KEY_BYTES >> 20;
+    let message = format!("the keys of the chosen records pass {limit} MiB, so overtaken records cannot all be found");
+    Error::refused(Code::Overtaken, message).with_hint(text![
+        text!["replay a part at a time, with ", Remedy::Partitions, " or a shorter slice; "],
+        "or, if the order within a key does not matter, go on without the check: ",
+        Remedy::Overtaken.set_to("ignore"),
+    ])
+}
+
+/// The missed records of one partition, and what has become of their keys.
+pub struct MissedKeys<'a> {
     keys: IdSet,
-    /// By key.
+    /// The offset of the last processed record, or -1, by the index of its key.
     last_processed: Vec<i64>,
-    records: Vec<(u32, i64)>,
+    /// The index of each missed record's key, and its offset.
+    missed: Vec<(u32, i64)>,
     bytes: usize,
-    tracked_bytes: &'a AtomicUsize,
+    budget: &'a KeyBudget,
 }
 
-impl<'a> Missed<'a> {
-    pub fn new(tracked_bytes: &'a AtomicUsize) -> Self {
-        Self { keys: IdSet::default(), last_processed: Vec::new(), records: Vec::new(), bytes: 0, tracked_bytes }
+impl<'a> MissedKeys<'a> {
+    pub fn new(budget: &'a KeyBudget) -> Self {
+        Self { keys: IdSet::default(), last_processed: Vec::new(), missed: Vec::new(), bytes: 0, budget }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty()
+        self.missed.is_empty()
     }
 
-    /// Says whether there was room for it.
-    pub fn follow(&mut self, log: &KeyLog) -> Result<bool> {
-        let (mut keys, before) = (&log.keys[..], self.bytes);
-        for &(length, offset, is_processed) in &log.entries {
-            let key;
-            (key, keys) = keys.split_at(length);
-            if is_processed {
+    /// Takes the partition's next records.
+    pub fn follow(&mut self, log: &KeyLog) -> Result<()> {
+        if self.budget.is_spent() {
+            return Ok(());
+        }
+        let mut added_bytes = 0;
+        let mut keys = &log.keys[..];
+        for record in &log.records {
+            let key = keys.split_off(..record.key_length).expect("the log holds every record's key");
+            if record.is_processed {
                 if let Some(index) = self.keys.index_of(key) {
-                    self.last_processed[index as usize] = offset;
+                    self.last_processed[index as usize] = record.offset;
                 }
                 continue;
             }
             let index = self.keys.insert(key)?;
             if index as usize == self.last_processed.len() {
                 self.last_processed.push(-1);
-                self.bytes += KEY_BYTES + length;
+                added_bytes += BYTES_PER_KEY + key.len();
             }
-            self.records.push((index, offset));
-            self.bytes += RECORD_BYTES;
+            self.missed.push((index, record.offset));
+            added_bytes += BYTES_PER_RECORD;
         }
-        let added = self.bytes - before;
-        Ok(self.tracked_bytes.fetch_add(added, Ordering::Relaxed) + added <= MAX_TRACKED_BYTES)
+        self.bytes += added_bytes;
+        if self.budget.used_bytes.fetch_add(added_bytes, Ordering::Relaxed) + added_bytes > MAX_KEY_BYTES {
+            self.budget.is_spent.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
-    pub fn overtaken(&self) -> impl Iterator<Item = (i64, &[u8], i64)> {
-        self.records.iter().filter_map(|&(key, offset)| {
-            let by = self.last_processed[key as usize];
-            (by > offset).then(|| (offset, self.keys.get(key), by))
+    pub fn overtaken(&self) -> impl Iterator<Item = OvertakenKey<'_>> {
+        self.missed.iter().filter_map(|&(index, offset)| {
+            let by_offset = self.last_processed[index as usize];
+            (by_offset > offset).then(|| OvertakenKey { offset, key: self.keys.get(index), by_offset })
         })
     }
 }
 
-impl Drop for Missed<'_> {
+impl Drop for MissedKeys<'_> {
     fn drop(&mut self) {
-        self.tracked_bytes.fetch_sub(self.bytes, Ordering::Relaxed);
+        self.budget.used_bytes.fetch_sub(self.bytes, Ordering::Relaxed);
     }
 }

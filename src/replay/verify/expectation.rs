@@ -4,35 +4,33 @@ use std::collections::BTreeMap;
 
 use twox_hash::XxHash3_128;
 
-use crate::mapping::provenance::{Claim, KeptHeaders, Origin, Provenance, content_hash, is_marked_replayed};
+use crate::mapping::{Claim, KeptHeaders, Mapped, Mapping, Origin, content_hash, is_marked_replayed};
 use crate::offset_set::OffsetSet;
 use crate::read::Chunk;
 use crate::record::Codecs;
-use crate::replay::ledger::{Author, Ledger};
-use crate::replay::placement::Placement;
-use crate::replay::producers::JobProducers;
-use crate::replay::slice::PartitionRanges;
-use crate::replay::survey::Chooser;
+use crate::replay::ledger::{Author, JobProducers, Ledger};
+use crate::replay::slice::FrozenSlice;
 use crate::{Record, Result};
 
 #[derive(Clone)]
 pub struct Expectation {
-    pub provenance: Provenance,
-    /// By source partition.
-    pub choosers: BTreeMap<i32, (PartitionRanges, Chooser)>,
-    pub passes_gaps: bool,
-    pub source_partitions: i32,
-    pub placement: Placement,
-    /// The job's records in batches without its mark.
-    pub unmarked: Unmarked,
+    pub source: FrozenSlice,
+    pub mapping: Mapping,
+    allows_gaps: bool,
+    /// The job's records in batches without its mark: their source offsets, by source partition.
+    unmarked_in_source: BTreeMap<i32, OffsetSet>,
+    /// The same records' destination offsets, by destination partition.
+    unmarked_in_destination: BTreeMap<i32, OffsetSet>,
 }
 
-#[derive(Clone, Default)]
-pub struct Unmarked {
-    /// By source partition.
-    source_offsets: BTreeMap<i32, OffsetSet>,
-    /// By destination partition.
-    destination_offsets: BTreeMap<i32, OffsetSet>,
+/// How a copy that names a source record relates to the slice.
+pub enum Relation {
+    /// Its source record may be a chosen one, and they are compared.
+    Compared,
+    /// It is from a partition that the slice leaves out, or its source record is gone and that is accepted.
+    OutsideSlice,
+    /// Its source record is not chosen.
+    Unexpected,
 }
 
 fn holds(sets: &BTreeMap<i32, OffsetSet>, partition: i32, offset: i64) -> bool {
@@ -40,14 +38,24 @@ fn holds(sets: &BTreeMap<i32, OffsetSet>, partition: i32, offset: i64) -> bool {
 }
 
 impl Expectation {
+    pub fn new(source: FrozenSlice, mapping: Mapping, allows_gaps: bool) -> Self {
+        Self {
+            source,
+            mapping,
+            allows_gaps,
+            unmarked_in_source: BTreeMap::new(),
+            unmarked_in_destination: BTreeMap::new(),
+        }
+    }
+
     /// With what only a reading of the whole destination can tell.
     pub fn informed_by(&self, ledger: &Ledger) -> Self {
-        let offsets_of = |source| Some((source, ledger.unmarked.offsets_of(source)?.clone()));
-        let unmarked = Unmarked {
-            source_offsets: ledger.unmarked.sources().filter_map(offsets_of).collect(),
-            destination_offsets: ledger.unmarked_batches.clone(),
-        };
-        Self { placement: ledger.placement, unmarked, ..self.clone() }
+        let offsets_of = |source| Some((source, ledger.unmarked.of_source(source)?.offsets.clone()));
+        let mut informed = self.clone();
+        informed.mapping.placement = ledger.placement;
+        informed.unmarked_in_source = ledger.unmarked.sources().filter_map(offsets_of).collect();
+        informed.unmarked_in_destination = ledger.unmarked_batches.clone();
+        informed
     }
 
     /// Shows `visit` the job's records in a chunk of the destination. Returns how many others name the job.
@@ -57,13 +65,14 @@ impl Expectation {
         codecs: &mut Codecs,
         mut visit: impl FnMut(&Record<'_>, Claim),
     ) -> Result<u64> {
-        let producers = JobProducers::new(&self.provenance);
+        let provenance = &self.mapping.provenance;
+        let producers = JobProducers::new(provenance);
         let mut forwarded = 0;
         loop {
             let is_marked = chunk.peek().is_some_and(|batch| Author::of(&batch, &producers) == Author::Job);
-            let had_batch = chunk.scan_batch(codecs, |record| match self.provenance.claim(record) {
+            let had_batch = chunk.scan_batch(codecs, |record| match provenance.claim(record) {
                 Claim::Foreign => {}
-                claim if is_marked || holds(&self.unmarked.destination_offsets, record.partition, record.offset) => {
+                claim if is_marked || holds(&self.unmarked_in_destination, record.partition, record.offset) => {
                     visit(record, claim);
                 }
                 _ => forwarded += 1,
@@ -74,30 +83,38 @@ impl Expectation {
         }
     }
 
-    /// Whether the record from `origin` has nothing left to be compared with, and that is accepted.
-    pub fn passes_over(&self, origin: Origin) -> bool {
-        self.passes_gaps
-            && self.choosers.get(&origin.partition).is_some_and(|(extent, _)| origin.offset < extent.marks.low)
+    pub fn relation_of(&self, origin: Origin) -> Relation {
+        let Origin { partition, offset, .. } = origin;
+        match self.source.partition(partition) {
+            None if partition < self.source.topic().partition_count() => Relation::OutsideSlice,
+            Some(frozen) if self.allows_gaps && offset < frozen.marks.low => Relation::OutsideSlice,
+            Some(frozen) if frozen.contains(offset) && self.mapping.chooser.may_take(partition, offset) => {
+                Relation::Compared
+            }
+            _ => Relation::Unexpected,
+        }
     }
 
-    /// The fingerprint of a source record, as it should arrive.
-    pub fn due(&self, record: &Record<'_>) -> u128 {
-        let origin = Origin {
-            partition: record.partition,
-            offset: record.offset,
-            timestamp: record.timestamp,
-            is_restamped: false,
-        };
-        self.fingerprint(record, origin, self.placement.place(record.key(), record.partition), true)
+    /// The fingerprint that the copy of a source record should have. `None` if there should be no copy.
+    #[inline]
+    pub fn due(&self, record: &Record<'_>) -> Option<u128> {
+        let Mapped::Write { partition: destination } = self.mapping.map(record) else { return None };
+        let Record { partition, offset, timestamp, .. } = *record;
+        Some(self.fingerprint(
+            record,
+            Origin { partition, offset, timestamp, has_saved_timestamp: false },
+            destination,
+            true,
+        ))
     }
 
-    /// The fingerprint of a destination record, as it did arrive.
+    /// The fingerprint that a copy in the destination has.
     pub fn arrived(&self, record: &Record<'_>, origin: Origin) -> u128 {
         self.fingerprint(record, origin, record.partition, is_marked_replayed(record))
     }
 
     fn fingerprint(&self, record: &Record<'_>, origin: Origin, destination: i32, says_replayed: bool) -> u128 {
-        let may_lack_kept_headers = holds(&self.unmarked.source_offsets, origin.partition, origin.offset);
+        let may_lack_kept_headers = holds(&self.unmarked_in_source, origin.partition, origin.offset);
         let kept = if may_lack_kept_headers { KeptHeaders::Ignored } else { KeptHeaders::Covered };
         let words = [
             content_hash(record, kept) as i64,

@@ -7,242 +7,201 @@ mod causes;
 mod compare;
 mod expectation;
 mod tally;
+mod verification;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::job::Job;
-use super::ledger::Ledger;
-use super::placement::Placement;
-use super::slice::{Bounds, PartitionRanges, total_len};
-use super::survey::{Chooser, Surveyor};
-use super::{Partitioner, Stage};
-use crate::client::{Position, Scanner};
-use crate::mapping::provenance::Provenance;
-use crate::offset_set::{OffsetSet, length};
-use crate::{Client, Code, Error, Isolation, Result, Risk, Topic};
 use compare::Comparison;
 use expectation::Expectation;
-use tally::Bucket;
+pub use verification::{Damage, Difference, Proof, Tally, Verification};
 
-/// How the destination differs from the source at one source offset.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Damage {
-    Missing,
-    Doubled,
-    /// In its key, value, headers, timestamp or partition.
-    Altered,
-    /// It comes after a later record of its stream.
-    Reordered,
-    /// It has the job's id, and is not a chosen record.
-    Unexpected,
+use super::builder::{Replay, unless_stopped};
+use super::caller::{Caller, ProgressTracker, Stage};
+use super::job::Job;
+use super::ledger::Ledger;
+use super::slice::{self, FrozenSlice};
+use super::survey::Surveyor;
+use super::topics::{ReadBudget, for_topics};
+use crate::client::{Position, Scanner};
+use crate::error::text;
+use crate::mapping::{Mapping, Partitioner, Placement, Provenance, Timestamps};
+use crate::offset_set::length;
+use crate::{Client, Code, Error, Isolation, Remedy, Result, Risk};
+
+/// A verification that knows which records the destinations should hold, and has yet to compare them.
+#[must_use]
+pub struct VerifyPlan {
+    replay: Replay,
+    caller: Caller,
+    topics: Vec<TopicVerifier>,
 }
 
-/// The outcome of comparing a replay with its source.
-#[derive(Clone, Debug)]
-pub struct Verification {
-    #[doc(hidden)]
-    pub partitions: BTreeMap<i32, PartitionProof>,
-    /// Source offsets, by kind and source partition.
-    #[doc(hidden)]
-    pub damage: BTreeMap<(Damage, i32), OffsetSet>,
-    /// Destination offsets, by destination partition, of the job's records that name no source offset.
-    #[doc(hidden)]
-    pub garbled: BTreeMap<i32, OffsetSet>,
-    /// The job's records from source partitions that the slice leaves out, or from offsets that are no longer retained.
-    #[doc(hidden)]
-    pub outside_slice: u64,
-    /// The job's records that no partition's proof counts, since the slice has no place for them.
-    unexpected: Bucket,
-    /// Records that name the job, and that another producer wrote.
-    #[doc(hidden)]
-    pub forwarded: u64,
-    /// What has most likely caused the differences.
-    #[doc(hidden)]
-    pub causes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct PartitionProof {
-    pub source: Bucket,
-    pub destination: Bucket,
-}
-
-impl Verification {
-    /// Whether every chosen record is there once, unchanged and in order, and the job wrote nothing else.
-    pub fn is_exact(&self) -> bool {
-        self.damage.is_empty() && self.garbled.is_empty()
-    }
-
-    /// How many records the replay should have written.
-    pub fn expected(&self) -> u64 {
-        self.total().source.count
-    }
-
-    /// How many of them are not in the destination.
-    pub fn missing(&self) -> u64 {
-        self.count(Damage::Missing)
-    }
-
-    /// How many are there more than once.
-    pub fn doubled(&self) -> u64 {
-        self.count(Damage::Doubled)
-    }
-
-    /// How many differ in key, value, headers, timestamp or partition.
-    pub fn altered(&self) -> u64 {
-        self.count(Damage::Altered)
-    }
-
-    /// How many come after a later record of their partition.
-    pub fn reordered(&self) -> u64 {
-        self.count(Damage::Reordered)
-    }
-
-    /// How many records have the job's id and were not chosen.
-    pub fn unexpected(&self) -> u64 {
-        self.count(Damage::Unexpected) + self.garbled.values().map(OffsetSet::len).sum::<u64>()
-    }
-
-    fn count(&self, kind: Damage) -> u64 {
-        self.damage.range((kind, 0)..=(kind, i32::MAX)).map(|(_, offsets)| offsets.len()).sum()
-    }
-
-    #[doc(hidden)]
-    pub fn total(&self) -> PartitionProof {
-        let mut total = PartitionProof { destination: self.unexpected, ..PartitionProof::default() };
-        for proof in self.partitions.values() {
-            total.source.add(proof.source);
-            total.destination.add(proof.destination);
-        }
-        total
-    }
-
-    fn note(&mut self, kind: Damage, partition: i32, offset: i64) {
-        self.damage.entry((kind, partition)).or_default().insert(&(offset..offset + 1));
-    }
-}
-
-pub struct Verifier {
-    pub extents: Vec<PartitionRanges>,
-    pub destination: Topic,
-    job: Job,
-    source: Scanner,
+/// One source topic and its destination.
+struct TopicVerifier {
     expectation: Arc<Expectation>,
+    /// It reads uncommitted, because that is what most consumers see.
+    destination: Scanner,
 }
 
-pub async fn prepare(job: &Job, source: &Client, destination: &Client) -> Result<Verifier> {
-    job.validate()?;
-    let Some(job_id) = job.id.clone() else {
-        return Err(Error::invalid(Code::Usage, "verify needs the job id of the replay that it checks"));
+/// What the first reading of both sides has shown.
+struct FirstReading {
+    comparison: Comparison,
+    /// Retention has deleted records of the destination.
+    has_lost_front: bool,
+    /// The job's records lie where this partitioner would put them, and the job names another.
+    other_partitioner: Option<Partitioner>,
+}
+
+pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Result<VerifyPlan> {
+    let Replay { job, rules, .. } = replay;
+    let Some(job_id) = &job.id else {
+        return Err(Error::invalid(
+            Code::Usage,
+            text!["verify needs the ", Remedy::JobId, " of the replay that it checks"],
+        ));
     };
-    job.slice.check_fixed("verify")?;
-    let (topic, destination) = tokio::try_join!(source.topic(&job.slice.topic), destination.topic(&job.destination))?;
-    let scanner = Scanner::new(&topic, job.slice.isolation);
-    let mut extents = job.slice.freeze(&scanner, &job.observer).await?;
-    if job.selection.skip_ids.is_some() && !matches!(job.slice.bounds, Bounds::Ranges(_)) {
-        job.slice.check_window_is_past(source.environment().now_ms())?;
-    }
-    job.observer.pass_on_all(job.slice.check_window_retained(&extents, &job.allowed)?);
-    let passes_gaps = job.allowed.has(Risk::Gaps);
-    for extent in &mut extents {
-        let Err(error) = extent.check_retained(topic.name()) else { continue };
-        if !passes_gaps {
-            return Err(error.with_hint("to compare only what is retained, add --allow gaps"));
+    let caller = replay.begin()?;
+    job.slices.iter().try_for_each(|slice| slice.check_fixed("verify"))?;
+    let (topics, destinations) = tokio::try_join!(
+        slice::open_topics(source, job.slices.iter().map(|slice| slice.topic.clone()).collect()),
+        slice::open_topics(destination, job.slices.iter().map(|slice| job.destination_of(&slice.topic)).collect())
+    )?;
+    let mut sources = slice::freeze_all(&job.slices, &topics, rules, &caller).await?;
+    let provenance = |source: &FrozenSlice| Provenance { job_id: job_id.clone(), topic: source.slice.topic.clone() };
+    for (source, destination) in sources.iter_mut().zip(&destinations) {
+        if rules.skip_ids.is_some() && !source.slice.has_exact_ranges() {
+            source.slice.check_window_is_past(destination.client().environment().now_ms())?;
         }
-        job.observer.warn(Code::Gaps, format!("{error}; what lies before that is not compared"));
-        extent.ranges = extent.retained();
+        cut_to_retained(source, &caller)?;
+        source.chooser.own_job = source.topic().is_same_as(destination).then(|| provenance(source));
     }
 
-    let provenance = Provenance { job_id, topic: topic.name().into() };
-    let chooser = Chooser {
-        window: job.slice.window,
-        own: topic.is_same_as(&destination).then(|| provenance.clone()),
-        chosen: None,
-    };
-    let mut choosers: BTreeMap<_, _> =
-        extents.iter().map(|extent| (extent.partition, (extent.clone(), chooser.clone()))).collect();
-    if job.selection.needs_survey() {
-        let Job { slice, observer, .. } = job;
-        // Whether those records should have been replayed was the replay's question. This one is whether they were.
-        let mut selection = job.selection.clone();
-        selection.only_report_overtaken();
-        let mut allowed = job.allowed.clone();
-        allowed.0.extend([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
-        let (scanner, isolation) = (&scanner, slice.isolation);
-        let surveyor = Surveyor { scanner, extents: &extents, isolation, selection: &selection, chooser, observer };
-        let survey = surveyor.run(Arc::new(())).await?;
-        survey.check(&allowed, slice.shard.is_some(), observer)?;
-        for (&partition, (_, chooser)) in &mut choosers {
-            *chooser = chooser.after(&survey, partition);
+    if rules.need_survey() {
+        let survey = Surveyor { sources: &sources, rules, caller: &caller }.run(Arc::new(())).await?;
+        // Whether these records should have been replayed was the replay's question. This one is whether they were.
+        let lenient = caller.also_allowing([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
+        survey.check(&lenient, job.is_sharded(), None)?;
+        for (source, surveyed) in sources.iter_mut().zip(&survey.topics) {
+            source.chooser = source.chooser.limited_to(surveyed.chosen());
         }
     }
-    let expectation = Arc::new(Expectation {
-        provenance,
-        choosers,
-        passes_gaps,
-        source_partitions: topic.partition_count(),
-        placement: Placement { partitioner: job.partitioner, partition_count: destination.partition_count() },
-        unmarked: Default::default(),
+
+    let budget = ReadBudget::default();
+    let topics = sources.into_iter().zip(destinations).map(|(source, destination)| {
+        let mapping = Mapping {
+            chooser: source.chooser.clone(),
+            placement: Placement { partitioner: job.partitioner, partition_count: destination.partition_count() },
+            provenance: provenance(&source),
+            // A copy whose timestamp has changed holds the original in a header, which is what is compared.
+            timestamps: Timestamps::Kept,
+        };
+        TopicVerifier {
+            expectation: Arc::new(Expectation::new(source, mapping, caller.allows(Risk::Gaps))),
+            destination: budget.scanner(&destination, Isolation::ReadUncommitted),
+        }
     });
-    Ok(Verifier { extents, destination, job: job.clone(), source: scanner, expectation })
+    Ok(VerifyPlan { topics: topics.collect(), replay: replay.clone(), caller })
 }
 
-impl Verifier {
+/// Copies of records that the source no longer has cannot be compared. That is refused, unless gaps were allowed.
+fn cut_to_retained(source: &mut FrozenSlice, caller: &Caller) -> Result<()> {
+    source.slice.check_window_retained(&source.partitions, caller)?;
+    for frozen in &mut source.partitions {
+        let Err(error) = frozen.check_retained(&source.slice.topic) else { continue };
+        if !caller.allows(Risk::Gaps) {
+            return Err(error.with_hint(text!["to compare only what is retained, add ", Remedy::Allow.set_to("gaps")]));
+        }
+        caller.warn(Code::Gaps, format!("{error}; what lies before that is not compared"));
+        frozen.ranges = frozen.retained();
+    }
+    Ok(())
+}
+
+impl VerifyPlan {
+    /// The job that is verified.
+    pub fn job(&self) -> &Job {
+        &self.replay.job
+    }
+
+    /// The offsets that will be compared, for each source topic.
+    pub fn sources(&self) -> impl Iterator<Item = &FrozenSlice> {
+        self.topics.iter().map(|topic| &topic.expectation.source)
+    }
+
+    /// Reads both sides, and compares them.
     pub async fn run(&self) -> Result<Verification> {
-        // Uncommitted, because that is what most consumers see.
-        let destination = Scanner::new(&self.destination, Isolation::ReadUncommitted);
-        let mut partitions = self.destination.all_partitions();
-        if let Some(shard) = self.job.slice.shard.filter(|_| self.job.partitioner == Partitioner::Same) {
-            partitions.retain(|partition| partition % shard.count == shard.index);
+        let verifying = async {
+            let tracker = self.caller.tracker(Stage::Verify);
+            let readings = for_topics(self.topics.iter().map(|topic| topic.read(&tracker)).collect()).await?;
+            let mut verification = Verification::default();
+            // One topic at a time, since naming the damaged records takes much memory.
+            for (topic, reading) in self.topics.iter().zip(readings) {
+                let differences = reading.comparison.run().await?;
+                let causes =
+                    causes::likely_causes(topic, &reading, &differences, self.replay.rules.can_leave_out()).await?;
+                verification.add(differences, causes);
+            }
+            Ok(verification)
+        };
+        unless_stopped(&self.replay.stop, Box::pin(verifying)).await
+    }
+}
+
+impl std::fmt::Debug for VerifyPlan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_list().entries(self.sources()).finish()
+    }
+}
+
+impl TopicVerifier {
+    async fn read(&self, tracker: &ProgressTracker) -> Result<FirstReading> {
+        let Expectation { source, mapping, .. } = &*self.expectation;
+        let destination = self.destination.topic();
+        let mut partitions = destination.all_partitions();
+        if let Some(shard) = source.slice.shard.filter(|_| !mapping.placement.is_by_key()) {
+            partitions.retain(|&partition| shard.has(partition));
         }
         let (lows, highs) = tokio::try_join!(
-            self.destination.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
-            self.destination.settle(&partitions)
+            destination.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
+            destination.settle(&partitions)
         )?;
-        let ranges: Vec<_> =
-            partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
-        let has_lost_front = ranges.iter().any(|(_, offsets)| offsets.start > 0);
+        let logs: Vec<_> = partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
+        let mut reading = FirstReading {
+            comparison: self.tally(&logs, self.expectation.clone(), tracker).await?,
+            has_lost_front: lows.values().any(|&low| low > 0),
+            other_partitioner: None,
+        };
 
-        let mut comparison = self.tally(&destination, &ranges, &self.expectation).await?;
-        let informed;
-        let mut other_partitioner = None;
-        // Marked batches in their expected partitions need no more than that. Others take the whole log to judge.
-        if comparison.found.forwarded > 0 || comparison.found.has_misplaced {
-            let (provenance, observer) = (&self.expectation.provenance, &self.job.observer);
-            let ledger = Ledger::read(&self.destination, provenance, self.job.partitioner, None, observer).await?;
+        // Marked batches in their expected partitions need no more than that. Any others may be from a run without
+        // marks, or from a time when the topic had fewer partitions, and only the ledger can tell.
+        let arrived = &reading.comparison.arrived;
+        if arrived.forwarded > 0 || arrived.has_misplaced {
+            let partitioner = mapping.placement.partitioner;
+            let ledger = Ledger::read(&self.destination, &mapping.provenance, partitioner, None, tracker).await?;
             if !ledger.misplaced.is_empty() {
-                other_partitioner = ledger.placement.other_partitioner_for(&ledger.misplaced);
+                reading.other_partitioner = ledger.placement.other_partitioner_for(&ledger.misplaced);
             }
-            informed = Arc::new(self.expectation.informed_by(&ledger));
-            if !ledger.unmarked.is_empty() || ledger.placement != self.expectation.placement {
-                comparison = self.tally(&destination, &ranges, &informed).await?;
+            if !ledger.unmarked.is_empty() || ledger.placement != mapping.placement {
+                reading.comparison =
+                    self.tally(&logs, Arc::new(self.expectation.informed_by(&ledger)), tracker).await?;
             }
         }
-
-        let mut verification = comparison.run().await?;
-        let mut causes = self.causes_of_missing(&verification, has_lost_front).await?;
-        causes.extend(self.causes_of_unexpected(&verification).await?);
-        causes
-            .extend(other_partitioner.map(|other| format!("the job's records were placed with --partitioner {other}")));
-        causes.extend(causes::causes_of_disorder(&verification));
-        verification.causes = causes;
-        Ok(verification)
+        Ok(reading)
     }
 
-    async fn tally<'a>(
-        &'a self,
-        destination: &'a Scanner,
-        ranges: &[(i32, Range<i64>)],
-        expectation: &'a Arc<Expectation>,
-    ) -> Result<Comparison<'a>> {
-        let total = total_len(&self.extents) + ranges.iter().map(|(_, offsets)| length(offsets)).sum::<u64>();
-        let tracker = self.job.observer.begin(Stage::Verify, total);
-        let (expected, found) = tokio::try_join!(
-            tally::source(&self.source, expectation, &tracker),
-            tally::destination(destination, ranges.to_vec(), expectation, &tracker)
+    /// `logs` are the destination's partitions, each with its offsets.
+    async fn tally(
+        &self,
+        logs: &[(i32, Range<i64>)],
+        expectation: Arc<Expectation>,
+        tracker: &ProgressTracker,
+    ) -> Result<Comparison> {
+        tracker.add_work(expectation.source.offsets() + logs.iter().map(|(_, offsets)| length(offsets)).sum::<u64>());
+        let (due, arrived) = tokio::try_join!(
+            tally::source(&expectation, tracker),
+            tally::destination(&self.destination, logs, &expectation, tracker)
         )?;
-        Ok(Comparison { source: &self.source, destination, expectation, expected, found })
+        Ok(Comparison { destination: self.destination.clone(), expectation, due, arrived })
     }
 }

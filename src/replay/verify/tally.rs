@@ -6,96 +6,95 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::expectation::Expectation;
+use super::expectation::{Expectation, Relation};
+use super::verification::Tally;
 use crate::client::Scanner;
-use crate::mapping::provenance::{Claim, KeptHeaders, content_hash};
+use crate::mapping::{Claim, KeptHeaders, content_hash};
 use crate::offset_set::{OffsetSet, Runs, length};
 use crate::read::for_partitions;
-use crate::replay::event::Tracker;
-use crate::replay::survey::Choice;
+use crate::replay::caller::ProgressTracker;
 use crate::{Record, Result};
 
-pub const BUCKET_OFFSETS: i64 = 1 << 16;
+/// Larger buckets take less memory in the first reading, and more of the log is read again for one damaged record.
+const BUCKET_OFFSETS: i64 = 1 << 16;
 
-/// A source partition, and a source offset over [`BUCKET_OFFSETS`].
-pub type BucketKey = (i32, i64);
-
-/// The digest is a sum, so that chunks can be hashed on any thread and buckets add up. Order is checked apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// A span of offsets in a source partition.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Bucket {
-    pub count: u64,
-    pub digest: u128,
+    pub partition: i32,
+    index: i64,
 }
 
 impl Bucket {
-    pub fn add(&mut self, other: Self) {
-        self.count += other.count;
-        self.digest = self.digest.wrapping_add(other.digest);
+    pub fn holding(partition: i32, offset: i64) -> Self {
+        Self { partition, index: offset / BUCKET_OFFSETS }
+    }
+
+    pub fn offsets(self) -> Range<i64> {
+        let start = self.index * BUCKET_OFFSETS;
+        start..start.saturating_add(BUCKET_OFFSETS)
     }
 }
 
-/// Adds to the last of `buckets` if that has `key`, as it nearly always does.
+/// The value for `bucket`, which is added if it is new. A chunk touches few buckets, and nearly always the last one.
 #[inline]
-fn bucket_for<T: Default>(buckets: &mut Vec<(BucketKey, T)>, key: BucketKey) -> &mut T {
-    let index = buckets.iter().rposition(|(known, _)| *known == key).unwrap_or_else(|| {
-        buckets.push((key, T::default()));
-        buckets.len() - 1
+fn entry<T: Default>(entries: &mut Vec<(Bucket, T)>, bucket: Bucket) -> &mut T {
+    let index = entries.iter().rposition(|(known, _)| *known == bucket).unwrap_or_else(|| {
+        entries.push((bucket, T::default()));
+        entries.len() - 1
     });
-    &mut buckets[index].1
+    &mut entries[index].1
 }
 
-pub async fn source(
-    scanner: &Scanner,
-    expectation: &Arc<Expectation>,
-    tracker: &Tracker,
-) -> Result<BTreeMap<BucketKey, Bucket>> {
-    let shared = Mutex::new(BTreeMap::<BucketKey, Bucket>::new());
-    let buckets = &shared;
+/// The tallies of the chosen records.
+pub async fn source(expectation: &Arc<Expectation>, tracker: &ProgressTracker) -> Result<BTreeMap<Bucket, Tally>> {
+    let scanner = &expectation.source.scanner;
+    let shared = Mutex::new(BTreeMap::<Bucket, Tally>::new());
+    let tallies = &shared;
     let mut readings = Vec::new();
-    for (&partition, (extent, chooser)) in &expectation.choosers {
-        for range in extent.ranges.clone() {
-            let (expectation, chooser) = (expectation.clone(), chooser.clone());
+    for frozen in &expectation.source.partitions {
+        for range in frozen.ranges.clone() {
+            let expectation = expectation.clone();
             readings.push(async move {
-                let mut scan = scanner.scan(partition, range, move |chunk, codecs| {
-                    let mut part = Vec::<(BucketKey, Bucket)>::new();
+                let mut scan = scanner.scan(frozen.partition, range, move |chunk, codecs| {
+                    let mut tallies = Vec::<(Bucket, Tally)>::new();
                     chunk.scan(codecs, |record| {
-                        if chooser.choice(record) == Choice::Chosen {
-                            let one = Bucket { count: 1, digest: expectation.due(record) };
-                            bucket_for(&mut part, (partition, record.offset / BUCKET_OFFSETS)).add(one);
+                        if let Some(digest) = expectation.due(record) {
+                            *entry(&mut tallies, Bucket::holding(record.partition, record.offset)) +=
+                                Tally::of_one(digest);
                         }
                     })?;
-                    Ok((part, 0))
+                    Ok((tallies, 0))
                 });
                 while let Some(scanned) = scan.next().await? {
                     if scanned.account.lost > 0 {
-                        return Err(scanner.topic().gap_error(partition, &scanned.offsets));
+                        return Err(scanner.topic().gap_error(frozen.partition, &scanned.offsets));
                     }
-                    scanned
-                        .output
-                        .into_iter()
-                        .for_each(|(key, bucket)| buckets.lock().entry(key).or_default().add(bucket));
-                    tracker.advance(length(&scanned.offsets), 0);
+                    for (bucket, tally) in scanned.output {
+                        *tallies.lock().entry(bucket).or_default() += tally;
+                    }
+                    tracker.advance(length(&scanned.offsets));
                 }
                 Ok(())
             });
         }
     }
     for_partitions(readings).await?;
-    Ok(std::mem::take(&mut *shared.lock()))
+    Ok(shared.into_inner())
 }
 
 /// What the destination holds of the job.
 #[derive(Default)]
-pub struct Found {
-    /// Each with the offsets at which its records lie, by destination partition.
-    pub buckets: BTreeMap<BucketKey, (Bucket, BTreeMap<i32, Range<i64>>)>,
+pub struct Arrived {
+    pub buckets: BTreeMap<Bucket, Copies>,
     /// Source offsets that came after a later one of their stream, by source partition.
     pub late: BTreeMap<i32, OffsetSet>,
-    /// Source offsets that are not in the slice, by source partition.
-    pub strays: BTreeMap<i32, OffsetSet>,
+    /// Source offsets that are not chosen, by source partition.
+    pub unchosen: BTreeMap<i32, OffsetSet>,
+    /// Destination offsets of records that name no source offset, by destination partition.
     pub garbled: BTreeMap<i32, OffsetSet>,
-    /// The strays and the garbled records together.
-    pub unexpected: Bucket,
+    /// The unchosen and the garbled records together.
+    pub unexpected: Tally,
     pub outside_slice: u64,
     /// Records that name the job, in batches that are not known to be the job's.
     pub forwarded: u64,
@@ -103,62 +102,74 @@ pub struct Found {
     pub has_misplaced: bool,
 }
 
-/// One chunk's share of [`Found`].
+/// The copies of one bucket's records.
 #[derive(Default)]
-struct Part {
-    buckets: Vec<(BucketKey, (Bucket, Runs))>,
+pub struct Copies {
+    pub tally: Tally,
+    /// Where they lie, by destination partition.
+    pub spans: BTreeMap<i32, Range<i64>>,
+}
+
+/// One chunk's share of [`Arrived`].
+#[derive(Default)]
+struct ChunkTally {
+    buckets: Vec<(Bucket, ChunkCopies)>,
     /// Source offsets in their order here, by source partition.
     order: BTreeMap<i32, Runs>,
-    strays: Vec<(i32, i64)>,
+    /// Source partitions and offsets.
+    unchosen: Vec<(i32, i64)>,
     garbled: Runs,
-    unexpected: Bucket,
+    unexpected: Tally,
     outside_slice: u64,
     forwarded: u64,
     has_misplaced: bool,
 }
 
-impl Part {
-    fn take(&mut self, record: &Record<'_>, claim: Claim, expectation: &Expectation) {
+#[derive(Default)]
+struct ChunkCopies {
+    tally: Tally,
+    span: Range<i64>,
+}
+
+impl ChunkTally {
+    fn add(&mut self, record: &Record<'_>, claim: Claim, expectation: &Expectation) {
         let Claim::Replayed(origin) = claim else {
             self.garbled.push(record.offset);
-            self.unexpected.add(Bucket { count: 1, digest: content_hash(record, KeptHeaders::Covered).into() });
+            self.unexpected += Tally::of_one(content_hash(record, KeptHeaders::Covered).into());
             return;
         };
-        self.has_misplaced |= expectation.placement.place(record.key(), origin.partition) != record.partition;
-        match expectation.choosers.get(&origin.partition) {
-            None if origin.partition < expectation.source_partitions => self.outside_slice += 1,
-            Some(_) if expectation.passes_over(origin) => self.outside_slice += 1,
-            Some((extent, chooser))
-                if extent.contains(origin.offset)
-                    && chooser.chosen.as_ref().is_none_or(|chosen| chosen.contains(origin.offset)) =>
-            {
-                let (bucket, places) =
-                    bucket_for(&mut self.buckets, (origin.partition, origin.offset / BUCKET_OFFSETS));
-                bucket.add(Bucket { count: 1, digest: expectation.arrived(record, origin) });
-                match places.0.first_mut() {
-                    Some(span) => span.end = record.offset + 1,
-                    None => places.push(record.offset),
+        self.has_misplaced |=
+            expectation.mapping.placement.partition_for(record.key(), origin.partition) != record.partition;
+        match expectation.relation_of(origin) {
+            Relation::OutsideSlice => self.outside_slice += 1,
+            Relation::Compared => {
+                let copies = entry(&mut self.buckets, Bucket::holding(origin.partition, origin.offset));
+                if copies.tally.count == 0 {
+                    copies.span.start = record.offset;
                 }
+                copies.span.end = record.offset + 1;
+                copies.tally += Tally::of_one(expectation.arrived(record, origin));
                 self.order.entry(origin.partition).or_default().push(origin.offset);
             }
-            _ => {
-                self.strays.push((origin.partition, origin.offset));
-                self.unexpected.add(Bucket { count: 1, digest: expectation.arrived(record, origin) });
+            Relation::Unexpected => {
+                self.unchosen.push((origin.partition, origin.offset));
+                self.unexpected += Tally::of_one(expectation.arrived(record, origin));
             }
         }
     }
 }
 
-impl Found {
-    /// `highest` is the highest source offset so far of each stream into `partition`.
-    fn merge(&mut self, partition: i32, part: Part, highest: &mut BTreeMap<i32, i64>) {
-        for (key, (bucket, Runs(places))) in part.buckets {
-            let (sum, spans) = self.buckets.entry(key).or_default();
-            sum.add(bucket);
-            places.into_iter().for_each(|place| spans.entry(partition).or_insert(place.clone()).end = place.end);
+impl Arrived {
+    /// Takes the next chunk of a destination partition. `stream_ends` has the highest source offset that has come there
+    /// so far, by source partition.
+    fn add(&mut self, partition: i32, chunk: ChunkTally, stream_ends: &mut BTreeMap<i32, i64>) {
+        for (bucket, added) in chunk.buckets {
+            let copies = self.buckets.entry(bucket).or_default();
+            copies.tally += added.tally;
+            copies.spans.entry(partition).or_insert(added.span.clone()).end = added.span.end;
         }
-        for (source, Runs(runs)) in part.order {
-            let highest = highest.entry(source).or_insert(-1);
+        for (source, Runs(runs)) in chunk.order {
+            let highest = stream_ends.entry(source).or_insert(-1);
             for run in runs {
                 if run.start < *highest {
                     self.late.entry(source).or_default().insert(&(run.start..run.end.min(*highest)));
@@ -166,41 +177,44 @@ impl Found {
                 *highest = (run.end - 1).max(*highest);
             }
         }
-        part.strays
-            .into_iter()
-            .for_each(|(source, offset)| self.strays.entry(source).or_default().insert(&(offset..offset + 1)));
-        part.garbled.0.iter().for_each(|run| self.garbled.entry(partition).or_default().insert(run));
-        self.unexpected.add(part.unexpected);
-        self.outside_slice += part.outside_slice;
-        self.forwarded += part.forwarded;
-        self.has_misplaced |= part.has_misplaced;
+        for (source, offset) in chunk.unchosen {
+            self.unchosen.entry(source).or_default().insert_one(offset);
+        }
+        for run in &chunk.garbled.0 {
+            self.garbled.entry(partition).or_default().insert(run);
+        }
+        self.unexpected += chunk.unexpected;
+        self.outside_slice += chunk.outside_slice;
+        self.forwarded += chunk.forwarded;
+        self.has_misplaced |= chunk.has_misplaced;
     }
 }
 
+/// `logs` are the partitions to read, each with its offsets.
 pub async fn destination(
     scanner: &Scanner,
-    ranges: Vec<(i32, Range<i64>)>,
+    logs: &[(i32, Range<i64>)],
     expectation: &Arc<Expectation>,
-    tracker: &Tracker,
-) -> Result<Found> {
-    let shared = Mutex::new(Found::default());
-    let found = &shared;
-    let readings = ranges.into_iter().map(|(partition, offsets)| async move {
+    tracker: &ProgressTracker,
+) -> Result<Arrived> {
+    let shared = Mutex::new(Arrived::default());
+    let arrived = &shared;
+    let readings = logs.iter().map(|(partition, offsets)| async move {
         let expectation = expectation.clone();
-        let mut scan = scanner.scan(partition, offsets, move |chunk, codecs| {
-            let mut part = Part::default();
-            part.forwarded =
-                expectation.scan_own(chunk, codecs, |record, claim| part.take(record, claim, &expectation))?;
-            let bytes = part.order.values().map(Runs::bytes).sum::<usize>() + size_of_val(&part.strays[..]);
-            Ok((part, bytes))
+        let mut scan = scanner.scan(*partition, offsets.clone(), move |chunk, codecs| {
+            let mut tally = ChunkTally::default();
+            tally.forwarded =
+                expectation.scan_own(chunk, codecs, |record, claim| tally.add(record, claim, &expectation))?;
+            let bytes = tally.order.values().map(Runs::bytes).sum::<usize>() + size_of_val(&tally.unchosen[..]);
+            Ok((tally, bytes))
         });
-        let mut highest = BTreeMap::new();
+        let mut stream_ends = BTreeMap::new();
         while let Some(scanned) = scan.next().await? {
-            found.lock().merge(partition, scanned.output, &mut highest);
-            tracker.advance(length(&scanned.offsets), 0);
+            arrived.lock().add(*partition, scanned.output, &mut stream_ends);
+            tracker.advance(length(&scanned.offsets));
         }
         Ok(())
     });
     for_partitions(readings.collect()).await?;
-    Ok(std::mem::take(&mut *shared.lock()))
+    Ok(shared.into_inner())
 }

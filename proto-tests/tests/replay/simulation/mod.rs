@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use kafka_protocol::messages::ApiKey;
-use kreplay::unstable::replay::{CancellationToken, job};
+use kreplay::CancellationToken;
 use proto_tests::cluster::{Cluster, Fault, Log, Process, State, Stored, Weather};
 use proto_tests::random::{for_seeds, magnitude};
 use tokio::task::JoinSet;
@@ -165,7 +165,9 @@ impl World {
     fn launch(&mut self, shard: i32) -> Launch {
         let mut replay = self.scenario.replay(&self.cluster.state(), Some(shard));
         // The pace decides where batches end, so that one run's seldom match another's.
-        job(&mut replay).messages_per_second = NonZeroU64::new(self.rng.choice([0, 0, 0, 60, 150]).unwrap());
+        if let Some(rate) = NonZeroU64::new(self.rng.choice([0, 0, 0, 60, 150]).unwrap()) {
+            replay = replay.messages_per_second(rate);
+        }
         let (kill, interrupt) = Default::default();
         Launch { process: self.process(), shard, replay, delay: self.a_while(8), kill, interrupt }
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use kreplay::CancellationToken;
 use kreplay::replay::{Counts, Replay};
-use kreplay::unstable::replay::{CancellationToken, copy, job, plan};
 use proto_tests::cluster::{Cluster, Process};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -29,15 +29,13 @@ pub struct Run {
 }
 
 impl Launch {
-    pub async fn run(mut self, cluster: Cluster) -> Run {
+    pub async fn run(self, cluster: Cluster) -> Run {
         sleep(self.delay).await;
         let started = Instant::now();
         let work = async {
             let client = cluster.client(&self.process).await?;
-            let plan = plan(job(&mut self.replay), &client, &client).await?;
-            let summary = copy(&plan, &self.interrupt, None).await;
-            let counts = summary.counts();
-            summary.stopped_by.map_or(Ok(counts), Err)
+            let report = self.replay.stop_on(self.interrupt).run(&client, &client).await?;
+            Ok(report.counts)
         };
         let outcome = timeout(HANG, self.kill.run_until_cancelled(work)).await.expect("the run ends");
         self.process.kill();

@@ -1,22 +1,17 @@
 //! A job and the cluster that it runs on, drawn from a seed.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
+use futures_util::FutureExt;
 use kreplay::Risk;
-use kreplay::replay::Partitioner;
-use kreplay::replay::Replay;
-use kreplay::unstable::replay::{IfOvertaken, Shard, job, ranges, shard};
-use kreplay::unstable::{Filter, IdSet, IdSource};
+use kreplay::replay::{IdList, IdSource, IfOvertaken, Partitioner, Replay, Rules, Shard, Slice, Window};
 use proto_tests::batch::Record;
 use proto_tests::cluster::{Cluster, Flavor, Log, ProducerPolicy, State, TopicConfig};
 
 use super::traffic::Traffic;
 use crate::checker::{Expected, committed};
 use crate::rig::{DESTINATION, JOB, SOURCE};
-
-static NOT_EVERY_THIRD: LazyLock<Arc<Filter>> = LazyLock::new(|| Filter::compile("offset % 3 != 0").unwrap().into());
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Rule {
@@ -89,25 +84,28 @@ impl Scenario {
 
     /// One shard of the job, or all of it.
     pub fn replay(&self, state: &State, index: Option<i32>) -> Replay {
-        let mut slice = ranges(SOURCE, self.ranges.clone());
+        let mut slice = Slice::ranges(SOURCE, self.ranges.clone(), Window::default());
         if let Some(index) = index.filter(|_| self.shards > 1) {
-            slice = shard(slice, Shard { index, count: self.shards });
+            slice = slice.shard(Shard { index, count: self.shards });
         }
-        // A small source may hold none of a list's ids.
-        let mut replay = Replay::new(slice, DESTINATION).job_id(JOB).allow(Risk::Unmatched);
-        let job = job(&mut replay);
-        job.create_destination = self.destination.is_none();
-        job.fresh_timestamps = self.fresh_timestamps;
-        job.partitioner = self.repartitioned.map_or(Partitioner::Same, |_| Partitioner::Crc32);
+        let mut rules =
+            Rules { id: Some(IdSource::Header("id".into())), overtaken: IfOvertaken::Warn, ..Rules::default() };
         match self.rule {
             Rule::Everything => {}
-            Rule::SkipList => job.selection.skip_ids = Some(list(state)),
-            Rule::KeepList => job.selection.only_ids = Some(list(state)),
-            Rule::Filter => job.selection.filter = Some(NOT_EVERY_THIRD.clone()),
+            Rule::SkipList => rules.skip_ids.push(list(state)),
+            Rule::KeepList => rules.only_ids.push(list(state)),
+            Rule::Filter => rules.filter = Some("offset % 3 != 0".into()),
         }
-        job.selection.overtaken = IfOvertaken::Warn;
-        job.selection.id = Some(IdSource::Header("id".into()));
-        replay
+        let rules = rules.load().now_or_never().expect("there is no file to wait for").unwrap();
+        // A small source may hold none of a list's ids.
+        let mut replay = Replay::new(slice, DESTINATION).job_id(JOB).rules(rules).allow(Risk::Unmatched);
+        if self.destination.is_none() {
+            replay = replay.create_destination();
+        }
+        if self.fresh_timestamps {
+            replay = replay.fresh_timestamps();
+        }
+        replay.partitioner(self.repartitioned.map_or(Partitioner::Same, |_| Partitioner::Crc32))
     }
 }
 
@@ -138,14 +136,9 @@ fn listed_id(record: &Record) -> Option<&str> {
     record.header("id").filter(|id| *id < "8")
 }
 
-fn list(state: &State) -> Arc<IdSet> {
-    let mut ids = IdSet::default();
-    for (_, record) in state.topics[SOURCE].partitions.iter().flat_map(committed) {
-        if let Some(id) = listed_id(&record) {
-            ids.insert(id.as_bytes()).unwrap();
-        }
-    }
-    ids.into()
+fn list(state: &State) -> IdList {
+    let records = state.topics[SOURCE].partitions.iter().flat_map(committed);
+    IdList::Ids(records.filter_map(|(_, record)| listed_id(&record).map(Vec::from)).collect())
 }
 
 fn by_crc32(record: &Record, source: i32, count: i32) -> i32 {

@@ -2,16 +2,17 @@
 
 use std::sync::atomic::Ordering;
 
-use super::{Delivery, Step, Writer};
-use crate::client::{Produced, Retry};
+use super::{Delivery, Next, Writer};
+use crate::client::Produced;
+use crate::error::text;
 use crate::record::Producer;
-use crate::replay::Counts;
-use crate::replay::copy::identity::Identity;
+use crate::replay::copy::new_producers::ProducerKind;
 use crate::replay::copy::target::Target;
-use crate::{Code, Error, Result, Risk};
+use crate::replay::counts::Counts;
+use crate::{Code, Error, Remedy, Result, Risk};
 
 /// How often a batch is sent again after a refusal of its sequence number for which the log shows no reason.
-const MAX_STALLS: u32 = 2;
+const MAX_UNEXPLAINED_REFUSALS: u32 = 2;
 
 impl Writer<'_> {
     pub(super) async fn follow_up(
@@ -21,8 +22,7 @@ impl Writer<'_> {
         target: &mut Target,
         delivery: &mut Delivery,
         counts: &mut Counts,
-        retry: &mut Retry,
-    ) -> Result<Step> {
+    ) -> Result<Next> {
         let count = delivery.outgoing.batch.count;
         match produced {
             Produced::Stored { base_offset, append_time } if self.must_read_back(producer, append_time) => {
@@ -30,145 +30,153 @@ impl Writer<'_> {
                 if base_offset >= target.state.read_to {
                     self.if_readable(target.read_back(&self.reader, base_offset..base_offset + count as i64)).await?;
                     self.warn_if_timestamps_are_lost(target.has_append_time);
-                    if let Some(step) = self.leave_out_found(target, delivery, counts).await? {
-                        return Ok(step);
+                    if let Some(next) = self.leave_out_found(target, delivery, counts).await? {
+                        return Ok(next);
                     }
                 }
-                self.look_for_a_rival(Self::unstored(), false, target, delivery).await
+                let error = Error::failed(Code::Sequence, "the broker acknowledges a batch that its log does not hold");
+                self.look_for_another_run(error, false, target, delivery).await
             }
             Produced::Stored { base_offset, append_time } => {
                 self.warn_if_timestamps_are_lost(append_time.is_some() && !delivery.is_in_doubt);
                 counts.written += count as u64;
                 delivery.is_in_doubt = false;
                 if base_offset < target.state.read_to {
-                    return Err(target.cut_back(&self.reader, base_offset).await);
+                    return Err(target.truncated(&self.reader, base_offset).await);
                 }
-                // Others have written in between, and one of them may be this job.
+                // Others may have written in between, and one of them may be another run of this job.
                 self.if_readable(target.read_to(&self.reader, base_offset)).await?;
                 target.acknowledge(&self.reader, &delivery.outgoing, producer, base_offset)?;
-                Ok(Step::Done)
+                Ok(Next::Done)
             }
             Produced::OutOfSequence { producer_unknown: true, .. }
-                if delivery.stalls == MAX_STALLS && producer.sequence > 0 =>
+                if delivery.unexplained_refusals == MAX_UNEXPLAINED_REFUSALS && producer.sequence > 0 =>
             {
-                // Under the same id, so that a late request or a rival still competes with this one.
-                delivery.starts_over = true;
-                delivery.stalls = 0;
-                Ok(Step::Again)
+                // The broker has forgotten the producer. The id stays the same, so that a late request or another run
+                // still competes with this batch.
+                delivery.restarts_sequence = true;
+                delivery.unexplained_refusals = 0;
+                Ok(Next::Again)
             }
             Produced::OutOfSequence { producer_unknown, error } => {
-                self.look_for_a_rival(error, producer_unknown, target, delivery).await
+                self.look_for_another_run(error, producer_unknown, target, delivery).await
             }
-            Produced::TooLarge if count == 1 => Err(self.too_large(&delivery.outgoing)),
+            Produced::TooLarge if count == 1 => Err(delivery.outgoing.too_large(self.route)),
             Produced::TooLarge => {
-                self.recipe.most_bytes.fetch_min(delivery.outgoing.batch.size() * 2 / 3, Ordering::Relaxed);
-                self.split(&delivery.outgoing, count / 2).await.map(Step::Replace)
+                self.settings.max_bytes.fetch_min(delivery.outgoing.batch.size() * 2 / 3, Ordering::Relaxed);
+                self.split(&delivery.outgoing, count / 2).await.map(Next::Replace)
             }
-            Produced::NotSent(error) => self.reader.topic.recover(retry, error).await.map(|()| Step::Again),
-            Produced::NotStored(error) => self.after_refusal(error, target, delivery, retry).await,
+            Produced::NotSent(error) => {
+                self.reader.topic.recover(&mut delivery.retry, error).await.map(|()| Next::Again)
+            }
+            Produced::NotStored(error) => self.after_failure(error, target, delivery).await,
             Produced::Unknown(error) => {
                 delivery.is_in_doubt = true;
-                self.after_refusal(error, target, delivery, retry).await
+                self.after_failure(error, target, delivery).await
             }
         }
     }
 
-    /// A broker that finds a batch's sequence numbers among the producer's last five batches acknowledges it without
-    /// storing it, and without comparing records. Another run of the job may have put other records under them.
+    /// Whether an acknowledgement leaves open whose batch was stored.
+    ///
+    /// A broker that finds a batch's sequence numbers among the producer's last five batches takes it for a resend. It
+    /// acknowledges the batch without storing it, and without comparing the records. But another run of the job may
+    /// have put other records under those numbers.
     ///
     /// Kafka gives such an answer away by putting the stored batch's timestamp in it. So an answer without a time
     /// proves that our batch was stored, unless the job's records may lack timestamps, or the broker is Redpanda, which
     /// sends none. On a `LogAppendTime` topic every answer has a time, and every batch is read back.
     fn must_read_back(&self, producer: Producer, append_time: Option<i64>) -> bool {
         let hides_resends = self.reader.topic.client().cluster_id().starts_with("redpanda")
-            || self.recipe.has_met_untimed_records.load(Ordering::Relaxed);
+            || self.settings.has_met_untimed_records.load(Ordering::Relaxed);
         self.can_read() && producer.id >= 0 && (append_time.is_some() || hides_resends)
     }
 
-    /// A refusal that no retry mends may be about the producer, so a stream that is not open yet tries the next one.
-    async fn after_refusal(
-        &self,
-        error: Error,
-        target: &Target,
-        delivery: &mut Delivery,
-        retry: &mut Retry,
-    ) -> Result<Step> {
-        if error.is_transient() || !self.fall_back(target, delivery) {
-            self.reader.topic.recover(retry, error).await?;
+    /// A failure that no retry mends may be about the producer id, so a stream that is not open yet tries another kind.
+    async fn after_failure(&self, error: Error, target: &Target, delivery: &mut Delivery) -> Result<Next> {
+        if error.is_transient() || !self.try_another_producer(target, delivery) {
+            self.reader.topic.recover(&mut delivery.retry, error).await?;
         }
-        Ok(Step::Again)
+        Ok(Next::Again)
     }
 
-    /// Says whether the batch opens its stream and has another identity left to do that with.
-    fn fall_back(&self, target: &Target, delivery: &mut Delivery) -> bool {
-        let opens = target.state.producer_to_continue(delivery.outgoing.source).is_none();
+    /// Says whether the batch opens its stream, and has another kind of producer left to do that with.
+    fn try_another_producer(&self, target: &Target, delivery: &mut Delivery) -> bool {
+        let opens_stream = target.state.producer_to_continue(delivery.outgoing.source).is_none();
         let is_idempotent = self.reader.topic.client().config().idempotent;
-        let Some(identity) = delivery.identity.fallback().filter(|_| opens && is_idempotent) else { return false };
-        tracing::debug!(partition = target.partition, ?identity, "the producer was refused, so another is tried");
-        delivery.identity = identity;
-        delivery.stalls = 0;
+        let Some(kind) = delivery.producer_kind.fallback().filter(|_| opens_stream && is_idempotent) else {
+            return false;
+        };
+        tracing::debug!(partition = target.partition, ?kind, "the producer was refused, so another is tried");
+        delivery.producer_kind = kind;
+        delivery.unexplained_refusals = 0;
         true
     }
 
-    /// The broker expects another sequence number than ours. If the log does not show why, `error` stands.
-    async fn look_for_a_rival(
+    /// The broker expects another sequence number than ours, most likely because another run has used it. If the log
+    /// does not show that, `error` stands.
+    async fn look_for_another_run(
         &self,
         error: Error,
         producer_unknown: bool,
         target: &mut Target,
         delivery: &mut Delivery,
-    ) -> Result<Step> {
+    ) -> Result<Next> {
         let source = delivery.outgoing.source;
-        let expected = target.state.producer_to_continue(source);
+        let before_reading = target.state.producer_to_continue(source);
         self.if_readable(target.catch_up(&self.reader)).await?;
+        // The broker knows the producer and we have seen no batch of it, so those lie where the plan did not read.
         let was_opened_unseen = !producer_unknown && target.state.producer_to_continue(source).is_none();
         if was_opened_unseen {
             self.if_readable(target.read_front(&self.reader)).await?;
             if target.state.producer_to_continue(source).is_some() {
                 delivery.is_in_doubt = false;
-                self.plan.check_bounds_are_fixed()?;
+                self.route.check_bounds_are_fixed()?;
             }
         }
-        if target.found_of(&delivery.outgoing).is_some() || target.state.producer_to_continue(source) != expected {
-            delivery.stalls = 0;
-            delivery.starts_over = false;
-        } else if delivery.stalls < MAX_STALLS {
-            delivery.stalls += 1;
+
+        let is_explained = target.found_of(&delivery.outgoing).is_some()
+            || target.state.producer_to_continue(source) != before_reading;
+        if is_explained {
+            delivery.unexplained_refusals = 0;
+            delivery.restarts_sequence = false;
+        } else if delivery.unexplained_refusals < MAX_UNEXPLAINED_REFUSALS {
+            delivery.unexplained_refusals += 1;
         } else {
-            if was_opened_unseen && delivery.identity == Identity::Derived {
+            if was_opened_unseen && delivery.producer_kind == ProducerKind::Derived {
                 self.check_deleted_stream(target, delivery)?;
             }
-            if !self.fall_back(target, delivery) {
-                return Err(error.with_hint("the destination may have lost records: check it with `kreplay verify`"));
+            if !self.try_another_producer(target, delivery) {
+                let error = error.in_partition(self.reader.topic.name(), target.partition);
+                return Err(
+                    error.with_hint(text!["the destination may have lost records: check it with ", Remedy::Verify])
+                );
             }
         }
-        Ok(Step::Again)
+        Ok(Next::Again)
     }
 
-    /// The broker remembers the job's producer where the log holds none of its batches.
+    /// The broker remembers the job's producer, and the log holds none of its batches.
     fn check_deleted_stream(&self, target: &Target, delivery: &mut Delivery) -> Result<()> {
         // Nothing was ever deleted here, so the cluster merely refuses the id.
         if target.state.unread_front.start == 0 {
             return Ok(());
         }
         delivery.is_in_doubt = false;
-        let (job, place) = (&self.plan.provenance.job_id, self.reader.topic.partition_name(target.partition));
-        let message = format!("job {job} has written to {place} before, and those records have since been deleted");
+        let message = format!(
+            "job {} has written to {} before, and those records have since been deleted",
+            self.route.provenance.job_id,
+            self.reader.topic.partition_name(target.partition)
+        );
         let way_out = "consumers may have had them already, and would get them again";
-        self.plan.job.observer.pass_on(self.plan.job.allowed.check(Risk::Duplicates, message, way_out)?);
-        Ok(())
+        self.route.caller.refuse_unless_allowed(Risk::Duplicates, message, way_out)
     }
 
     fn warn_if_timestamps_are_lost(&self, overwrites_timestamps: bool) {
-        if overwrites_timestamps && self.watches_timestamps.swap(false, Ordering::Relaxed) {
-            let name = self.reader.topic.name();
-            let message =
-                format!("{name} overwrites timestamps; with --timestamps now the originals would be kept in a header");
-            self.plan.job.observer.warn(Code::TimestampsOverwritten, message);
+        if overwrites_timestamps && self.expects_kept_timestamps.swap(false, Ordering::Relaxed) {
+            let remedy = text!["with ", Remedy::FreshTimestamps, " the originals would be kept in a header"];
+            let message = text![self.reader.topic.name(), " overwrites timestamps; ", remedy];
+            self.route.caller.warn(Code::TimestampsOverwritten, message);
         }
-    }
-
-    fn unstored() -> Error {
-        Error::failed(Code::Sequence, "the broker acknowledges a batch that its log does not hold")
     }
 }

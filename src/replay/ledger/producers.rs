@@ -5,9 +5,7 @@
 
 use twox_hash::XxHash3_64;
 
-use super::Partitioner;
-use super::placement::Placement;
-use crate::mapping::provenance::Provenance;
+use crate::mapping::{Placement, Provenance};
 use crate::record::Producer;
 
 /// Brokers hand out producer ids by counting up from 0, and never get this far.
@@ -39,7 +37,7 @@ impl JobProducers {
     /// Where records are placed by key, the epoch notes over how many partitions, since the topic may grow.
     pub fn derived(&self, source_partition: i32, placement: Placement) -> Producer {
         let count = i16::try_from(placement.partition_count).ok();
-        let noted = count.filter(|&count| count < FIRST_MARKING_EPOCH && placement.partitioner != Partitioner::Same);
+        let noted = count.filter(|&count| count < FIRST_MARKING_EPOCH && placement.is_by_key());
         Producer { id: self.first_id + i64::from(source_partition), epoch: noted.unwrap_or(0), sequence: 0 }
     }
 
@@ -62,6 +60,7 @@ impl JobProducers {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::mapping::Partitioner;
 
     const BY_KEY: Placement = Placement { partitioner: Partitioner::Murmur2, partition_count: 12 };
 

@@ -1,0 +1,71 @@
+//! The changes that a record gets on its way: the provenance headers, and perhaps a new timestamp.
+
+use super::provenance::{self, Provenance};
+use crate::Record;
+use crate::record::{BatchBuilder, ExtraHeaders};
+
+/// What becomes of the records' timestamps. One that is not kept is saved in a header.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Timestamps {
+    Kept,
+    /// They are sent as they are, and the destination replaces them (`LogAppendTime`).
+    OverwrittenByBroker,
+    /// They become the time of the replay.
+    Fresh,
+}
+
+/// Writes the records of one source partition into batches. It allocates nothing for a record.
+pub struct Editor {
+    /// The headers of the record that was prepared last.
+    headers: ExtraHeaders,
+    /// Where the headers that all records share end, and those of one record begin.
+    shared_headers_end: (usize, usize),
+    saves_timestamp: bool,
+    fresh_timestamp: Option<i64>,
+    last_offset: Option<i64>,
+}
+
+impl Editor {
+    pub(super) fn new(job: &Provenance, source_partition: i32, timestamps: Timestamps, now_ms: i64) -> Self {
+        let mut headers = ExtraHeaders::default();
+        headers.push(provenance::REPLAYED, b"true");
+        headers.push(provenance::JOB_ID, job.job_id.as_bytes());
+        headers.push(provenance::TOPIC, job.topic.as_bytes());
+        headers.push(provenance::PARTITION, itoa::Buffer::new().format(source_partition).as_bytes());
+        Self {
+            shared_headers_end: headers.mark(),
+            headers,
+            saves_timestamp: timestamps != Timestamps::Kept,
+            fresh_timestamp: (timestamps == Timestamps::Fresh).then_some(now_ms),
+            last_offset: None,
+        }
+    }
+
+    /// Makes the headers for `record`, and returns about how many bytes it will add to a batch.
+    #[inline]
+    pub fn prepare(&mut self, record: &Record<'_>) -> usize {
+        // The offset is the last header. Nine times in ten, only its last digit differs from the previous record's.
+        let follows_the_last = self.last_offset.replace(record.offset) == Some(record.offset - 1);
+        if follows_the_last && !self.saves_timestamp && record.offset % 10 != 0 {
+            self.headers.increment_last_byte();
+        } else {
+            self.headers.truncate(self.shared_headers_end);
+            self.headers.push(provenance::OFFSET, itoa::Buffer::new().format(record.offset).as_bytes());
+            if self.saves_timestamp {
+                self.headers.push(provenance::TIMESTAMP, itoa::Buffer::new().format(record.timestamp).as_bytes());
+            }
+        }
+        BatchBuilder::spliced_size(record, &self.headers)
+    }
+
+    /// Adds the record that was prepared last to `batch`.
+    #[inline]
+    pub fn write(&self, record: &Record<'_>, batch: &mut BatchBuilder) {
+        let timestamp = self.fresh_timestamp.unwrap_or(record.timestamp);
+        if provenance::has_reserved_header(record) {
+            batch.rewrite(record, timestamp, provenance::own_headers(record, self.saves_timestamp), &self.headers);
+        } else {
+            batch.splice(record, timestamp, &self.headers);
+        }
+    }
+}

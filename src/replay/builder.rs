@@ -1,0 +1,166 @@
+//! [`Replay`]: a job, and how this process is to run it.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::caller::{Caller, Event, EventHandler};
+use super::job::Job;
+use super::rules::LoadedRules;
+use super::slice::Slice;
+use crate::mapping::Partitioner;
+use crate::{Code, Compression, Error, Record, Result, Risk};
+
+/// A replay, described but not yet run. If it has a [job id](Self::job_id), dropping a running one is safe: run it
+/// again to finish.
+#[derive(Clone)]
+#[must_use]
+pub struct Replay {
+    pub(super) job: Job,
+    pub(super) rules: LoadedRules,
+    pub(super) is_dry_run: bool,
+    pub(super) stop: CancellationToken,
+    on_event: Option<EventHandler>,
+}
+
+impl std::fmt::Debug for Replay {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter
+            .debug_struct("Replay")
+            .field("slices", &self.job.slices)
+            .field("destination", &self.job.destination)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Replay {
+    /// A replay of `slice` into the topic `destination`. In that name, `{topic}` stands for the source topic's.
+    pub fn new(slice: Slice, destination: impl Into<String>) -> Self {
+        Self::of(Job { slices: vec![slice], destination: destination.into(), ..Job::default() }, LoadedRules::default())
+    }
+
+    /// A replay of a job that was stored or put together by hand. It reads the job's lists.
+    pub async fn from_job(job: Job) -> Result<Self> {
+        job.validate()?;
+        let rules = job.rules.clone().load().await?;
+        Ok(Self::of(job, rules))
+    }
+
+    pub(super) fn of(job: Job, rules: LoadedRules) -> Self {
+        Self { job, rules, is_dry_run: false, stop: CancellationToken::new(), on_event: None }
+    }
+
+    /// Adds a slice of another topic to the job. All are checked before any is written, and they share one pace.
+    pub fn and(mut self, slice: Slice) -> Self {
+        self.job.slices.push(slice);
+        self
+    }
+
+    /// Names the job, which then never writes a record twice, however often it runs. It needs to read the destination.
+    ///
+    /// Without a name, each run is a job of its own.
+    pub fn job_id(mut self, id: impl Into<String>) -> Self {
+        self.job.id = Some(id.into());
+        self
+    }
+
+    /// Takes only the records that `rules` choose, by lists of ids or by an expression.
+    pub fn rules(mut self, rules: LoadedRules) -> Self {
+        self.job.rules = rules.asked.clone();
+        self.rules = LoadedRules { predicate: self.rules.predicate, ..rules };
+        self
+    }
+
+    /// Takes only the records that `keeps` accepts. It is called from several threads, before the first write.
+    pub fn filter(mut self, keeps: impl Fn(&Record<'_>) -> bool + Send + Sync + 'static) -> Self {
+        self.job.has_closure_filter = true;
+        self.rules.predicate = Some(Arc::new(keeps));
+        self
+    }
+
+    /// Goes past one kind of refusal.
+    pub fn allow(mut self, risk: Risk) -> Self {
+        self.job.allowed.insert(risk);
+        self
+    }
+
+    /// Where each record goes. By default it keeps its partition number.
+    pub fn partitioner(mut self, partitioner: Partitioner) -> Self {
+        self.job.partitioner = partitioner;
+        self
+    }
+
+    /// Creates a destination that is absent, with the source's partition count, and settings that keep every record.
+    pub fn create_destination(mut self) -> Self {
+        self.job.create_destination = true;
+        self
+    }
+
+    /// Names the group that will consume the replay. Where it has no commit on the destination, it gets one at the
+    /// replay's first record before that is written. A commit that exists is never moved.
+    pub fn destination_group(mut self, group: impl Into<String>) -> Self {
+        self.job.destination_group = Some(group.into());
+        self
+    }
+
+    /// How to compress what is written. By default, as the source is.
+    pub fn compression(mut self, compression: Compression) -> Self {
+        self.job.compression = Some(compression);
+        self
+    }
+
+    /// Gives records the time of the replay, and keeps their own in the header `x-original-timestamp`.
+    pub fn fresh_timestamps(mut self) -> Self {
+        self.job.fresh_timestamps = true;
+        self
+    }
+
+    /// Caps the rate of writing, in records.
+    pub fn messages_per_second(mut self, rate: NonZeroU64) -> Self {
+        self.job.messages_per_second = Some(rate);
+        self
+    }
+
+    /// Caps the rate of writing, in bytes after compression.
+    pub fn bytes_per_second(mut self, rate: NonZeroU64) -> Self {
+        self.job.bytes_per_second = Some(rate);
+        self
+    }
+
+    /// Makes every check and reads the range, but writes nothing.
+    pub fn dry_run(mut self) -> Self {
+        self.is_dry_run = true;
+        self
+    }
+
+    /// Shows `observer` warnings and progress. It should return quickly.
+    pub fn on_event(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.on_event = Some(Arc::new(observer));
+        self
+    }
+
+    /// Stops cleanly once `token` is cancelled: batches in flight are waited for and counted, and the rest is left.
+    /// The error is then of the kind [`Interrupted`](crate::ErrorKind::Interrupted).
+    pub fn stop_on(mut self, token: CancellationToken) -> Self {
+        self.stop = token;
+        self
+    }
+
+    /// The first step of planning and of verifying.
+    pub(super) fn begin(&self) -> Result<Caller> {
+        self.job.validate()?;
+        if self.job.has_closure_filter && self.rules.predicate.is_none() {
+            return Err(Error::invalid(Code::Usage, "this job chose its records with a closure, which was not stored")
+                .with_hint("give the same closure to `Replay::filter`"));
+        }
+        let caller = Caller { allowed: self.job.allowed.clone(), on_event: self.on_event.clone() };
+        self.rules.pass_on_warnings(&caller);
+        Ok(caller)
+    }
+}
+
+/// Runs `work`, which must be safe to drop at any point, until `stop` is cancelled.
+pub async fn unless_stopped<T>(stop: &CancellationToken, work: impl Future<Output = Result<T>>) -> Result<T> {
+    stop.run_until_cancelled(work).await.unwrap_or_else(|| Err(Error::interrupted()))
+}

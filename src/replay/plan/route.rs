@@ -1,0 +1,147 @@
+//! Finding each source topic and its destination, and freezing the slices.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::destination::Destination;
+use crate::client::GroupOnTopic;
+use crate::error::text;
+use crate::mapping::{Provenance, Timestamps};
+use crate::replay::builder::Replay;
+use crate::replay::caller::Caller;
+use crate::replay::job::Job;
+use crate::replay::slice::{self, Bounds, End, FrozenSlice};
+use crate::replay::topics::for_topics;
+use crate::{Client, Code, Remedy, Result, Risk};
+
+/// The groups on a destination are mostly worth only a warning, so a cluster with very many must not hold up the replay.
+const MAX_WAIT_FOR_GROUPS: Duration = Duration::from_secs(10);
+
+/// One source topic of a job, and where its records go.
+pub struct Route {
+    pub job: Arc<Job>,
+    pub caller: Caller,
+    pub source: FrozenSlice,
+    pub destination: Destination,
+    pub provenance: Provenance,
+    /// The groups that read the destination, if the cluster told.
+    pub reading_groups: Option<Vec<GroupOnTopic>>,
+}
+
+pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destination: &Client) -> Result<Vec<Route>> {
+    let job = Arc::new(replay.job.clone());
+    check_shards_agree(&job, caller)?;
+    let names: Vec<_> = job.slices.iter().map(|slice| job.destination_of(&slice.topic)).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let sources = job.slices.iter().map(|slice| slice.topic.clone()).collect();
+    let (topics, found) = tokio::join!(slice::open_topics(source, sources), destination.find_topics(&names));
+    let topics = topics?;
+    if source.cluster_id() == destination.cluster_id() {
+        check_no_source_feeds_another(&job, caller)?;
+    }
+    let budget = Arc::default();
+    let openings = topics
+        .iter()
+        .zip(found?)
+        .map(|(topic, found)| Destination::open(&job, caller, topic, destination, found, &budget));
+    let destinations = for_topics(openings.collect()).await?;
+
+    let (sources, mut groups) = tokio::join!(
+        slice::freeze_all(&job.slices, &topics, &replay.rules, caller),
+        reading_groups(destination, &destinations, caller)
+    );
+    let environment = source.environment();
+    let generated_id = || format!("replay-{}-{:08x}", environment.now_ms(), environment.random() as u32);
+    let job_id = job.id.clone().unwrap_or_else(generated_id);
+    let mut routes = Vec::new();
+    for (mut source, destination) in sources?.into_iter().zip(destinations) {
+        destination.check_partitions(job.partitioner, &source, caller)?;
+        let provenance = Provenance { job_id: job_id.clone(), topic: source.slice.topic.clone() };
+        source.chooser.own_job = destination.is_source.then(|| provenance.clone());
+        let reading_groups = match destination.topic {
+            Some(_) => groups.remove(&destination.name),
+            None => Some(Vec::new()),
+        };
+        routes.push(Route {
+            job: job.clone(),
+            caller: caller.clone(),
+            source,
+            destination,
+            provenance,
+            reading_groups,
+        });
+    }
+    Ok(routes)
+}
+
+/// Each shard freezes the slice for itself, so all must arrive at the same offsets.
+fn check_shards_agree(job: &Job, caller: &Caller) -> Result<()> {
+    let mut sharded = job.slices.iter().filter(|slice| slice.shard.is_some());
+    sharded.clone().try_for_each(|slice| slice.check_fixed("a shard"))?;
+    if sharded.any(|slice| matches!(slice.bounds, Bounds::Between { end: End::Latest, .. })) {
+        let advice = text!["give ", Remedy::Ranges, " so that one verify fits them all"];
+        caller.warn(Code::MovingRange, text!["each shard freezes `latest` for itself; ", advice]);
+    }
+    Ok(())
+}
+
+/// A rerun would find the job's own copies in such a source, and copy them on.
+fn check_no_source_feeds_another(job: &Job, caller: &Caller) -> Result<()> {
+    let sources: std::collections::BTreeSet<_> = job.slices.iter().map(|slice| &slice.topic).collect();
+    for &source in &sources {
+        let destination = job.destination_of(source);
+        if destination != *source && sources.contains(&destination) {
+            let message = format!("{destination} is the destination of {source}, and is a source of this job too");
+            caller.refuse_unless_allowed(
+                Risk::SameTopic,
+                message,
+                "leave it out, or name the destinations otherwise",
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// By destination. It is empty if the cluster does not tell.
+async fn reading_groups(
+    client: &Client,
+    destinations: &[Destination],
+    caller: &Caller,
+) -> BTreeMap<String, Vec<GroupOnTopic>> {
+    let existing = destinations.iter().filter(|destination| destination.topic.is_some());
+    let names: Vec<_> = existing.map(|destination| destination.name.as_str()).collect();
+    let cause = match tokio::time::timeout(MAX_WAIT_FOR_GROUPS, client.groups_on_topics(&names)).await {
+        Ok(Ok(groups)) => return groups,
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("no answer in {MAX_WAIT_FOR_GROUPS:?}"),
+    };
+    caller.warn(Code::CheckSkipped, format!("it is not known which groups read {}: {cause}", names.join(", ")));
+    BTreeMap::new()
+}
+
+impl Route {
+    pub fn now_ms(&self) -> i64 {
+        self.source.topic().client().environment().now_ms()
+    }
+
+    pub fn timestamps(&self) -> Timestamps {
+        if self.job.fresh_timestamps {
+            Timestamps::Fresh
+        } else if self.destination.overwrites_timestamps() {
+            Timestamps::OverwrittenByBroker
+        } else {
+            Timestamps::Kept
+        }
+    }
+
+    pub(super) fn warn_of_live_groups(&self) {
+        let live = self.reading_groups.iter().flatten().filter(|group| group.is_live);
+        let names: Vec<_> = live.map(|group| group.name.as_str()).collect();
+        if !names.is_empty() {
+            let message =
+                format!("live groups will receive the replay into {}: {}", self.destination.name, names.join(", "));
+            self.caller.warn(Code::LiveGroups, message);
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! The rules that choose records within a slice: as they are asked for, and with their lists in memory.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
+
+use super::caller::{Caller, Event};
+use crate::choose::{Filter, IdSet, IdSource, ListFormat};
+use crate::error::text;
+use crate::{Code, Error, Record, Remedy, Result, Warning, text_file};
+
+/// Which records of a slice are taken. The default takes them all.
+///
+/// Later releases may add fields, so end a struct expression with `..Rules::default()`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    /// What identifies a record. The lists need it.
+    pub id: Option<IdSource>,
+    /// Records whose id is in one of these lists are left out.
+    pub skip_ids: Vec<IdList>,
+    /// If there are any, only records whose id is in one of these lists are taken.
+    pub only_ids: Vec<IdList>,
+    /// The lists' files are CSV, TSV or JSON Lines, with the id in this column. Two name a partition and an offset.
+    pub ids_columns: Vec<String>,
+    /// The lists' files are logs, and the first group of this regular expression captures the id.
+    pub ids_pattern: Option<String>,
+    /// The digest that the lists' ids must have. A frozen job has it, so that it cannot be run with other lists.
+    pub ids_digest: Option<u64>,
+    /// A CEL expression that must hold for a record.
+    pub filter: Option<String>,
+    /// What to do with a record that lacks the id, or on which the filter fails.
+    pub undecided: IfUndecided,
+    /// What to do with a chosen record whose key has a later record that was processed.
+    pub overtaken: IfOvertaken,
+    /// What to do with chosen records that share an id, where a skip list is given.
+    pub repeated: IfRepeated,
+    /// How many records should be chosen.
+    pub expect: Option<RangeInclusive<u64>>,
+}
+
+/// A list of ids.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum IdList {
+    /// A file, or standard input for `-`.
+    File(PathBuf),
+    /// The ids themselves.
+    Ids(Vec<Vec<u8>>),
+}
+
+/// The choices of [`Rules::undecided`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IfUndecided {
+    /// Write nothing.
+    #[default]
+    Refuse,
+    /// Leave the record out.
+    Skip,
+    /// Take the record.
+    Keep,
+}
+
+/// The choices of [`Rules::overtaken`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IfOvertaken {
+    /// Take the record, and name it in a warning.
+    Warn,
+    /// Write nothing.
+    #[default]
+    Refuse,
+    /// Leave the record out.
+    Skip,
+    /// Do not look for such records.
+    Ignore,
+}
+
+/// The choices of [`Rules::repeated`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IfRepeated {
+    /// Write nothing.
+    #[default]
+    Refuse,
+    /// They are one event, and the earliest stands for it.
+    First,
+    /// Each is an event of its own.
+    All,
+}
+
+pub type Predicate = Arc<dyn Fn(&Record<'_>) -> bool + Send + Sync>;
+
+/// [`Rules`] with their lists read and their filter compiled. Clones share the lists.
+#[derive(Clone, Default)]
+pub struct LoadedRules {
+    pub(super) asked: Rules,
+    pub(super) skip_ids: Option<Arc<IdSet>>,
+    /// When the newest file of the skip list was saved, in epoch milliseconds. `None` if a part of it is no file.
+    pub(super) skip_ids_saved_ms: Option<i64>,
+    pub(super) only_ids: Option<Arc<IdSet>>,
+    pub(super) filter: Option<Arc<Filter>>,
+    pub(super) predicate: Option<Predicate>,
+    /// About doubtful lines in the lists. A run passes them on.
+    pub(super) warnings: Vec<Warning>,
+}
+
+impl std::fmt::Debug for LoadedRules {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("LoadedRules").finish_non_exhaustive()
+    }
+}
+
+impl Rules {
+    /// Reads the lists and compiles the filter. It needs no cluster, and does not block the runtime.
+    pub async fn load(self) -> Result<LoadedRules> {
+        self.validate()?;
+        if self.files().next().is_none() {
+            return self.load_now();
+        }
+        tokio::task::spawn_blocking(move || self.load_now()).await?
+    }
+
+    /// Whether there is a skip list or a keep list.
+    pub fn has_lists(&self) -> bool {
+        !self.skip_ids.is_empty() || !self.only_ids.is_empty()
+    }
+
+    fn files(&self) -> impl Iterator<Item = &Path> {
+        self.skip_ids.iter().chain(&self.only_ids).filter_map(|list| match list {
+            IdList::File(path) => Some(path.as_path()),
+            IdList::Ids(_) => None,
+        })
+    }
+
+    fn validate(&self) -> Result<()> {
+        if self.has_lists() && self.id.is_none() {
+            let message = text!["a list of ids needs ", Remedy::Id, ", which says what identifies a record"];
+            let choices = ", header:NAME, offset or key; a key often names a customer, not an event";
+            return Err(Error::invalid(Code::Usage, message).with_hint(text![
+                "give ",
+                Remedy::Id.set_to("value:PATH"),
+                choices
+            ]));
+        }
+        if self.files().filter(|file| file.as_os_str() == "-").count() > 1 {
+            return Err(
+                Error::invalid(Code::Usage, "stdin can be read as one list only").with_hint("put the other in a file")
+            );
+        }
+        if !self.has_lists() && self.overtaken == IfOvertaken::Skip {
+            let message = text![Remedy::Overtaken, " needs a list, which shows what was processed"];
+            return Err(Error::invalid(Code::Usage, message).with_hint(text![
+                "add ",
+                Remedy::SkipIds,
+                " or ",
+                Remedy::OnlyIds
+            ]));
+        }
+        if self.ids_pattern.is_some() && !self.ids_columns.is_empty() {
+            let message = text!["give ", Remedy::IdsColumn, " or ", Remedy::IdsPattern, ", and not both"];
+            return Err(Error::invalid(Code::Usage, message));
+        }
+        Ok(())
+    }
+
+    fn load_now(self) -> Result<LoadedRules> {
+        let filter = self.filter.as_deref().map(Filter::compile).transpose()?;
+        let format = match (&self.id, &self.ids_pattern) {
+            (Some(id), Some(pattern)) => ListFormat::pattern(pattern, id)?,
+            (Some(id), None) if !self.ids_columns.is_empty() => ListFormat::columns(&self.ids_columns, id)?,
+            _ => ListFormat::Plain,
+        };
+        let mut warnings = Vec::new();
+        let saved_times: Option<Vec<i64>> = self.skip_ids.iter().map(IdList::saved_ms).collect();
+        let loaded = LoadedRules {
+            skip_ids: read_lists(&self.skip_ids, &format, &mut warnings)?,
+            skip_ids_saved_ms: saved_times.and_then(|times| times.into_iter().max()),
+            only_ids: read_lists(&self.only_ids, &format, &mut warnings)?,
+            filter: filter.map(Arc::new),
+            predicate: None,
+            warnings,
+            asked: self,
+        };
+        loaded.check_digest()?;
+        Ok(loaded)
+    }
+}
+
+fn read_lists(lists: &[IdList], format: &ListFormat, warnings: &mut Vec<Warning>) -> Result<Option<Arc<IdSet>>> {
+    let mut set = IdSet::default();
+    for list in lists {
+        match list {
+            IdList::File(path) => warnings.extend(set.load(path, format)?),
+            IdList::Ids(ids) => ids.iter().try_for_each(|id| set.insert(id).map(drop))?,
+        }
+    }
+    Ok((!lists.is_empty()).then(|| Arc::new(set)))
+}
+
+impl IdList {
+    /// When its file was last written, in epoch milliseconds. Standard input and pipes have no such time.
+    fn saved_ms(&self) -> Option<i64> {
+        let Self::File(path) = self else { return None };
+        let metadata = std::fs::metadata(path).ok().filter(|metadata| metadata.is_file() && path.as_os_str() != "-")?;
+        Some(metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis() as i64)
+    }
+}
+
+impl LoadedRules {
+    /// Stands for the ids of the skip list and of the keep list, whatever their order, repeats and format.
+    ///
+    /// Users keep it in frozen commands, so the way that it is computed must never change.
+    pub fn ids_digest(&self) -> u64 {
+        let mut summary = Vec::new();
+        for list in [&self.skip_ids, &self.only_ids] {
+            // An empty keep list keeps nothing, and an absent one keeps everything.
+            summary.push(u8::from(list.is_some()));
+            summary.extend(list.as_ref().map_or(0, |ids| ids.digest()).to_le_bytes());
+        }
+        XxHash3_64::oneshot(&summary)
+    }
+
+    fn check_digest(&self) -> Result<()> {
+        let Some(expected) = self.asked.ids_digest else { return Ok(()) };
+        let found = self.ids_digest();
+        if found == expected {
+            return Ok(());
+        }
+        let files: Vec<_> = self.asked.files().map(text_file::name).collect();
+        let lists = if files.is_empty() { "the lists".into() } else { files.join(" and ") };
+        let message = format!(
+            "the ids in {lists} are not those that this command was frozen with: their digest is {found:016x}, not {expected:016x}"
+        );
+        let hint = text![
+            "give the original files or input again, or drop ",
+            Remedy::IdsDigest,
+            " to take the new list on purpose"
+        ];
+        Err(Error::refused(Code::OtherList, message).with_hint(hint))
+    }
+
+    pub(super) fn pass_on_warnings(&self, caller: &Caller) {
+        self.warnings.iter().for_each(|warning| caller.tell(Event::Warning(warning.clone())));
+    }
+
+    /// Whether they can leave any record out.
+    pub(super) fn can_leave_out(&self) -> bool {
+        self.asked.has_lists() || self.filter.is_some() || self.predicate.is_some()
+    }
+
+    /// Whether the slice has to be read before anything is written.
+    pub(super) fn need_survey(&self) -> bool {
+        self.can_leave_out() || self.asked.expect.is_some()
+    }
+
+    /// Whether they come from a frozen job, whose choice has been checked before.
+    pub(super) fn are_frozen(&self) -> bool {
+        self.asked.ids_digest.is_some()
+    }
+
+    /// Whether chosen records that share an id are looked for. No two records share an offset.
+    pub(super) fn look_for_repeats(&self) -> bool {
+        self.skip_ids.is_some()
+            && self.asked.repeated != IfRepeated::All
+            && !matches!(self.asked.id, Some(IdSource::Offset | IdSource::OwnOffset))
+    }
+
+    /// Whether overtaken records are looked for. Where the key is the id there are none, since the records of a key
+    /// are then all processed or all missed.
+    pub(super) fn look_for_overtaken(&self) -> bool {
+        self.asked.has_lists() && self.asked.overtaken != IfOvertaken::Ignore && self.asked.id != Some(IdSource::Key)
+    }
+
+    /// Whether a record that was chosen can still be left out, for what a later record shows.
+    pub(super) fn decide_late(&self) -> bool {
+        (self.look_for_overtaken() && self.asked.overtaken == IfOvertaken::Skip)
+            || (self.look_for_repeats() && self.asked.repeated == IfRepeated::First)
+    }
+
+    pub(super) fn id_of<'a>(&self, record: &Record<'a>, scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+        self.asked.id.as_ref()?.extract(record, scratch).ok()
+    }
+
+    pub(super) fn skip_list_has(&self, record: &Record<'_>, scratch: &mut Vec<u8>) -> bool {
+        let Some(list) = &self.skip_ids else { return false };
+        self.id_of(record, scratch).is_some_and(|id| list.index_of(id).is_some())
+    }
+}

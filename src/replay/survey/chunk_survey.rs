@@ -1,0 +1,197 @@
+//! A survey's work on one chunk, on any thread.
+
+use std::sync::Arc;
+
+use super::collector::{Collector, MAX_PART_BYTES, Overflow};
+use super::evaluator::{RecordId, RuleEvaluator};
+use super::findings::{Findings, RecordPosition, Rule};
+use super::overtaken::KeyLog;
+use super::repeats;
+use crate::choose::{Forms, IdSource, Undecided};
+use crate::error::text;
+use crate::mapping::{Chooser, Skip};
+use crate::offset_set::Runs;
+use crate::read::Chunk;
+use crate::record::Codecs;
+use crate::replay::rules::IfUndecided;
+use crate::{Code, Error, Record, Remedy, Result};
+
+/// With this many from each chunk, the sample of ids comes from all over the slice.
+const MAX_SAMPLED_IDS: usize = 50;
+/// Work on a chunk pauses after the batch that brings its output to this size.
+const MAX_OUTPUT_BYTES: usize = 4 << 20;
+
+/// One chunk's share of a survey.
+#[derive(Default)]
+pub struct ChunkFindings<T> {
+    pub findings: Findings,
+    pub chosen: Runs,
+    /// Of the chosen records' ids, where repeats are looked for.
+    pub id_hashes: Vec<u64>,
+    pub keys: KeyLog,
+    pub collected: T,
+    pub overflow: Option<Overflow>,
+    /// The chosen records of the current batch that did not fit into `collected`.
+    uncollected: Runs,
+    /// Ends the survey.
+    refusal: Option<Error>,
+}
+
+/// Buffers that one record after another uses.
+#[derive(Default)]
+struct IdBuffers {
+    id: Vec<u8>,
+    other_reading: Vec<u8>,
+    forms: Forms,
+}
+
+pub struct ChunkSurvey<C> {
+    pub evaluator: Arc<RuleEvaluator>,
+    pub chooser: Chooser,
+    pub collector: Arc<C>,
+    pub topic_index: usize,
+    pub topic: String,
+    pub label: String,
+    /// Chunks past the slice are read only for processed records that overtake missed ones.
+    pub is_in_slice: bool,
+}
+
+impl<C: Collector> ChunkSurvey<C> {
+    /// Returns the findings, and about how many bytes they hold.
+    pub fn run(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(ChunkFindings<C::Part>, usize)> {
+        let mut output = ChunkFindings::default();
+        let mut buffers = IdBuffers::default();
+        loop {
+            let batches = chunk.unread_batches();
+            let offsets = chunk.unread();
+            let had_batch = chunk.scan_batch(codecs, |record| self.examine(record, &mut output, &mut buffers))?;
+            if let Some(refusal) = output.refusal {
+                return Err(refusal);
+            }
+            if !output.uncollected.0.is_empty() {
+                let batch = chunk.rewound(offsets, batches);
+                output.overflow = Some(Overflow { batch, offsets: std::mem::take(&mut output.uncollected) });
+            }
+            let collected_bytes = C::bytes(&output.collected);
+            let bytes = output.chosen.bytes()
+                + size_of_val(&output.id_hashes[..])
+                + output.keys.bytes()
+                + collected_bytes
+                + output.overflow.as_ref().map_or(0, Overflow::bytes);
+            // Pausing at half full leaves room for a whole batch, which then seldom overflows and is read twice.
+            let is_full =
+                output.overflow.is_some() || collected_bytes >= MAX_PART_BYTES / 2 || bytes >= MAX_OUTPUT_BYTES;
+            if !had_batch || is_full {
+                return Ok((output, bytes));
+            }
+        }
+    }
+
+    #[inline]
+    fn examine(&self, record: &Record<'_>, output: &mut ChunkFindings<C::Part>, buffers: &mut IdBuffers) {
+        if output.refusal.is_some() {
+            return;
+        }
+        let rules = &self.evaluator.rules;
+        let followed_key = record.key().filter(|_| self.evaluator.looks_for_overtaken);
+        let skip = if self.is_in_slice { self.chooser.reason_to_skip(record) } else { Some(Skip::OutsideWindow) };
+        match skip {
+            None => {}
+            Some(Skip::NotChosen) => return output.findings.note_left_out(Rule::Filter),
+            Some(Skip::OwnRecord) => return output.findings.note_left_out(Rule::OwnRecord),
+            Some(Skip::OutsideWindow) => {
+                output.findings.outside_window += 1;
+                // The job's own copy of an earlier record does not overtake the ones that it has yet to copy.
+                if let Some(key) = followed_key
+                    && rules.skip_list_has(record, &mut buffers.id)
+                    && !self.chooser.is_own(record)
+                {
+                    output.keys.push_processed(key, record.offset);
+                }
+                return;
+            }
+        }
+
+        let id = self.evaluator.id_for_lists(record, &mut buffers.id);
+        if let Some(Ok(id)) = id {
+            if output.findings.sampled_ids.len() < MAX_SAMPLED_IDS {
+                output.findings.sample(id);
+            }
+            self.note_if_ambiguous(record, id, &mut output.findings, &mut buffers.other_reading);
+        }
+        let rule = self.rule_against(record, &id, output, &mut buffers.forms);
+        match (followed_key, rule) {
+            (Some(key), None) => output.keys.push_missed(key, record.offset),
+            (Some(key), Some(Rule::SkipIds | Rule::OnlyIds)) => output.keys.push_processed(key, record.offset),
+            _ => {}
+        }
+        match rule {
+            Some(rule) => output.findings.note_left_out(rule),
+            None => self.choose(record, &id, output),
+        }
+    }
+
+    #[inline]
+    fn rule_against(
+        &self,
+        record: &Record<'_>,
+        id: &RecordId<'_>,
+        output: &mut ChunkFindings<C::Part>,
+        forms: &mut Forms,
+    ) -> Option<Rule> {
+        let reason = match self.evaluator.rule_against(record, id, self.topic_index, forms) {
+            Ok(rule) => return rule,
+            Err(reason) => reason,
+        };
+        let policy = self.evaluator.rules.asked.undecided;
+        // Each such record takes long, and the next is likely to be one too.
+        if reason.is_too_costly() && policy == IfUndecided::Refuse {
+            output.refusal = Some(self.too_costly(record, &reason));
+        }
+        output.findings.undecided += 1;
+        output.findings.first_undecided.get_or_insert_with(|| {
+            format!("{}{}: {}", self.label, RecordPosition::of(record), reason.with_evidence(record))
+        });
+        (policy != IfUndecided::Keep).then_some(Rule::Undecided)
+    }
+
+    #[inline]
+    fn choose(&self, record: &Record<'_>, id: &RecordId<'_>, output: &mut ChunkFindings<C::Part>) {
+        output.findings.note_chosen(record);
+        output.chosen.push(record.offset);
+        if self.evaluator.looks_for_repeats
+            && let Some(Ok(id)) = id
+        {
+            output.id_hashes.push(repeats::hash(id));
+        }
+        let has_room = output.uncollected.0.is_empty() && C::bytes(&output.collected) < MAX_PART_BYTES;
+        if has_room && !self.collector.is_large(record) {
+            self.collector.collect(&mut output.collected, &self.topic, record);
+        } else {
+            output.uncollected.push(record.offset);
+        }
+    }
+
+    /// A replayed record has two offsets, its own and its original's, and a list of offsets may hold either.
+    #[inline]
+    fn note_if_ambiguous(&self, record: &Record<'_>, own_offset: &[u8], findings: &mut Findings, buffer: &mut Vec<u8>) {
+        if !matches!(self.evaluator.rules.asked.id, Some(IdSource::Offset)) {
+            return;
+        }
+        let Ok(original) = IdSource::OriginalOffset.extract(record, buffer) else { return };
+        if self.evaluator.passes_lists(original) != self.evaluator.passes_lists(own_offset) {
+            findings.ambiguous_offsets += 1;
+            let both = || (RecordPosition::of(record), String::from_utf8_lossy(original).into());
+            findings.first_ambiguous_offset.get_or_insert_with(both);
+        }
+    }
+
+    fn too_costly(&self, record: &Record<'_>, reason: &Undecided) -> Error {
+        let message = format!("the rules cannot decide on {}{}: {reason}", self.label, RecordPosition::of(record));
+        let hint = text![
+            text!["give ", Remedy::Filter, " fewer nested loops and smaller lists and strings to build"],
+            text![", or say what to do with such records: ", Remedy::Undecided.set_to("skip or keep")],
+        ];
+        Error::refused(Code::Undecided, message).at_offset(&self.topic, record.partition, record.offset).with_hint(hint)
+    }
+}

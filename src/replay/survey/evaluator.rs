@@ -1,0 +1,150 @@
+//! What the rules say of one record, and how the ids of their lists have fared.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use super::findings::Rule;
+use crate::Record;
+use crate::choose::{Forms, IdSet, Lookalikes, Undecided};
+use crate::replay::rules::LoadedRules;
+
+/// A record's id, or why it has none. `None` if there is no list that would need it.
+pub type RecordId<'a> = Option<Result<&'a [u8], Undecided>>;
+
+/// The rules at work in one survey.
+pub struct RuleEvaluator {
+    pub rules: LoadedRules,
+    pub skip_list: Option<ListMatches>,
+    pub keep_list: Option<ListMatches>,
+    pub looks_for_overtaken: bool,
+    pub looks_for_repeats: bool,
+}
+
+impl RuleEvaluator {
+    pub fn new(rules: &LoadedRules) -> Self {
+        Self {
+            rules: rules.clone(),
+            skip_list: rules.skip_ids.as_ref().map(|ids| ListMatches::new("skip", ids)),
+            keep_list: rules.only_ids.as_ref().map(|ids| ListMatches::new("keep", ids)),
+            looks_for_overtaken: rules.look_for_overtaken(),
+            looks_for_repeats: rules.look_for_repeats(),
+        }
+    }
+
+    pub fn lists(&self) -> impl Iterator<Item = &ListMatches> {
+        self.skip_list.iter().chain(&self.keep_list)
+    }
+
+    #[inline]
+    pub fn id_for_lists<'a>(&self, record: &Record<'a>, buffer: &'a mut Vec<u8>) -> RecordId<'a> {
+        let source = self.rules.asked.id.as_ref().filter(|_| self.skip_list.is_some() || self.keep_list.is_some())?;
+        Some(source.extract(record, buffer))
+    }
+
+    /// The rule that leaves `record` out, if one does. A rule that says no outweighs one that cannot decide.
+    #[inline]
+    pub fn rule_against(
+        &self,
+        record: &Record<'_>,
+        id: &RecordId<'_>,
+        topic_index: usize,
+        forms: &mut Forms,
+    ) -> Result<Option<Rule>, Undecided> {
+        if let Some(Ok(id)) = id {
+            // Both lists are asked, so that both count their matches.
+            let is_skipped = self.skip_list.as_ref().is_some_and(|list| list.note(id, topic_index, forms));
+            let is_kept = self.keep_list.as_ref().is_none_or(|list| list.note(id, topic_index, forms));
+            if is_skipped {
+                return Ok(Some(Rule::SkipIds));
+            }
+            if !is_kept {
+                return Ok(Some(Rule::OnlyIds));
+            }
+        }
+        if self.rules.predicate.as_ref().is_some_and(|keeps| !keeps(record)) {
+            return Ok(Some(Rule::Filter));
+        }
+        match (self.rules.filter.as_ref().map(|filter| filter.matches(record)), id) {
+            (Some(Ok(false)), _) => Ok(Some(Rule::Filter)),
+            (_, Some(Err(reason))) => Err(reason.clone()),
+            (Some(Err(reason)), _) => Err(reason),
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether the lists would let a record with this id through. It counts no match.
+    pub fn passes_lists(&self, id: &[u8]) -> bool {
+        let has_it = |list: &ListMatches| list.ids.index_of(id).is_some();
+        !self.skip_list.as_ref().is_some_and(has_it) && self.keep_list.as_ref().is_none_or(has_it)
+    }
+}
+
+// What is known of each listed id fits 16 bits, since a list may hold 100 million. Zero means that it has no match.
+/// One more than the index of the topic in which the id first matched.
+const FIRST_TOPIC: u16 = (1 << 14) - 1;
+const IN_SEVERAL_RECORDS: u16 = 1 << 14;
+const IN_SEVERAL_TOPICS: u16 = 1 << 15;
+const _: () = assert!(crate::replay::slice::MAX_TOPICS < FIRST_TOPIC as usize);
+
+/// A list of ids, and the records that each has matched.
+pub struct ListMatches {
+    /// `skip` or `keep`.
+    pub name: &'static str,
+    pub ids: Arc<IdSet>,
+    pub lookalikes: Lookalikes,
+    matches: Vec<AtomicU16>,
+}
+
+impl ListMatches {
+    fn new(name: &'static str, ids: &Arc<IdSet>) -> Self {
+        let matches = std::iter::repeat_with(AtomicU16::default).take(ids.len()).collect();
+        Self { name, ids: ids.clone(), lookalikes: Lookalikes::new(ids.clone()), matches }
+    }
+
+    /// Takes note of a record's id, and says whether the list has it.
+    #[inline]
+    fn note(&self, id: &[u8], topic_index: usize, forms: &mut Forms) -> bool {
+        let Some(index) = self.ids.index_of(id) else {
+            self.lookalikes.note(id, forms, |index| self.is_unmatched(index));
+            return false;
+        };
+        let topic = topic_index as u16 + 1;
+        let matches = &self.matches[index as usize];
+        if let Err(earlier) = matches.compare_exchange(0, topic, Ordering::Relaxed, Ordering::Relaxed) {
+            let in_another_topic = if earlier & FIRST_TOPIC == topic { 0 } else { IN_SEVERAL_TOPICS };
+            matches.fetch_or(IN_SEVERAL_RECORDS | in_another_topic, Ordering::Relaxed);
+        }
+        true
+    }
+
+    pub fn all(&self) -> Range<u32> {
+        0..self.ids.len() as u32
+    }
+
+    pub fn is_unmatched(&self, index: u32) -> bool {
+        self.matches[index as usize].load(Ordering::Relaxed) == 0
+    }
+
+    /// Of the ids at these indexes, those that have matched no record.
+    pub fn unmatched(&self, indexes: Range<u32>) -> impl Iterator<Item = &[u8]> {
+        indexes.filter(|&index| self.is_unmatched(index)).map(|index| self.ids.get(index))
+    }
+
+    pub fn matched(&self) -> impl Iterator<Item = &[u8]> {
+        self.with_any_of(FIRST_TOPIC)
+    }
+
+    pub fn matched_in_several_records(&self) -> impl Iterator<Item = &[u8]> {
+        self.with_any_of(IN_SEVERAL_RECORDS)
+    }
+
+    pub fn matched_in_several_topics(&self) -> impl Iterator<Item = &[u8]> {
+        self.with_any_of(IN_SEVERAL_TOPICS)
+    }
+
+    fn with_any_of(&self, bits: u16) -> impl Iterator<Item = &[u8]> {
+        let has_one = move |index: &u32| self.matches[*index as usize].load(Ordering::Relaxed) & bits != 0;
+        self.all().filter(has_one).map(|index| self.ids.get(index))
+    }
+}
