@@ -122,11 +122,18 @@ impl OffsetSet {
 
     /// The offsets in order, with neighbours joined.
     pub fn runs(&self) -> impl Iterator<Item = Range<i64>> {
-        let mut offsets = self.iter().peekable();
+        // The set keeps each span of 2^32 offsets in a bitmap of its own, so a run may go on in the next.
+        let pieces = self.0.bitmaps().flat_map(|(high, bitmap)| {
+            let base = i64::from(high) << 32;
+            let mut offsets = bitmap.iter();
+            std::iter::from_fn(move || offsets.next_range())
+                .map(move |run| base + i64::from(*run.start())..base + i64::from(*run.end()) + 1)
+        });
+        let mut pieces = pieces.peekable();
         std::iter::from_fn(move || {
-            let mut run = offsets.next().map(|first| first..first + 1)?;
-            while offsets.next_if_eq(&run.end).is_some() {
-                run.end += 1;
+            let mut run = pieces.next()?;
+            while let Some(next) = pieces.next_if(|next| next.start == run.end) {
+                run.end = next.end;
             }
             Some(run)
         })
@@ -176,5 +183,6 @@ mod tests {
         assert_eq!(set.first_in(&(edge + 5..edge + 9)), Some(edge + 6));
         assert_eq!(set.first_in(&(0..edge - 5)), None);
         assert_eq!(set.count_in(&(edge..edge + 9)), 6);
+        assert_eq!(Vec::from_iter(set.runs()), [edge - 5..edge + 5, edge + 6..edge + 7]);
     }
 }

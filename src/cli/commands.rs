@@ -5,10 +5,11 @@ use kreplay::Risk;
 
 use super::connect::ConnectFlags;
 use super::flags::{self, JobFlags};
-use super::{completions, examples, group, offsets, scan};
+use super::{completions, examples, group, offsets, scan, verify};
 
 const OUTPUT: &str = "Output";
 const USAGE: &str = "kreplay [replay] --source <TOPIC> --destination <TOPIC> <SLICE> [OPTIONS]
+       kreplay [replay] --plan <FILE> [OPTIONS]
        kreplay <COMMAND> [OPTIONS]";
 
 /// Replay a bounded slice of a Kafka topic exactly once, prove it, and rewind consumer groups safely.
@@ -54,7 +55,7 @@ pub enum Command {
     Scan(scan::Flags),
     /// Prove that a replay is complete, in order, and holds nothing twice
     #[command(before_help = examples::VERIFY)]
-    Verify(JobFlags),
+    Verify(verify::Flags),
     /// Show a topic's watermarks and times, and the offset for a time
     Offsets(offsets::Flags),
     /// List, describe, reset and restore consumer groups

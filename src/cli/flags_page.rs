@@ -1,6 +1,5 @@
 //! Keeps `docs/flags.md` equal to the definitions of the flags. `UPDATE_DOCS=1 scripts/test flags_page` rewrites it.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clap::{Arg, Command, CommandFactory};
@@ -40,18 +39,23 @@ fn table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
     if rows.is_empty() { rows } else { format!("\n| Flag | Meaning |\n|---|---|\n{rows}") }
 }
 
-/// `first_with` gives the first command that had each table, so that another with the same flags can point to it.
-fn describe(page: &mut String, name: &str, command: &Command, first_with: &mut BTreeMap<String, String>) {
+/// `tables` has each earlier command's table, so that a command with all of another's flags can point to it.
+fn describe(page: &mut String, name: &str, command: &Command, tables: &mut Vec<(String, String)>) {
     for command in command.get_subcommands() {
         let name = format!("{name} {}", command.get_name());
         let flags = table(command.get_arguments());
         write!(page, "\n## `{name}`\n\n{}.\n", command.get_about().expect("every command has its help")).unwrap();
-        match first_with.get(&flags).filter(|_| !flags.is_empty()) {
-            Some(twin) => write!(page, "\nIt takes the flags of `{twin}`.\n").unwrap(),
+        let is_included =
+            |earlier: &str| earlier.lines().count() > 10 && earlier.lines().all(|row| flags.contains(row));
+        match tables.iter().find(|(_, earlier)| is_included(earlier)) {
+            Some((other, earlier)) => {
+                let more = table(command.get_arguments().filter(|flag| !earlier.contains(&row(flag))));
+                write!(page, "\nIt takes the flags of `{other}`, and:\n{more}").unwrap();
+            }
             None => *page += &flags,
         }
-        first_with.entry(flags).or_insert(name.clone());
-        describe(page, &name, command, first_with);
+        tables.push((name.clone(), flags));
+        describe(page, &name, command, tables);
     }
 }
 
@@ -60,7 +64,7 @@ fn the_page_lists_every_command_and_flag() {
     let root = super::Cli::command();
     let mut page =
         format!("{OPENING}\n## Every command\n{}", table(root.get_arguments().filter(|flag| flag.is_global_set())));
-    describe(&mut page, "kreplay", &root, &mut BTreeMap::new());
+    describe(&mut page, "kreplay", &root, &mut Vec::new());
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/flags.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &page).unwrap();

@@ -6,11 +6,13 @@ mod completions;
 mod connect;
 mod context;
 mod examples;
+mod files;
 mod flags;
 #[cfg(test)]
 mod flags_page;
 mod group;
 mod offsets;
+mod plan_file;
 mod remedies;
 mod replay;
 mod report;

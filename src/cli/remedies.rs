@@ -53,6 +53,8 @@ fn flag_or_command(remedy: Remedy) -> &'static str {
         Remedy::FreshTimestamps => "--timestamps now",
         Remedy::Partitioner => "--partitioner",
         Remedy::BytesPerSecond => "--bytes-per-second",
+        Remedy::Limit => "--limit",
+        Remedy::MaxLag => "--max-lag",
         Remedy::Verify => "`kreplay verify`",
         Remedy::Reset => "`kreplay group reset`",
         Remedy::ResetTopic => "--topic",

@@ -1,16 +1,17 @@
 //! `kreplay replay`.
 
+use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
 use kreplay::replay::{Counts, Plan, Report, TopicPlan};
-use kreplay::{Client, ErrorKind, Result};
+use kreplay::{Client, Code, ErrorKind, Result};
 use serde_json::{Value, json};
 
 use super::flags::{Connected, FrozenCommand, JobFlags};
 use super::report::{self, PartitionTable, RecordPrinter, Reporter, Sources, counted};
 use super::text::{command, count, escaped};
 use super::ui::{JSON_VERSION, Ui};
-use super::{Context, Exit};
+use super::{Context, Exit, plan_file};
 
 /// A longer command is printed once, with the plan.
 const MAX_REPEATED_COMMAND_BYTES: usize = 800;
@@ -20,17 +21,35 @@ struct Output<'a> {
     ui: &'a Ui,
     frozen: FrozenCommand,
     is_dry_run: bool,
+    limit: Option<NonZeroU64>,
 }
 
 pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     let ui = &context.ui;
     let began = Instant::now();
+    if let Some(path) = &flags.save_plan {
+        plan_file::check_path(path).await?;
+    }
     let reporter = Reporter::new(ui, flags.progress_every);
     let Connected { replay, source, destination } =
         context.signals.interruptible(flags.connect(context, &reporter)).await?;
     let plan = replay.plan(&source, &destination).await?;
-    let output =
-        Output { ui, frozen: FrozenCommand::new(context, &flags, &source, plan.job()), is_dry_run: flags.dry_run };
+    if let Some(path) = &flags.save_plan {
+        let saved = plan.save().await?;
+        plan_file::save(path, &saved).await?;
+        ui.clear_bar();
+        ui.status(format!(
+            "Saved the plan for {} in {}",
+            counted(saved.records(), "record"),
+            escaped(&path.to_string_lossy())
+        ));
+    }
+    let output = Output {
+        ui,
+        frozen: FrozenCommand::new(context, &flags, &source, plan.job()),
+        is_dry_run: flags.dry_run,
+        limit: flags.limit,
+    };
     let sources = Sources { client: &source, slices: plan.topics().iter().map(TopicPlan::source).collect() };
     ui.clear_bar();
     if ui.json {
@@ -55,10 +74,12 @@ pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     Ok(match &report.error {
         None if flags.dry_run => context.after_printing(),
         None => {
-            let verify = command(&output.frozen.words("verify"));
-            context.after_writing(&format!("the replay is complete; to prove the result:\n{verify}"))
+            let done = if report.is_complete() { "the replay is complete" } else { "the canary is written" };
+            let verify = command(&output.verify_words(&report));
+            context.after_writing(&format!("{done}; to prove the result:\n{verify}"))
         }
-        Some(error) if report.has_sent => Exit::EndedAfterWriting(error.kind()),
+        // A stalled job is to be run again, whether or not this run got to write.
+        Some(error) if report.has_sent || error.is(Code::Stalled) => Exit::EndedAfterWriting(error.kind()),
         Some(error) => Exit::Ended(error.kind()),
     })
 }
@@ -70,7 +91,7 @@ impl Output<'_> {
             let settings = topic.settings_to_create()?;
             Some(json!({ "partitions": topic.destination_partitions(), "settings": settings }))
         };
-        let mut event = sources.job_plan_json("replay", job, destination);
+        let mut event = sources.job_plan_json("replay", job, destination, self.limit);
         let mut first_commits = Vec::new();
         for (index, topic) in plan.topics().iter().enumerate() {
             event["topics"][index]["create_destination"] = json!(creation(topic));
@@ -83,6 +104,7 @@ impl Output<'_> {
         event["destination_group"] = json!(
             job.destination_group.as_ref().map(|group| json!({ "group": group, "first_commits": first_commits }))
         );
+        event["max_lag"] = json!(job.max_lag);
         event["choice"] = json!(plan.survey().map(report::choice_json));
         event["resume"] = json!(self.frozen.words("replay"));
         event
@@ -101,15 +123,23 @@ impl Output<'_> {
             };
             lines.push(format!("Consumer     group {} {change}", escaped(group)));
         }
+        if let Some(max_lag) = job.max_lag {
+            let groups = Vec::from_iter(plan.pacing_groups().map(escaped)).join(" and group ");
+            lines.push(format!("Pace         at most {} ahead of group {groups}", counted(max_lag.get(), "record")));
+        }
+        lines.extend(
+            self.limit.map(|limit| format!("Canary       the job stops at {}", counted(limit.get(), "record"))),
+        );
         lines.push(format!("Job          {}", escaped(job.id.as_deref().unwrap_or_default())));
         lines.push(format!("\n{}\n", sources.plan_table()));
-        if let Some(survey) = plan.survey().filter(|_| job.rules.has_lists() || job.rules.filter.is_some()) {
+        if let Some(survey) =
+            plan.survey().filter(|_| job.rules.has_lists() || job.rules.filter.is_some() || job.is_from_saved_plan)
+        {
             lines.push(report::choice_lines(survey).join("\n") + "\n");
         }
-        lines.push(format!(
-            "The frozen command, which {} exactly this:",
-            if self.is_dry_run { "replays" } else { "resumes" }
-        ));
+        let verb = if self.is_dry_run { "replays" } else { "resumes" };
+        let scope = if self.limit.is_some() { "the whole job" } else { "exactly this" };
+        lines.push(format!("The frozen command, which {verb} {scope}:"));
         lines.push(format!("  {}\n", command(&self.frozen.words("replay"))));
         self.ui.result(lines.join("\n"));
     }
@@ -141,7 +171,7 @@ impl Output<'_> {
         let head = json!({
             "type": "summary",
             "version": JSON_VERSION,
-            "complete": report.error.is_none(),
+            "complete": report.is_complete(),
             "dry_run": self.is_dry_run,
             "job_id": report.job.id,
             "offsets": report.total(),
@@ -158,6 +188,9 @@ impl Output<'_> {
         let mut lines = vec![match (self.is_dry_run, &report.error) {
             (true, None) => format!("Dry run: would write {written}. Nothing was written."),
             (true, Some(_)) => "The dry run stopped early. Nothing was written.".into(),
+            (false, None) if !report.is_complete() => {
+                format!("Stopped at the limit: wrote {written} in {seconds:.1}s.")
+            }
             (false, None) => format!("Done: wrote {written} in {seconds:.1}s."),
             (false, Some(_)) => format!("Not finished: wrote {written} in {seconds:.1}s."),
         }];
@@ -183,20 +216,36 @@ impl Output<'_> {
         self.ui.result(lines.join("\n"));
     }
 
+    fn verify_words(&self, report: &Report) -> Vec<String> {
+        self.frozen.verify_words(self.limit.filter(|_| !report.is_complete()))
+    }
+
     fn show_next_step(&self, report: &Report) {
-        let (purpose, name) = match report.error.as_ref().map(kreplay::Error::kind) {
-            _ if self.is_dry_run || self.ui.json => return,
-            Some(ErrorKind::Difference) => ("to list the damage", "verify"),
-            Some(ErrorKind::Refused) if !report.has_sent => return,
-            Some(_) => ("to finish with no record written twice", "replay"),
-            None => ("to prove the result", "verify"),
-        };
-        let line = command(&self.frozen.words(name));
-        if line.len() <= MAX_REPEATED_COMMAND_BYTES {
-            self.ui.hint(format!("{purpose}:\n{line}"));
-        } else {
-            self.ui.hint(format!("{purpose}, run the frozen command above as `kreplay {name} ...`"));
+        let replay = self.frozen.words("replay");
+        match report.error.as_ref().map(kreplay::Error::kind) {
+            _ if self.is_dry_run || self.ui.json => {}
+            Some(ErrorKind::Difference) => self.suggest("to list the damage", &self.verify_words(report)),
+            Some(ErrorKind::Refused) if !report.has_sent => {}
+            // The frozen command has no limit, and would write the whole job.
+            Some(_) if self.limit.is_some() => self.ui.hint("to finish the canary, run the same command again"),
+            Some(_) => self.suggest("to finish with no record written twice", &replay),
+            None if report.is_complete() => self.suggest("to prove the result", &self.verify_words(report)),
+            None => {
+                self.suggest("to prove the canary", &self.verify_words(report));
+                self.suggest("to write the rest", &replay);
+            }
         }
+    }
+
+    /// `words` are the frozen command, under the name of one command or another.
+    fn suggest(&self, purpose: &str, words: &[String]) {
+        let line = command(words);
+        if line.len() <= MAX_REPEATED_COMMAND_BYTES {
+            return self.ui.hint(format!("{purpose}:\n{line}"));
+        }
+        let added = command(&words[self.frozen.words("replay").len()..]);
+        let dots = if added.is_empty() { "...".into() } else { format!("... {added}") };
+        self.ui.hint(format!("{purpose}, run the frozen command above as `kreplay {} {dots}`", words[1]));
     }
 }
 

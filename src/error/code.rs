@@ -35,6 +35,7 @@ codes! {
     Filter = "filter",
     OffsetsFile = "offsets-file",
     UndoFile = "undo-file",
+    PlanFile = "plan-file",
     Offset = "offset",
     Request = "request",
 

@@ -77,6 +77,8 @@ remedies! {
     FreshTimestamps = "replay::Replay::fresh_timestamps",
     Partitioner = "replay::Replay::partitioner",
     BytesPerSecond = "replay::Replay::bytes_per_second",
+    Limit = "replay::Replay::limit",
+    MaxLag = "replay::Replay::max_lag",
     Verify = "replay::Replay::verify",
 
     // Resetting a group

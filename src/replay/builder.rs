@@ -8,9 +8,10 @@ use tokio_util::sync::CancellationToken;
 use super::caller::{Caller, Event, EventHandler};
 use super::job::Job;
 use super::rules::LoadedRules;
-use super::slice::Slice;
+use super::slice::{Shard, Slice};
+use crate::error::text;
 use crate::mapping::Partitioner;
-use crate::{Code, Compression, Error, Record, Result, Risk};
+use crate::{Client, Code, Compression, Error, Record, Remedy, Result, Risk};
 
 /// A replay, described but not yet run. If it has a [job id](Self::job_id), dropping a running one is safe: run it
 /// again to finish.
@@ -20,6 +21,7 @@ pub struct Replay {
     pub(super) job: Job,
     pub(super) rules: LoadedRules,
     pub(super) is_dry_run: bool,
+    pub(super) limit: Option<NonZeroU64>,
     pub(super) stop: CancellationToken,
     on_event: Option<EventHandler>,
 }
@@ -48,7 +50,7 @@ impl Replay {
     }
 
     pub(super) fn of(job: Job, rules: LoadedRules) -> Self {
-        Self { job, rules, is_dry_run: false, stop: CancellationToken::new(), on_event: None }
+        Self { job, rules, is_dry_run: false, limit: None, stop: CancellationToken::new(), on_event: None }
     }
 
     /// Adds a slice of another topic to the job. All are checked before any is written, and they share one pace.
@@ -68,7 +70,7 @@ impl Replay {
     /// Takes only the records that `rules` choose, by lists of ids or by an expression.
     pub fn rules(mut self, rules: LoadedRules) -> Self {
         self.job.rules = rules.asked.clone();
-        self.rules = LoadedRules { predicate: self.rules.predicate, ..rules };
+        self.rules.replace_with(rules);
         self
     }
 
@@ -128,6 +130,28 @@ impl Replay {
         self
     }
 
+    /// Never gets more than `records` ahead of the consumer's commits, summed over the job's destinations.
+    ///
+    /// The consumer is the [destination group](Self::destination_group), or else the slowest of the groups that read the
+    /// destination. If it stands still for the client's timeout while the run waits for it, the error is `stalled`.
+    pub fn max_lag(mut self, records: NonZeroU64) -> Self {
+        self.job.max_lag = Some(records);
+        self
+    }
+
+    /// A canary: the job stops at this many records in all, earlier runs included. They are the first chosen records of
+    /// each partition, taken in turn. A verification with the same limit checks them, and a run without it writes the rest.
+    pub fn limit(mut self, records: NonZeroU64) -> Self {
+        self.limit = Some(records);
+        self
+    }
+
+    /// Takes only the partitions of this shard, in every slice that the job has so far.
+    pub fn shard(mut self, shard: Shard) -> Self {
+        self.job.slices.iter_mut().for_each(|slice| slice.shard = Some(shard));
+        self
+    }
+
     /// Makes every check and reads the range, but writes nothing.
     pub fn dry_run(mut self) -> Self {
         self.is_dry_run = true;
@@ -147,13 +171,35 @@ impl Replay {
         self
     }
 
-    /// The first step of planning and of verifying.
-    pub(super) fn begin(&self) -> Result<Caller> {
+    /// Finds what is wrong with it without asking a cluster. Every run does this first.
+    pub fn validate(&self) -> Result<()> {
         self.job.validate()?;
+        self.rules.check_plan_is_unchanged(self.job.slices.iter().map(|slice| &slice.topic))?;
+        if self.limit.is_some() && self.job.id.is_none() {
+            let message = text![Remedy::Limit, " needs ", Remedy::JobId, ", so that a later run can write the rest"];
+            return Err(Error::invalid(Code::Usage, message)
+                .with_hint(text!["add one, as in ", Remedy::JobId.set_to("incident-42")]));
+        }
+        if self.job.is_from_saved_plan && self.rules.pinned.is_none() {
+            return Err(Error::invalid(Code::Usage, "this job's records are chosen by a saved plan")
+                .with_hint("run it through `SavedPlan::replay`"));
+        }
         if self.job.has_closure_filter && self.rules.predicate.is_none() {
             return Err(Error::invalid(Code::Usage, "this job chose its records with a closure, which was not stored")
                 .with_hint("give the same closure to `Replay::filter`"));
         }
+        Ok(())
+    }
+
+    /// A limit is counted in chosen records, so it needs a survey as rules do.
+    pub(super) fn needs_survey(&self) -> bool {
+        self.rules.need_survey() || self.limit.is_some()
+    }
+
+    /// The first step of planning and of verifying.
+    pub(super) fn begin(&self, source: &Client, destination: &Client) -> Result<Caller> {
+        self.validate()?;
+        self.rules.check_clusters(source, Some(destination))?;
         let caller = Caller { allowed: self.job.allowed.clone(), on_event: self.on_event.clone() };
         self.rules.pass_on_warnings(&caller);
         Ok(caller)

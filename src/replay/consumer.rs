@@ -61,7 +61,9 @@ impl ConsumerChecks<'_> {
         let topics = self.sources.iter().zip(&self.survey.topics).enumerate();
         let topics = topics.filter(|(index, (_, survey))| survey.total.chosen > 0 && is_checked(*index));
         let topics: Vec<_> = topics.map(|(_, topic)| topic).collect();
-        if self.rules.skip_ids.is_none() || topics.is_empty() {
+        // A saved plan names a group only if it was made with a skip list.
+        let is_planned_with_list = self.rules.pinned.is_some() && self.sources[0].slice.end_group.is_some();
+        if !(self.rules.skip_ids.is_some() || is_planned_with_list) || topics.is_empty() {
             return Ok(());
         }
         let client = self.sources[0].topic().client();
@@ -209,6 +211,9 @@ impl TopicChecks<'_> {
     /// The facts, if the consumer may have processed more than the list holds.
     async fn stale_list(&self) -> Result<Option<String>> {
         let rules = self.job.rules;
+        if rules.skip_ids.is_none() {
+            return Ok(None);
+        }
         let live = self.groups.iter().find(|group| group.is_live);
         // Beside a running group any list is a little old. That is refused only where overtaken records are left out.
         let must_be_whole = match rules.asked.overtaken {

@@ -5,8 +5,8 @@ use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 
-use super::rules::Rules;
-use super::slice::{self, Slice};
+use super::rules::{LoadedRules, Rules};
+use super::slice::{self, FrozenSlice, Shard, Slice};
 use crate::client::check_topic_name;
 use crate::error::text;
 use crate::mapping::Partitioner;
@@ -36,12 +36,15 @@ pub struct Job {
     pub rules: Rules,
     /// A closure chooses the records too. It cannot be stored, so it has to be given again.
     pub has_closure_filter: bool,
+    /// A saved plan chooses the records. Its offsets are not repeated here, so only that plan can run the job.
+    pub is_from_saved_plan: bool,
     pub partitioner: Partitioner,
     /// `None` follows the source.
     pub compression: Option<Compression>,
     pub fresh_timestamps: bool,
     pub messages_per_second: Option<NonZeroU64>,
     pub bytes_per_second: Option<NonZeroU64>,
+    pub max_lag: Option<NonZeroU64>,
     pub create_destination: bool,
     pub destination_group: Option<String>,
     pub allowed: BTreeSet<Risk>,
@@ -70,6 +73,8 @@ impl Job {
         }
         self.slices.iter().try_for_each(|slice| check_topic_name(&self.destination_of(&slice.topic)))?;
 
+        self.check_shards_can_share_lag()?;
+
         let message = match self.id {
             None if self.rules.has_lists() => {
                 text!["a list of ids needs ", Remedy::JobId, ", so that a second run writes no record again"]
@@ -81,7 +86,43 @@ impl Job {
             .with_hint(text!["add one, as in ", Remedy::JobId.set_to("incident-42")]))
     }
 
+    /// Each shard keeps its own destination partitions within its share of the lag.
+    fn check_shards_can_share_lag(&self) -> Result<()> {
+        let Some((max_lag, shard)) = self.max_lag.zip(self.shard()) else { return Ok(()) };
+        let problem = if self.partitioner != Partitioner::Same {
+            "shards that place records by key all write to every partition, so they cannot keep to one "
+        } else if max_lag.get() < shard.count as u64 {
+            "each shard needs at least one record of "
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(Code::Usage, text![problem, Remedy::MaxLag]).with_hint("run the job as one process"))
+    }
+
+    /// The job with this id, and with exactly the offsets of `sources` and the ids of `rules`.
+    pub(super) fn frozen<'a>(
+        &self,
+        id: &str,
+        sources: impl Iterator<Item = &'a FrozenSlice>,
+        rules: &LoadedRules,
+    ) -> Self {
+        let mut job = Self { id: Some(id.into()), ..self.clone() };
+        job.rules.ids_digest = job.rules.has_lists().then(|| rules.ids_digest());
+        for (slice, source) in job.slices.iter_mut().zip(sources) {
+            // The ranges end where the group stood. Its name stays, to say whose progress the choice is checked against.
+            let is_checked = rules.skip_ids.is_some() || rules.pinned.is_some();
+            let end_group = slice.ending_group().filter(|_| is_checked).map(String::from);
+            *slice = source.to_exact_slice();
+            slice.end_group = end_group;
+        }
+        job
+    }
+
+    pub(super) fn shard(&self) -> Option<Shard> {
+        self.slices.iter().find_map(|slice| slice.shard)
+    }
+
     pub(super) fn is_sharded(&self) -> bool {
-        self.slices.iter().any(|slice| slice.shard.is_some())
+        self.shard().is_some()
     }
 }

@@ -16,7 +16,8 @@
 //!
 //! A run has two stages. [`Replay::plan`] freezes the slices into offset ranges and makes every safety check. Where a
 //! check needs the records themselves, it reads them first, in a [`Survey`]. [`Plan::run`] then writes, and gives a
-//! [`Report`]. A [`Scan`] is a survey for its own sake.
+//! [`Report`]. A [`Scan`] is a survey for its own sake. [`Plan::save`] gives a [`SavedPlan`], for a second person
+//! to review and another machine to run.
 //!
 //! # How a rerun avoids a double
 //!
@@ -34,11 +35,14 @@
 // Each module imports only those above it.
 mod caller;
 mod counts;
-mod rules;
+mod pinned;
 mod topics;
+
+mod rules;
 
 mod slice;
 
+mod canary;
 mod job;
 
 mod builder;
@@ -53,6 +57,7 @@ mod scan;
 mod verify;
 
 pub(crate) mod copy;
+mod saved_plan;
 
 pub use builder::Replay;
 pub use caller::{Event, Progress, Stage};
@@ -62,6 +67,7 @@ pub use job::Job;
 pub use plan::{Plan, TopicPlan};
 pub use report::{PartitionReport, Report};
 pub use rules::{IdList, IfOvertaken, IfRepeated, IfUndecided, LoadedRules, Rules};
+pub use saved_plan::SavedPlan;
 pub use scan::{Scan, ScanPlan};
 pub use slice::{Bounds, End, FrozenSlice, Lateness, PartitionRanges, Shard, Slice, Start};
 pub use survey::{Collector, Findings, ListReport, Overtaken, RecordPosition, Rule, Survey};
@@ -84,8 +90,9 @@ impl Replay {
     /// Freezes the slices, learns what earlier runs have written, and makes every check. It writes nothing.
     pub async fn plan(&self, source: &Client, destination: &Client) -> Result<Plan> {
         let planning = async {
-            let plan = plan::plan(self, source, destination).await?;
+            let mut plan = plan::plan(self, source, destination).await?;
             copy::check_retention_bytes(&plan).await?;
+            plan.apply_limit();
             Ok(plan)
         };
         builder::unless_stopped(&self.stop, Box::pin(planning)).await

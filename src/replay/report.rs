@@ -36,6 +36,11 @@ pub struct PartitionReport {
 }
 
 impl Report {
+    /// Whether the job is done: no error has stopped the run, and no limit has held records back.
+    pub fn is_complete(&self) -> bool {
+        self.error.is_none() && self.counts.remaining == 0
+    }
+
     /// The report, or its error, from which [`Error::report`] gives the report back.
     pub fn into_result(self) -> Result<Self> {
         match self.error.clone() {

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::caller::{Caller, Event};
+use super::pinned::{PinnedChoice, PinnedTopic};
 use crate::choose::{Filter, IdSet, IdSource, ListFormat};
 use crate::error::text;
-use crate::{Code, Error, Record, Remedy, Result, Warning, text_file};
+use crate::{Client, Code, Error, Record, Remedy, Result, Warning, text_file};
 
 /// Which records of a slice are taken. The default takes them all.
 ///
@@ -106,6 +107,8 @@ pub struct LoadedRules {
     pub(super) only_ids: Option<Arc<IdSet>>,
     pub(super) filter: Option<Arc<Filter>>,
     pub(super) predicate: Option<Predicate>,
+    /// The choice of a saved plan, which takes the place of all other rules.
+    pub(super) pinned: Option<Arc<PinnedChoice>>,
     /// About doubtful lines in the lists. A run passes them on.
     pub(super) warnings: Vec<Warning>,
 }
@@ -184,6 +187,7 @@ impl Rules {
             only_ids: read_lists(&self.only_ids, &format, &mut warnings)?,
             filter: filter.map(Arc::new),
             predicate: None,
+            pinned: None,
             warnings,
             asked: self,
         };
@@ -245,13 +249,39 @@ impl LoadedRules {
         Err(Error::refused(Code::OtherList, message).with_hint(hint))
     }
 
+    pub(super) fn check_clusters(&self, source: &Client, destination: Option<&Client>) -> Result<()> {
+        self.pinned.as_ref().map_or(Ok(()), |pinned| pinned.check_clusters(source, destination))
+    }
+
+    /// What a saved plan says of a source topic, if these are the rules of one.
+    pub(super) fn pinned_in(&self, topic: &str) -> Option<&PinnedTopic> {
+        self.pinned.as_ref()?.topics.get(topic)
+    }
+
+    /// Fails if other rules or topics were added to a saved plan, which would make it another plan.
+    pub(super) fn check_plan_is_unchanged<'a>(&self, mut topics: impl Iterator<Item = &'a String>) -> Result<()> {
+        let Some(pinned) = &self.pinned else { return Ok(()) };
+        if self.asked == Rules::default()
+            && self.predicate.is_none()
+            && topics.all(|topic| pinned.topics.contains_key(topic))
+        {
+            return Ok(());
+        }
+        Err(Error::invalid(Code::Usage, "a saved plan has chosen its records, and takes no further rule or slice"))
+    }
+
+    /// Takes `other`'s lists and filter in place of these.
+    pub(super) fn replace_with(&mut self, other: Self) {
+        *self = Self { predicate: self.predicate.take(), pinned: self.pinned.take(), ..other };
+    }
+
     pub(super) fn pass_on_warnings(&self, caller: &Caller) {
         self.warnings.iter().for_each(|warning| caller.tell(Event::Warning(warning.clone())));
     }
 
     /// Whether they can leave any record out.
     pub(super) fn can_leave_out(&self) -> bool {
-        self.asked.has_lists() || self.filter.is_some() || self.predicate.is_some()
+        self.asked.has_lists() || self.filter.is_some() || self.predicate.is_some() || self.pinned.is_some()
     }
 
     /// Whether the slice has to be read before anything is written.
@@ -261,7 +291,7 @@ impl LoadedRules {
 
     /// Whether they come from a frozen job, whose choice has been checked before.
     pub(super) fn are_frozen(&self) -> bool {
-        self.asked.ids_digest.is_some()
+        self.asked.ids_digest.is_some() || self.pinned.is_some()
     }
 
     /// Whether chosen records that share an id are looked for. No two records share an offset.

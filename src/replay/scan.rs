@@ -39,7 +39,11 @@ impl std::fmt::Debug for Scan {
 impl Scan {
     /// A scan of every record in `slice`.
     pub fn new(slice: Slice) -> Self {
-        Self { slices: vec![slice], rules: LoadedRules::default(), caller: Caller::default() }
+        Self::of(vec![slice], LoadedRules::default())
+    }
+
+    pub(super) fn of(slices: Vec<Slice>, rules: LoadedRules) -> Self {
+        Self { slices, rules, caller: Caller::default() }
     }
 
     /// Adds a slice of another topic.
@@ -50,7 +54,7 @@ impl Scan {
 
     /// Takes only the records that `rules` choose.
     pub fn rules(mut self, rules: LoadedRules) -> Self {
-        self.rules = rules;
+        self.rules.replace_with(rules);
         self
     }
 
@@ -77,6 +81,8 @@ impl Scan {
     /// Freezes the slices into offsets.
     pub async fn plan(&self, client: &Client) -> Result<ScanPlan> {
         slice::validate_all(&self.slices, &self.rules.asked)?;
+        self.rules.check_plan_is_unchanged(self.slices.iter().map(|slice| &slice.topic))?;
+        self.rules.check_clusters(client, None)?;
         self.rules.pass_on_warnings(&self.caller);
         let topics = slice::open_topics(client, self.slices.iter().map(|slice| slice.topic.clone()).collect()).await?;
         let sources = slice::freeze_all(&self.slices, &topics, &self.rules, &self.caller).await?;
@@ -141,6 +147,7 @@ impl ScanPlan {
             source.slice.check_window_retained(&source.partitions, &lenient)?;
         }
         survey.check_gaps(caller)?;
+        survey.check_pinned(&self.sources, |_, _| None, caller)?;
         survey.check_undecided(caller, is_proof || is_input)?;
         let all_have_windows = self.sources.iter().all(|source| source.slice.window().is_bounded());
         if all_have_windows && !survey.topics.iter().any(|topic| topic.has_records_in_window()) {

@@ -6,8 +6,7 @@ use regex::Regex;
 
 /// Each imports only those before it.
 const LAYERS: &str = "error spelling time text_file buffer offset_set record payload choose mapping config connection read client group replay";
-const LAYERS_OF_REPLAY: &str =
-    "caller counts rules topics slice job builder ledger report survey consumer plan scan verify copy";
+const LAYERS_OF_REPLAY: &str = "caller counts pinned topics rules slice canary job builder ledger report survey consumer plan scan verify copy saved_plan";
 
 fn src() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")

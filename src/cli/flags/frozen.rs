@@ -1,5 +1,7 @@
 //! The frozen command: the one that resumes or verifies exactly this run. It is the frozen job, spelled as flags.
 
+use std::num::NonZeroU64;
+
 use kreplay::replay::{Bounds, IdList, Job, Partitioner, Rules};
 use kreplay::{Client, time};
 
@@ -19,10 +21,17 @@ pub struct FrozenCommand(Vec<String>);
 impl FrozenCommand {
     pub fn new(context: &Context, flags: &JobFlags, source: &Client, job: &Job) -> Self {
         let mut command = Self::default();
-        command.add_job(job);
+        match &flags.slice.plan {
+            Some(path) => command.add("plan", [path.display()]),
+            None => command.add_job(job),
+        }
+        command.add("shard", job.slices[0].shard.map(|shard| format!("{}/{}", shard.index, shard.count)));
+        command.add("messages-per-second", job.messages_per_second);
+        command.add("bytes-per-second", job.bytes_per_second);
+        command.add("max-lag", job.max_lag);
         command.add("progress-every", flags.progress_every);
         // The ranges end where the group stood. Its name says whose progress a skip list is checked against.
-        command.add("end-group", &job.slices[0].end_group);
+        command.add("end-group", job.slices[0].end_group.as_ref().filter(|_| !job.is_from_saved_plan));
         command.add("ids-digest", job.rules.ids_digest.map(|digest| format!("{digest:016x}")));
         let allowed: Vec<_> = job.allowed.iter().map(|risk| risk.code().as_str()).collect();
         command.add("allow", (!allowed.is_empty()).then(|| allowed.join(",")));
@@ -37,8 +46,15 @@ impl FrozenCommand {
         ["kreplay".into(), name.into()].into_iter().chain(self.0.iter().cloned()).collect()
     }
 
+    /// The command that verifies this run, which is the canary if there is a `limit`.
+    pub fn verify_words(&self, limit: Option<NonZeroU64>) -> Vec<String> {
+        let mut command = Self(self.0.clone());
+        command.add("limit", limit);
+        command.words("verify")
+    }
+
     fn add_job(&mut self, job: &Job) {
-        // The flags give every slice the same window, isolation and shard.
+        // The flags give every slice the same window and isolation.
         let slice = &job.slices[0];
         self.add("source", job.slices.iter().map(|slice| &slice.topic));
         self.add("destination", [&job.destination]);
@@ -53,9 +69,6 @@ impl FrozenCommand {
         self.add("timestamps", job.fresh_timestamps.then_some("now"));
         self.add_choice("compression", &CODECS, job.compression);
         self.add("partitioner", (job.partitioner != Partitioner::Same).then_some(job.partitioner));
-        self.add("shard", slice.shard.map(|shard| format!("{}/{}", shard.index, shard.count)));
-        self.add("messages-per-second", job.messages_per_second);
-        self.add("bytes-per-second", job.bytes_per_second);
     }
 
     fn add_ranges(&mut self, job: &Job) {

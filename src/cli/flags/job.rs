@@ -1,14 +1,15 @@
 //! The flags of a replay, which `verify` takes too.
 
 use std::num::NonZeroU64;
+use std::path::PathBuf;
 
 use kreplay::replay::{Job, Partitioner, Replay, Shard};
 use kreplay::{Client, Compression, Result};
 
 use super::{ChoosingFlags, SliceFlags, one_of};
-use crate::cli::Context;
 use crate::cli::connect::DestinationFlags;
 use crate::cli::report::Reporter;
+use crate::cli::{Context, plan_file};
 
 /// `None` follows the source.
 pub const CODECS: [(&str, Option<Compression>); 6] = [
@@ -25,15 +26,15 @@ const HEADING: &str = "Writing";
 #[derive(clap::Args)]
 pub struct JobFlags {
     #[command(flatten)]
-    slice: SliceFlags,
+    pub slice: SliceFlags,
 
     /// The topic to write; {topic} in it stands for the source's name
     // Optional only for the sake of the default command, whose flags a subcommand does without.
-    #[arg(long, value_name = "TOPIC", required = true, display_order = 2)]
+    #[arg(long, value_name = "TOPIC", required_unless_present = "plan", display_order = 2, conflicts_with = "plan")]
     destination: Option<String>,
 
     /// Names the job, which never writes a record twice, however often it is run [default: a new id]
-    #[arg(long, value_name = "ID", display_order = 8)]
+    #[arg(long, value_name = "ID", display_order = 8, conflicts_with = "plan")]
     pub job_id: Option<String>,
 
     /// Run every check and print the records, but write nothing
@@ -52,12 +53,24 @@ pub struct JobFlags {
     #[arg(long, value_name = "N", requires = "dry_run", help_heading = HEADING)]
     pub preview: Option<u64>,
 
+    /// Save the job with its chosen offsets in this file, for a review and for --plan
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["plan", "shard"], help_heading = HEADING)]
+    pub save_plan: Option<PathBuf>,
+
+    /// A canary: stop at N records in all, earlier runs included. They are the first of each partition, taken in turn
+    #[arg(long, value_name = "N", value_parser = parse_positive, allow_negative_numbers = true, help_heading = HEADING)]
+    pub limit: Option<NonZeroU64>,
+
+    /// Never get more than N records ahead of the commits of --destination-group, or else of the slowest group there
+    #[arg(long, value_name = "N", value_parser = parse_positive, allow_negative_numbers = true, help_heading = HEADING)]
+    max_lag: Option<NonZeroU64>,
+
     /// Create the destination if it is absent, with the source's partition count
-    #[arg(long, help_heading = HEADING)]
+    #[arg(long, help_heading = HEADING, conflicts_with = "plan")]
     create_destination: bool,
 
     /// The group that will consume the replay. Where it has no commit, it gets one at the replay's first record
-    #[arg(long, value_name = "GROUP", help_heading = HEADING)]
+    #[arg(long, value_name = "GROUP", help_heading = HEADING, conflicts_with = "plan")]
     destination_group: Option<String>,
 
     /// Write at most this many bytes a second
@@ -67,19 +80,19 @@ pub struct JobFlags {
     /// Keep the records' timestamps, or give them the time of the replay
     #[arg(
         long = "timestamps", id = "timestamps", value_name = "WHICH", default_value = "keep", help_heading = HEADING,
-        action = clap::ArgAction::Set, value_parser = one_of([("keep", false), ("now", true)]),
+        action = clap::ArgAction::Set, value_parser = one_of([("keep", false), ("now", true)]), conflicts_with = "plan",
     )]
     fresh_timestamps: bool,
 
     /// How to compress what is written; `same` follows the source
     // Spelled out in full, or clap would take the flag for an optional one.
-    #[arg(long, value_name = "CODEC", default_value = "same", value_parser = one_of(CODECS), help_heading = HEADING)]
+    #[arg(long, value_name = "CODEC", default_value = "same", value_parser = one_of(CODECS), help_heading = HEADING, conflicts_with = "plan")]
     compression: std::option::Option<Compression>,
 
     /// Keep the partition number, or hash the key as Java (murmur2) or librdkafka (crc32) does
     #[arg(
         long, value_name = "HOW", default_value = "same", help_heading = HEADING,
-        value_parser = one_of([("same", Partitioner::Same), ("murmur2", Partitioner::Murmur2), ("crc32", Partitioner::Crc32)]),
+        value_parser = one_of([("same", Partitioner::Same), ("murmur2", Partitioner::Murmur2), ("crc32", Partitioner::Crc32)]), conflicts_with = "plan",
     )]
     partitioner: Partitioner,
 
@@ -104,15 +117,14 @@ pub struct Connected {
 impl JobFlags {
     /// Whatever is wrong with the flags or their files is found before a cluster is asked.
     pub async fn connect(&self, context: &Context, reporter: &Reporter) -> Result<Connected> {
-        let job = self.job(context)?;
-        job.validate()?;
         let source_config = context.connect.config()?;
         let destination_config = self.other_cluster.config(&context.connect)?;
-        let mut replay =
-            Replay::from_job(job).await?.on_event(reporter.handler()).stop_on(context.signals.received.clone());
-        if self.dry_run {
-            replay = replay.dry_run();
-        }
+        let replay = match &self.slice.plan {
+            Some(path) => plan_file::read(path).await?.replay(),
+            None => Replay::from_job(self.job()?).await?,
+        };
+        let replay = self.with_run_flags(replay, context).on_event(reporter.handler());
+        replay.validate()?;
         let source = context.connect_to(source_config).await?;
         let destination = match destination_config {
             Some(config) => {
@@ -123,22 +135,33 @@ impl JobFlags {
         Ok(Connected { replay, source, destination })
     }
 
-    fn job(&self, context: &Context) -> Result<Job> {
+    /// What a saved plan has in place of these flags.
+    fn job(&self) -> Result<Job> {
         let mut job = Job::default();
         job.id = self.job_id.clone();
         job.slices = self.slice.slices()?;
-        job.slices.iter_mut().for_each(|slice| slice.shard = self.shard);
-        job.destination = self.destination.clone().expect("the flag is required");
+        job.destination = self.destination.clone().expect("the flag is required without a plan");
         job.rules = self.choosing.rules();
         job.partitioner = self.partitioner;
         job.compression = self.compression;
         job.fresh_timestamps = self.fresh_timestamps;
-        job.messages_per_second = self.messages_per_second;
-        job.bytes_per_second = self.bytes_per_second;
         job.create_destination = self.create_destination;
         job.destination_group = self.destination_group.clone();
-        job.allowed = context.allow.iter().copied().collect();
         Ok(job)
+    }
+
+    /// Applies the flags that may also stand beside a saved plan.
+    fn with_run_flags(&self, mut replay: Replay, context: &Context) -> Replay {
+        replay = self.shard.into_iter().fold(replay, Replay::shard);
+        replay = self.limit.into_iter().fold(replay, Replay::limit);
+        replay = self.messages_per_second.into_iter().fold(replay, Replay::messages_per_second);
+        replay = self.bytes_per_second.into_iter().fold(replay, Replay::bytes_per_second);
+        replay = self.max_lag.into_iter().fold(replay, Replay::max_lag);
+        replay = context.allow.iter().copied().fold(replay, Replay::allow);
+        if self.dry_run {
+            replay = replay.dry_run();
+        }
+        replay.stop_on(context.signals.received.clone())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The flags that name a slice of a topic.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kreplay::replay::{End, Slice, Start, Window};
@@ -20,7 +21,7 @@ const MAX_PARTITIONS: usize = 1_000_000;
 #[derive(clap::Args)]
 pub struct SliceFlags {
     /// The topic to read; repeatable
-    #[arg(long, alias = "topic", value_name = "TOPIC", required = true, display_order = 1)]
+    #[arg(long, alias = "topic", value_name = "TOPIC", required_unless_present = "plan", display_order = 1)]
     source: Vec<String>,
 
     /// One partition, or a list such as 0,3-5 [default: all]
@@ -42,6 +43,17 @@ pub struct SliceFlags {
     /// Up to this time, which is not included
     #[arg(long, value_name = "TIME", value_parser = parse_moment, allow_hyphen_values = true, display_order = 7)]
     end_timestamp: Option<Moment>,
+
+    /// Take exactly the records of this saved plan, and write them as it says; `-` is stdin
+    #[arg(
+        long, value_name = "FILE", help_heading = HEADING,
+        conflicts_with_all = [
+            "source", "partition", "start", "end", "start_timestamp", "end_timestamp", "start_group", "end_group", "range",
+            "lateness", "isolation", "id", "skip_ids", "only_ids", "ids_column", "ids_pattern", "ids_digest", "filter",
+            "undecided", "overtaken", "repeated", "expect",
+        ],
+    )]
+    pub plan: Option<PathBuf>,
 
     /// From this group's committed offsets
     #[arg(long, value_name = "GROUP", help_heading = HEADING)]

@@ -1,15 +1,14 @@
 //! Saving the previous offsets before a commit, and saying how to restore them.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use kreplay::{Client, Code, Error, ResetPlan, Result, Warning, time};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
 use crate::cli::Context;
+use crate::cli::files::{check_can_write, write_new};
 use crate::cli::text::{command, escaped_json};
 
 pub const STDOUT: &str = "-";
@@ -27,10 +26,8 @@ pub fn check_path(path: &Path) -> Result<()> {
     } else if path.symlink_metadata().is_ok() {
         Err(Error::invalid(Code::UndoFile, format!("{} exists, and an undo file is never overwritten", path.display()))
             .with_hint("name a new file, or leave --undo-file out"))
-    } else if !folder_of(path).is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
-        Err(cannot_write(path, &io::Error::other("its folder does not exist")))
     } else {
-        temporary_beside(path).map(drop).map_err(|cause| cannot_write(path, &cause))
+        check_can_write(path).map_err(|cause| cannot_write(path, &cause))
     }
 }
 
@@ -96,25 +93,4 @@ fn write_default(text: &str) -> io::Result<PathBuf> {
             outcome => return outcome.map(|()| path),
         }
     }
-}
-
-/// The file appears whole or not at all. It is on disk when this returns, since the commit that follows cannot be
-/// taken back without it.
-fn write_new(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = temporary_beside(path)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)?;
-    // This puts the name on disk too. Windows and some network file systems cannot sync a folder.
-    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
-    Ok(())
-}
-
-/// It has the permissions of any new file, and is removed when it is dropped.
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().prefix(".kreplay-").suffix(".tmp").make_in(folder_of(path), |path| File::create_new(path))
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -16,6 +16,9 @@ use crate::cli::ui::Ui;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(5);
 
+/// A report has room for this many.
+const MAX_KEPT_WARNINGS: usize = 1000;
+
 /// Holds warnings back while the plan is made, so that they follow it on the screen and in JSON. Dropping it, as a
 /// failed plan does, lets them out too.
 pub struct Reporter(Arc<Shared>);
@@ -28,6 +31,8 @@ struct Shared {
     /// `None` once the plan is out.
     held: Mutex<Option<Vec<Warning>>>,
     stage: Mutex<Option<CurrentStage>>,
+    /// The first warnings, whether they have been shown or not.
+    kept: Mutex<Vec<Warning>>,
 }
 
 struct CurrentStage {
@@ -49,6 +54,7 @@ impl Reporter {
             began: Instant::now(),
             held: Mutex::new(Some(Vec::new())),
             stage: Mutex::default(),
+            kept: Mutex::default(),
         });
         let watched = Arc::downgrade(&shared);
         // A thread and not a task, since it may block on a pager. A run is no less correct without it.
@@ -63,6 +69,10 @@ impl Reporter {
             Event::Progress(progress) => shared.advance(progress),
             _ => {}
         }
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.0.kept.lock().clone()
     }
 
     pub fn release_warnings(&self) {
@@ -88,6 +98,10 @@ fn tick_while_alive(shared: &Weak<Shared>) {
 
 impl Shared {
     fn warn(&self, warning: &Warning) {
+        let mut kept = self.kept.lock();
+        if kept.len() < MAX_KEPT_WARNINGS {
+            kept.push(warning.clone());
+        }
         match &mut *self.held.lock() {
             Some(held) => held.push(warning.clone()),
             None => self.ui.warning(warning),

@@ -1,5 +1,7 @@
 //! Frozen slices, as a plan shows them.
 
+use std::num::NonZeroU64;
+
 use kreplay::Client;
 use kreplay::replay::{Bounds, FrozenSlice, Job, Lateness, PartitionRanges};
 use serde_json::{Value, json};
@@ -59,7 +61,7 @@ impl Sources<'_> {
     }
 
     /// The same, with those that `replay` and `verify` add.
-    pub fn job_plan_json(&self, command: &str, job: &Job, destination: &Client) -> Value {
+    pub fn job_plan_json(&self, command: &str, job: &Job, destination: &Client, limit: Option<NonZeroU64>) -> Value {
         let mut event = self.plan_json(command);
         for (index, source) in self.slices.iter().enumerate() {
             event["topics"][index]["destination"] = json!(job.destination_of(&source.slice.topic));
@@ -67,6 +69,7 @@ impl Sources<'_> {
         event["destination"] = json!((!self.has_several_topics()).then(|| destination_name(job)));
         event["destination_cluster_id"] = json!(destination.cluster_id());
         event["job_id"] = json!(job.id);
+        event["limit"] = json!(limit);
         event
     }
 

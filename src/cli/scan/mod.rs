@@ -17,7 +17,7 @@ use super::flags::{ChoosingFlags, SliceFlags};
 use super::report::{self, PartitionTable, RecordPrinter, Reporter, Sources};
 use super::text::count;
 use super::ui::{JSON_VERSION, Ui};
-use super::{Context, Exit};
+use super::{Context, Exit, plan_file};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -89,9 +89,13 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
 
 impl Flags {
     async fn scan(&self, context: &Context) -> Result<Scan> {
-        let mut slices = self.slice.slices()?.into_iter();
-        let first = Scan::new(slices.next().expect("the flag is required"));
-        let scan = slices.fold(first, Scan::and).rules(self.choosing.rules().load().await?);
+        let scan = if let Some(path) = &self.slice.plan {
+            plan_file::read(path).await?.scan()
+        } else {
+            let mut slices = self.slice.slices()?.into_iter();
+            let first = Scan::new(slices.next().expect("the flag is required without a plan"));
+            slices.fold(first, Scan::and).rules(self.choosing.rules().load().await?)
+        };
         Ok(context.allow.iter().copied().fold(scan, Scan::allow))
     }
 

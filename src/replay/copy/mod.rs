@@ -1,5 +1,6 @@
 //! Carrying out a plan: fetch, splice and produce, for all partitions at once.
 
+mod lag;
 mod new_producers;
 mod outgoing;
 mod pace;
@@ -53,9 +54,9 @@ impl Plan {
         let stop = self.replay.stop.child_token();
         let mut run = Run::new(self, &stop, Stage::Copy, preview);
         if !is_dry_run {
-            match unless_stopped(&stop, self.prepare_destinations()).await {
-                Ok(destinations) => run.write_to(destinations),
-                Err(error) => run.fail(error),
+            let destinations = unless_stopped(&stop, self.prepare_destinations()).await;
+            if let Err(error) = destinations.and_then(|destinations| run.write_to(self, destinations)) {
+                run.fail(error);
             }
         }
         let partitions = Box::pin(run.copy_all()).await;

@@ -54,7 +54,7 @@ impl<'a> PartitionCopy<'a> {
             topic: self.topic.scanner.topic().name().into(),
             ranges: self.frozen.clone(),
             counts: Counts { remaining: self.frozen.len() - self.counts.total(), ..self.counts },
-            next_offset: self.next_offset,
+            next_offset: self.next_offset.or(self.frozen.held_back_from),
         }
     }
 
@@ -178,12 +178,21 @@ impl<'a> PartitionCopy<'a> {
             queue.push_front(rest);
         }
         let run = self.run;
+        let records = outgoing.count();
         let pacing = async {
+            // The lag comes first. Batches that waited for it behind the pace would all go at once.
+            if let Some(gate) = &run.lag_gate {
+                Box::pin(gate.admit(records)).await?;
+            }
             tokio::join!(run.records_pace.admit(outgoing.batch.count), run.bytes_pace.admit(outgoing.batch.size()));
             Ok(())
         };
         unless_stopped(run.stop, pacing).await.map_err(|error| outgoing.stopped_by(error))?;
-        writer.write(outgoing, counts).await
+        writer.write(outgoing, counts).await?;
+        if let Some(gate) = &run.lag_gate {
+            gate.settle(records);
+        }
+        Ok(())
     }
 
     fn rehearse(&self, outgoing: &Outgoing, counts: &mut Counts) -> Result<()> {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Preview;
+use super::lag::LagGate;
 use super::pace::Pace;
 use super::partition::PartitionCopy;
 use super::splicer::{BatchSettings, FULL_BATCH_BYTES};
@@ -20,7 +21,7 @@ use crate::replay::plan::{Plan, TopicPlan};
 use crate::replay::report::PartitionReport;
 use crate::replay::slice::PartitionRanges;
 use crate::replay::topics::for_topics;
-use crate::{Compression, Error, ErrorKind, Topic};
+use crate::{Compression, Error, ErrorKind, Result, Topic};
 
 pub struct Run<'a> {
     pub topics: Vec<TopicRun<'a>>,
@@ -28,6 +29,7 @@ pub struct Run<'a> {
     pub stop: &'a CancellationToken,
     pub records_pace: Pace,
     pub bytes_pace: Pace,
+    pub lag_gate: Option<LagGate>,
     pub tracker: ProgressTracker,
     pub preview: Option<&'a dyn Preview>,
     failure: Mutex<Option<Error>>,
@@ -64,7 +66,7 @@ impl<'a> Run<'a> {
                 source.topic().client().environment().clone(),
                 topic.mapping.clone(),
                 job.compression,
-                records_pace.max_per_batch(),
+                records_pace.max_per_batch().min(LagGate::max_per_batch(plan)),
                 FULL_BATCH_BYTES.min(destination_limit).min(bytes_pace.max_per_batch()),
             );
             TopicRun {
@@ -77,14 +79,25 @@ impl<'a> Run<'a> {
         });
         let tracker = plan.caller.tracker(stage);
         tracker.add_work(plan.topics.iter().map(|topic| topic.source().offsets()).sum());
-        Self { topics: topics.collect(), stop, records_pace, bytes_pace, tracker, preview, failure: Mutex::default() }
+        Self {
+            topics: topics.collect(),
+            stop,
+            records_pace,
+            bytes_pace,
+            lag_gate: None,
+            tracker,
+            preview,
+            failure: Mutex::default(),
+        }
     }
 
     /// `destinations` has one for each topic.
-    pub fn write_to(&mut self, destinations: Vec<Topic>) {
+    pub fn write_to(&mut self, plan: &Plan, destinations: Vec<Topic>) -> Result<()> {
+        self.lag_gate = LagGate::new(plan, &destinations)?;
         for (topic, destination) in self.topics.iter_mut().zip(destinations) {
             topic.writer = Some(Writer::new(topic.plan, destination, topic.settings.clone(), self.stop));
         }
+        Ok(())
     }
 
     pub async fn copy_all(&self) -> Vec<PartitionReport> {

@@ -9,7 +9,7 @@ use super::{Route, TopicPlan};
 use crate::replay::builder::Replay;
 use crate::replay::caller::Caller;
 use crate::replay::consumer::ConsumerChecks;
-use crate::replay::rules::LoadedRules;
+
 use crate::replay::slice::{self, FrozenSlice, Slice};
 use crate::replay::survey::{Survey, Surveyor};
 use crate::replay::topics::for_topics;
@@ -51,23 +51,23 @@ impl JobState {
 /// A survey reads the whole slice. So it is made only when a stage asks for it, and only once.
 pub struct LazySurvey<'a> {
     sources: Vec<FrozenSlice>,
-    pub rules: &'a LoadedRules,
+    pub replay: &'a Replay,
     caller: &'a Caller,
     survey: OnceCell<Survey>,
 }
 
 impl<'a> LazySurvey<'a> {
-    pub fn new(routes: &[Route], rules: &'a LoadedRules, caller: &'a Caller) -> Self {
+    pub fn new(routes: &[Route], replay: &'a Replay, caller: &'a Caller) -> Self {
         Self {
             sources: routes.iter().map(|route| route.source.clone()).collect(),
-            rules,
+            replay,
             caller,
             survey: OnceCell::new(),
         }
     }
 
     pub async fn get(&self) -> Result<&Survey> {
-        let surveyor = Surveyor { sources: &self.sources, rules: self.rules, caller: self.caller };
+        let surveyor = Surveyor { sources: &self.sources, rules: &self.replay.rules, caller: self.caller };
         self.survey.get_or_try_init(|| Box::pin(surveyor.run(Arc::new(())))).await
     }
 }
@@ -84,7 +84,7 @@ pub async fn choose(
     if is_new_choice && rules.skip_ids.is_some() {
         topics.iter().try_for_each(|topic| topic.source().slice.check_window_is_past(topic.route.now_ms()))?;
     }
-    if rules.need_survey()
+    if replay.needs_survey()
         || for_topics(topics.iter().map(TopicPlan::may_reject_records).collect()).await?.contains(&true)
     {
         lazy.get().await?;
@@ -102,6 +102,7 @@ pub async fn choose(
     }
 
     let topics = &*topics;
+    survey.check_pinned(&sources, |topic, partition| Some(&topics[topic].resumed[&partition].written), caller)?;
     if !is_new_choice {
         let lenient = caller.also_allowing([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
         survey.check(&lenient, replay.job.is_sharded(), None)?;

@@ -77,7 +77,7 @@ impl Route {
             return Ok(None);
         }
         let mut oldest = match self.source.slice.window().from {
-            _ if survey.rules.need_survey() => match &survey.get().await?.topics[index].total {
+            _ if survey.replay.needs_survey() => match &survey.get().await?.topics[index].total {
                 chosen if chosen.has_untimed => NO_TIMESTAMP,
                 chosen => chosen.oldest.and_then(|oldest| oldest.timestamp).unwrap_or(i64::MAX),
             },

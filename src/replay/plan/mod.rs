@@ -7,8 +7,10 @@ mod destination;
 mod first_commits;
 mod fitness;
 mod history;
+mod limit;
 mod order;
 mod overlap;
+mod pacing_groups;
 mod resume;
 mod route;
 
@@ -17,6 +19,7 @@ use std::sync::Arc;
 
 use choice::{JobState, LazySurvey};
 pub use first_commits::DestinationGroup;
+use pacing_groups::PacingGroups;
 pub use resume::Resumed;
 pub use route::Route;
 
@@ -37,7 +40,9 @@ pub struct Plan {
     pub(super) caller: Caller,
     pub(super) frozen_job: Job,
     pub(super) topics: Vec<TopicPlan>,
-    survey: Option<Survey>,
+    pub(super) survey: Option<Survey>,
+    /// Empty unless the job has a limit on the lag.
+    pub(super) pacing_groups: PacingGroups,
 }
 
 /// The part of a [`Plan`] for one source topic.
@@ -53,9 +58,9 @@ pub struct TopicPlan {
 }
 
 pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Result<Plan> {
-    let caller = replay.begin()?;
+    let caller = replay.begin(source, destination)?;
     let routes = route::open_all(replay, &caller, source, destination).await?;
-    let survey = LazySurvey::new(&routes, &replay.rules, &caller);
+    let survey = LazySurvey::new(&routes, replay, &caller);
 
     // What have earlier runs written?
     let tracker = caller.tracker(Stage::Resume);
@@ -85,20 +90,11 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
         }
     });
     for_topics(checks.collect()).await?;
-    Ok(Plan { frozen_job: frozen_job(replay, &topics), replay: replay.clone(), caller, topics, survey })
-}
+    let pacing_groups = pacing_groups::find(&topics)?;
 
-fn frozen_job(replay: &Replay, topics: &[TopicPlan]) -> Job {
-    let mut job = replay.job.clone();
-    job.id = Some(topics[0].mapping.provenance.job_id.clone());
-    job.rules.ids_digest = job.rules.has_lists().then(|| replay.rules.ids_digest());
-    for (slice, topic) in job.slices.iter_mut().zip(topics) {
-        // The ranges end where the group stood. Its name stays, to say whose progress a skip list is checked against.
-        let end_group = slice.ending_group().filter(|_| replay.rules.skip_ids.is_some()).map(String::from);
-        *slice = topic.source().to_exact_slice();
-        slice.end_group = end_group;
-    }
-    job
+    let job_id = &topics[0].mapping.provenance.job_id;
+    let frozen_job = replay.job.frozen(job_id, topics.iter().map(TopicPlan::source), &replay.rules);
+    Ok(Plan { replay: replay.clone(), caller, frozen_job, topics, survey, pacing_groups })
 }
 
 impl Plan {
@@ -110,6 +106,11 @@ impl Plan {
     /// The plan for each source topic, in the order of the job's slices.
     pub fn topics(&self) -> &[TopicPlan] {
         &self.topics
+    }
+
+    /// The groups whose lag will pace the run.
+    pub fn pacing_groups(&self) -> impl Iterator<Item = &str> {
+        self.pacing_groups.keys().map(String::as_str)
     }
 
     /// What the rules have chosen. `None` if no rule and no check needed the records to be read.

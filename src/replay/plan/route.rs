@@ -40,10 +40,14 @@ pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destina
     if source.cluster_id() == destination.cluster_id() {
         check_no_source_feeds_another(&job, caller)?;
     }
+    let found = found?;
+    for ((topic, name), found) in topics.iter().zip(&names).zip(&found) {
+        replay.rules.pinned_in(topic.name()).map_or(Ok(()), |pinned| pinned.check_destination(name, found.as_ref()))?;
+    }
     let budget = Arc::default();
     let openings = topics
         .iter()
-        .zip(found?)
+        .zip(found)
         .map(|(topic, found)| Destination::open(&job, caller, topic, destination, found, &budget));
     let destinations = for_topics(openings.collect()).await?;
 

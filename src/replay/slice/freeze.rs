@@ -93,6 +93,13 @@ pub async fn freeze_all(
     let budget = &ReadBudget::default();
     let freezes = slices.iter().zip(topics).map(|(slice, topic)| async move {
         let scanner = budget.scanner(topic, slice.isolation);
+        let mut chooser = Chooser { window: slice.window(), ..Chooser::default() };
+        if let Some(pinned) = rules.pinned_in(&slice.topic) {
+            pinned.check_source(topic)?;
+            pinned.partitions.keys().try_for_each(|&partition| topic.check_partition(partition))?;
+            chooser =
+                chooser.limited_to(pinned.partitions.iter().map(|(&number, pinned)| (number, pinned.chosen.clone())));
+        }
         let label = if slices.len() > 1 { format!("{} ", slice.topic) } else { String::new() };
         // The ranges of a frozen job already end where the group stood.
         let end_group = slice.end_group.as_deref().filter(|_| !(rules.are_frozen() && slice.has_exact_ranges()));
@@ -101,7 +108,7 @@ pub async fn freeze_all(
             slice: slice.clone(),
             partitions: partitions.map_err(|error| error.or_in_topic(&slice.topic))?,
             scanner,
-            chooser: Chooser { window: slice.window(), ..Chooser::default() },
+            chooser,
             label,
         })
     });

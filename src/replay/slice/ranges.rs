@@ -22,6 +22,8 @@ pub struct PartitionRanges {
     pub(in crate::replay) may_lack_front: bool,
     /// The offsets that were left out because the group that ends the slice has yet to read them.
     pub(in crate::replay) left_to_group: Range<i64>,
+    /// The first chosen offset that a limit holds back.
+    pub(in crate::replay) held_back_from: Option<i64>,
 }
 
 impl PartitionRanges {
@@ -34,6 +36,7 @@ impl PartitionRanges {
             search_from: i64::MAX,
             may_lack_front: false,
             left_to_group: 0..0,
+            held_back_from: None,
         }
     }
 

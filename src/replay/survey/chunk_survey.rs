@@ -97,7 +97,7 @@ impl<C: Collector> ChunkSurvey<C> {
         let skip = if self.is_in_slice { self.chooser.reason_to_skip(record) } else { Some(Skip::OutsideWindow) };
         match skip {
             None => {}
-            Some(Skip::NotChosen) => return output.findings.note_left_out(Rule::Filter),
+            Some(Skip::NotChosen) => return output.findings.note_left_out(Rule::SavedPlan),
             Some(Skip::OwnRecord) => return output.findings.note_left_out(Rule::OwnRecord),
             Some(Skip::OutsideWindow) => {
                 output.findings.outside_window += 1;

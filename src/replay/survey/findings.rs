@@ -24,11 +24,39 @@ pub enum Rule {
     Overtaken,
     /// An earlier record has its id.
     Repeated,
+    /// The saved plan does not have its offset.
+    SavedPlan,
     /// In a replay into the source itself, the job wrote this record.
     OwnRecord,
 }
 
-const RULE_COUNT: usize = Rule::OwnRecord as usize + 1;
+impl Rule {
+    /// Every rule.
+    pub const ALL: [Self; 8] = [
+        Self::SkipIds,
+        Self::OnlyIds,
+        Self::Filter,
+        Self::Undecided,
+        Self::Overtaken,
+        Self::Repeated,
+        Self::SavedPlan,
+        Self::OwnRecord,
+    ];
+
+    /// Its name in JSON output and in a saved plan.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SkipIds => "skip_ids",
+            Self::OnlyIds => "only_ids",
+            Self::Filter => "filter",
+            Self::Undecided => "undecided",
+            Self::Overtaken => "overtaken",
+            Self::Repeated => "repeated",
+            Self::SavedPlan => "saved_plan",
+            Self::OwnRecord => "own_record",
+        }
+    }
+}
 
 /// Where a record lies in its topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +98,7 @@ pub struct Findings {
 
     pub(in crate::replay) account: Account,
     /// Indexed by [`Rule`].
-    pub(super) left_out: [u64; RULE_COUNT],
+    pub(super) left_out: [u64; Rule::ALL.len()],
     /// The record and the reason, in words.
     pub(super) first_undecided: Option<String>,
     /// Replayed records on which a list of offsets decides otherwise if it holds the original topic's.

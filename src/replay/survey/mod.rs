@@ -9,6 +9,7 @@ mod findings;
 mod list_checks;
 mod neighbours;
 mod overtaken;
+mod pinned_checks;
 mod refusals;
 mod repeats;
 mod surveyor;

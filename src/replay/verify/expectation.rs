@@ -27,7 +27,8 @@ pub struct Expectation {
 pub enum Relation {
     /// Its source record may be a chosen one, and they are compared.
     Compared,
-    /// It is from a partition that the slice leaves out, or its source record is gone and that is accepted.
+    /// It is from a partition that the slice leaves out, or lies past a limit, or its source record is gone and that is
+    /// accepted.
     OutsideSlice,
     /// Its source record is not chosen.
     Unexpected,
@@ -85,12 +86,14 @@ impl Expectation {
 
     pub fn relation_of(&self, origin: Origin) -> Relation {
         let Origin { partition, offset, .. } = origin;
+        let is_chosen = self.mapping.chooser.may_take(partition, offset);
         match self.source.partition(partition) {
             None if partition < self.source.topic().partition_count() => Relation::OutsideSlice,
             Some(frozen) if self.allows_gaps && offset < frozen.marks.low => Relation::OutsideSlice,
-            Some(frozen) if frozen.contains(offset) && self.mapping.chooser.may_take(partition, offset) => {
-                Relation::Compared
+            Some(frozen) if is_chosen && frozen.held_back_from.is_some_and(|end| offset >= end) => {
+                Relation::OutsideSlice
             }
+            Some(frozen) if is_chosen && frozen.contains(offset) => Relation::Compared,
             _ => Relation::Unexpected,
         }
     }

@@ -18,6 +18,7 @@ pub use verification::{Damage, Difference, Proof, Tally, Verification};
 
 use super::builder::{Replay, unless_stopped};
 use super::caller::{Caller, ProgressTracker, Stage};
+use super::canary::{self, Candidates};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::slice::{self, FrozenSlice};
@@ -26,13 +27,14 @@ use super::topics::{ReadBudget, for_topics};
 use crate::client::{Position, Scanner};
 use crate::error::text;
 use crate::mapping::{Mapping, Partitioner, Placement, Provenance, Timestamps};
-use crate::offset_set::length;
+use crate::offset_set::{OffsetSet, length};
 use crate::{Client, Code, Error, Isolation, Remedy, Result, Risk};
 
 /// A verification that knows which records the destinations should hold, and has yet to compare them.
 #[must_use]
 pub struct VerifyPlan {
     replay: Replay,
+    frozen_job: Job,
     caller: Caller,
     topics: Vec<TopicVerifier>,
 }
@@ -61,30 +63,39 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
             text!["verify needs the ", Remedy::JobId, " of the replay that it checks"],
         ));
     };
-    let caller = replay.begin()?;
+    let caller = replay.begin(source, destination)?;
     job.slices.iter().try_for_each(|slice| slice.check_fixed("verify"))?;
     let (topics, destinations) = tokio::try_join!(
         slice::open_topics(source, job.slices.iter().map(|slice| slice.topic.clone()).collect()),
         slice::open_topics(destination, job.slices.iter().map(|slice| job.destination_of(&slice.topic)).collect())
     )?;
     let mut sources = slice::freeze_all(&job.slices, &topics, rules, &caller).await?;
+    let frozen_job = job.frozen(job_id, sources.iter(), rules);
     let provenance = |source: &FrozenSlice| Provenance { job_id: job_id.clone(), topic: source.slice.topic.clone() };
     for (source, destination) in sources.iter_mut().zip(&destinations) {
         if rules.skip_ids.is_some() && !source.slice.has_exact_ranges() {
             source.slice.check_window_is_past(destination.client().environment().now_ms())?;
         }
+        if let Some(pinned) = rules.pinned_in(&source.slice.topic) {
+            pinned.check_destination(destination.name(), Some(destination))?;
+        }
         cut_to_retained(source, &caller)?;
         source.chooser.own_job = source.topic().is_same_as(destination).then(|| provenance(source));
     }
 
-    if rules.need_survey() {
+    if replay.needs_survey() {
         let survey = Surveyor { sources: &sources, rules, caller: &caller }.run(Arc::new(())).await?;
         // Whether these records should have been replayed was the replay's question. This one is whether they were.
         let lenient = caller.also_allowing([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
+        survey.check_pinned(&sources, |_, _| None, &caller)?;
         survey.check(&lenient, job.is_sharded(), None)?;
         for (source, surveyed) in sources.iter_mut().zip(&survey.topics) {
             source.chooser = source.chooser.limited_to(surveyed.chosen());
         }
+    }
+
+    if let Some(limit) = replay.limit {
+        cut_to_canary(&mut sources, canary::share_of(limit, job.shard()));
     }
 
     let budget = ReadBudget::default();
@@ -101,7 +112,7 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
             destination: budget.scanner(&destination, Isolation::ReadUncommitted),
         }
     });
-    Ok(VerifyPlan { topics: topics.collect(), replay: replay.clone(), caller })
+    Ok(VerifyPlan { topics: topics.collect(), replay: replay.clone(), frozen_job, caller })
 }
 
 /// Copies of records that the source no longer has cannot be compared. That is refused, unless gaps were allowed.
@@ -118,10 +129,25 @@ fn cut_to_retained(source: &mut FrozenSlice, caller: &Caller) -> Result<()> {
     Ok(())
 }
 
+fn cut_to_canary(sources: &mut [FrozenSlice], records: u64) {
+    let nothing = OffsetSet::default();
+    let mut partitions = Vec::new();
+    for source in &*sources {
+        let chosen =
+            source.partitions.iter().map(|frozen| source.chooser.chosen_in(frozen.partition).unwrap_or(&nothing));
+        partitions.extend(chosen.map(|chosen| Candidates { chosen, written: &nothing }));
+    }
+    let held_back = canary::first_held_back(&partitions, records);
+    for (frozen, end) in sources.iter_mut().flat_map(|source| &mut source.partitions).zip(held_back) {
+        frozen.held_back_from = end;
+        frozen.ranges = frozen.within(0..end.unwrap_or(i64::MAX));
+    }
+}
+
 impl VerifyPlan {
-    /// The job that is verified.
+    /// The frozen job, which names exactly these records whenever it is verified again.
     pub fn job(&self) -> &Job {
-        &self.replay.job
+        &self.frozen_job
     }
 
     /// The offsets that will be compared, for each source topic.

@@ -160,8 +160,8 @@ impl Verification {
         self.topics.iter().flat_map(|topic| topic.damaged(kind)).map(|(_, offsets)| offsets.len()).sum()
     }
 
-    /// How many of the job's records were not compared: those from source partitions that the slice leaves out, and
-    /// those from offsets that the source no longer retains.
+    /// How many of the job's records were not compared: those from source partitions that the slice leaves out, those
+    /// past a limit, and those from offsets that the source no longer retains.
     pub fn outside_slice(&self) -> u64 {
         self.topics.iter().map(|topic| topic.outside_slice).sum()
     }

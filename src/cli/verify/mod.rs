@@ -1,31 +1,56 @@
 //! `kreplay verify`.
 
+mod post_mortem;
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
 use kreplay::replay::{Damage, Difference, Proof, Verification};
 use kreplay::{Code, Error, Result};
+use post_mortem::PostMortem;
 use serde_json::{Value, json};
 
-use super::flags::{Connected, JobFlags};
+use super::flags::{Connected, FrozenCommand, JobFlags};
 use super::remedies::spelled;
 use super::report::{self, PartitionTable, Reporter, Sources, counted};
 use super::text::{count, escaped};
 use super::ui::{JSON_VERSION, Ui};
 use super::{Context, Exit};
 
-pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    job: JobFlags,
+
+    /// Also write the result to this file, as Markdown for the post-mortem
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    report: Option<PathBuf>,
+}
+
+pub async fn run(context: &Context, Flags { job: flags, report }: Flags) -> Result<Exit> {
     let ui = &context.ui;
-    if flags.job_id.is_none() {
+    if flags.job_id.is_none() && flags.slice.plan.is_none() {
         return Err(Error::invalid(Code::Usage, "verify needs the --job-id of the replay that it checks")
             .with_hint("it is in the replay's frozen command, and in the header x-replay-job-id of its records"));
     }
+    if flags.save_plan.is_some() {
+        return Err(Error::invalid(Code::Usage, "verify saves no plan")
+            .with_hint("to verify a saved plan, give it with --plan"));
+    }
+    report.as_deref().map_or(Ok(()), post_mortem::check_path)?;
     let reporter = Reporter::new(ui, None);
     let Connected { replay, source, destination } =
         context.signals.interruptible(flags.connect(context, &reporter)).await?;
     let plan = replay.plan_verification(&source, &destination).await?;
     let job = plan.job();
     let sources = Sources { client: &source, slices: plan.sources().collect() };
-    ui.event(sources.job_plan_json("verify", job, &destination));
+    ui.event(sources.job_plan_json("verify", job, &destination, flags.limit));
     let mut lines = sources.plan_lines();
     lines.push(format!("Destination  {} in cluster {}", report::destination_name(job), destination.cluster_id()));
+    lines.extend(
+        flags.limit.map(|limit| format!("Canary       only the first {} of the job", counted(limit.get(), "record"))),
+    );
     lines.push(format!("Job          {}\n", escaped(job.id.as_deref().unwrap_or_default())));
     ui.result(lines.join("\n"));
     reporter.release_warnings();
@@ -35,18 +60,32 @@ pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
     let mut summary = json!({
         "type": "summary", "version": JSON_VERSION, "complete": outcome.is_ok(), "job_id": job.id, "exact": false,
     });
-    let error = match outcome {
+    let mut errors = Vec::new();
+    match &outcome {
         Ok(verification) => {
-            show_differences(ui, &verification, sources.has_several_topics());
-            show_proof(ui, &verification);
-            add_proof(&mut summary, &verification);
-            (!verification.is_exact()).then(|| differs(&verification))
+            show_differences(ui, verification, sources.has_several_topics());
+            show_proof(ui, verification, flags.limit);
+            add_proof(&mut summary, verification);
+            errors.extend((!verification.is_exact()).then(|| differs(verification)));
         }
-        Err(error) => Some(error),
-    };
-    error.iter().for_each(|error| ui.error(error));
+        Err(error) => errors.push(error.clone()),
+    }
+    if let Some(path) = &report {
+        let post_mortem = PostMortem {
+            job,
+            plan_file: flags.slice.plan.as_deref(),
+            limit: flags.limit,
+            sources: &sources,
+            destination: &destination,
+            outcome: &outcome,
+            warnings: reporter.warnings(),
+            command: FrozenCommand::new(context, &flags, &source, job).verify_words(flags.limit),
+        };
+        errors.extend(post_mortem.save(path).err());
+    }
+    errors.iter().for_each(|error| ui.error(error));
     ui.event(summary);
-    Ok(error.map_or_else(|| context.after_printing(), |error| Exit::Ended(error.kind())))
+    Ok(errors.first().map_or_else(|| context.after_printing(), |error| Exit::Ended(error.kind())))
 }
 
 fn name(kind: Damage) -> &'static str {
@@ -127,24 +166,26 @@ fn add_proof(summary: &mut Value, verification: &Verification) {
     summary["partitions"] = partitions.collect();
 }
 
-fn show_proof(ui: &Ui, verification: &Verification) {
+fn show_proof(ui: &Ui, verification: &Verification, limit: Option<NonZeroU64>) {
     let total = verification.total();
     let sides = [("source", total.source), ("destination", total.destination)];
     let rows = sides.map(|(side, tally)| vec![side.into(), count(tally.count), format!("{:032x}", tally.digest)]);
     ui.table(&["SIDE", "RECORDS", "DIGEST"], rows);
-    remarks(verification).iter().for_each(|remark| ui.result(format!("\n{remark}")));
+    remarks(verification, limit).iter().for_each(|remark| ui.result(format!("\n{remark}")));
     if verification.is_exact() {
         ui.result(format!("\nExact: {}, each once, unchanged and in order.", counted(total.source.count, "record")));
     }
 }
 
 /// What the destination holds beside the records that were compared.
-fn remarks(verification: &Verification) -> Vec<String> {
+fn remarks(verification: &Verification, limit: Option<NonZeroU64>) -> Vec<String> {
     let mut remarks = Vec::new();
     if verification.outside_slice() > 0 {
         let others = counted(verification.outside_slice(), "record");
-        remarks
-            .push(format!("Not compared: {others} of this job from other partitions, or from offsets that are gone."));
+        let past_limit = if limit.is_some() { "past the limit, " } else { "" };
+        remarks.push(format!(
+            "Not compared: {others} of this job {past_limit}from other partitions, or from offsets that are gone."
+        ));
     }
     if verification.forwarded() > 0 {
         let copies = counted(verification.forwarded(), "record");

@@ -1,0 +1,55 @@
+//! `--plan` and `--save-plan`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use kreplay::replay::SavedPlan;
+use kreplay::{Code, Error, Result};
+
+use super::files::{check_can_write, write_new};
+
+/// On a thread of its own, so that a signal is heard while stdin is silent.
+pub async fn read(path: &Path) -> Result<SavedPlan> {
+    let path = PathBuf::from(path);
+    tokio::task::spawn_blocking(move || SavedPlan::read(path)).await?
+}
+
+/// Finds the usual faults of `--save-plan` before the planning.
+pub async fn check_path(path: &Path) -> Result<()> {
+    if path == Path::new("-") {
+        return Err(Error::invalid(Code::Usage, "--save-plan needs the name of a file"));
+    }
+    match path.symlink_metadata() {
+        Ok(_) => existing_plan(path).await.map(drop),
+        Err(_) => check_can_write(path).map_err(|cause| cannot_write(path, &cause)),
+    }
+}
+
+/// A file that holds the same plan is left as it is. Any other is never overwritten, since it may be under review.
+pub async fn save(path: &Path, plan: &SavedPlan) -> Result<()> {
+    match write_new(path, &plan.to_json()) {
+        Err(_) if path.symlink_metadata().is_ok() => {
+            if existing_plan(path).await?.is_same_as(plan) {
+                Ok(())
+            } else {
+                Err(is_taken(path, "holds another plan"))
+            }
+        }
+        outcome => outcome.map_err(|cause| cannot_write(path, &cause)),
+    }
+}
+
+async fn existing_plan(path: &Path) -> Result<SavedPlan> {
+    let no_plan = || is_taken(path, "exists, and is no plan that can be read");
+    // Reading a pipe or a device might never end.
+    if path.is_file() { read(path).await.map_err(|_| no_plan()) } else { Err(no_plan()) }
+}
+
+fn is_taken(path: &Path, problem: &str) -> Error {
+    Error::invalid(Code::PlanFile, format!("{} {problem}; it is never overwritten", path.display()))
+        .with_hint("name a new file, or delete that one; to run a saved plan, give it with --plan")
+}
+
+fn cannot_write(path: &Path, cause: &io::Error) -> Error {
+    Error::invalid(Code::File, format!("cannot write {}: {cause}", path.display())).with_hint("name another file")
+}

@@ -1,0 +1,231 @@
+//! A plan as a file, which a second person can review and another machine can run.
+
+mod format;
+mod offsets;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use format::{ChosenBy, PartitionEntry, PlanFile, Timestamps, TopicEntry, damaged};
+
+use super::builder::{Replay, unless_stopped};
+use super::job::Job;
+use super::pinned::{PinnedChoice, PinnedPartition, PinnedTopic};
+use super::plan::{Plan, TopicPlan};
+use super::rules::LoadedRules;
+use super::scan::Scan;
+use super::slice::Slice;
+use super::survey::{RecordPosition, Survey, Surveyor, TopicSurvey};
+use crate::error::text;
+use crate::mapping::Window;
+use crate::offset_set::length;
+use crate::{Code, Error, Remedy, Result, Topic, text_file};
+
+/// Room for about 200 million scattered records.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+/// From the first to the last chosen offset, summed over the partitions. The memory for a plan grows with this.
+const MAX_OFFSETS: u64 = 10_000_000_000;
+
+/// A job with the exact offsets that it has chosen. It needs no list and no filter, and holds no secret and no record.
+///
+/// ```no_run
+/// use kreplay::replay::{Replay, SavedPlan};
+///
+/// # async fn example(replay: Replay, client: kreplay::Client) -> Result<(), Box<dyn std::error::Error>> {
+/// let saved = replay.plan(&client, &client).await?.save().await?;
+/// std::fs::write("incident-42.json", saved.to_json())?;
+///
+/// // Later, and anywhere:
+/// let report = SavedPlan::read("incident-42.json")?.replay().run(&client, &client).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct SavedPlan {
+    file: PlanFile,
+    job: Job,
+    rules: LoadedRules,
+}
+
+impl std::fmt::Debug for SavedPlan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("SavedPlan").field("job_id", &self.file.job_id).finish_non_exhaustive()
+    }
+}
+
+impl Plan {
+    /// The whole job, whatever its limit. It reads the slices if the planning did not have to.
+    pub async fn save(&self) -> Result<SavedPlan> {
+        if self.frozen_job.is_sharded() {
+            let hint = text!["save the whole job, and give ", Remedy::Shard, " to each run of the plan"];
+            return Err(Error::invalid(Code::Usage, "a shard cannot be saved as a plan").with_hint(hint));
+        }
+        if let Some(survey) = &self.survey {
+            return SavedPlan::from_file(self.to_file(survey));
+        }
+        let sources: Vec<_> = self.topics.iter().map(|topic| topic.source().clone()).collect();
+        let surveyor = Surveyor { sources: &sources, rules: &self.replay.rules, caller: &self.caller };
+        let survey = unless_stopped(&self.replay.stop, surveyor.run(Arc::new(()))).await?;
+        survey.check_gaps(&self.caller)?;
+        SavedPlan::from_file(self.to_file(&survey))
+    }
+
+    fn to_file(&self, survey: &Survey) -> PlanFile {
+        let job = &self.frozen_job;
+        let route = &self.topics[0].route;
+        PlanFile {
+            format: format::NAME.into(),
+            version: format::VERSION,
+            job_id: route.provenance.job_id.clone(),
+            records: survey.total.chosen,
+            source_cluster_id: route.source.topic().client().cluster_id().into(),
+            destination_cluster_id: route.destination.client.cluster_id().into(),
+            chosen_by: ChosenBy::of(&self.replay.job, job, survey),
+            destination: job.destination.clone(),
+            create_destination: job.create_destination,
+            destination_group: job.destination_group.clone(),
+            partitioner: job.partitioner,
+            compression: job.compression,
+            timestamps: if job.fresh_timestamps { Timestamps::Now } else { Timestamps::Keep },
+            messages_per_second: job.messages_per_second,
+            bytes_per_second: job.bytes_per_second,
+            max_lag: job.max_lag,
+            allow: job.allowed.clone(),
+            topics: self
+                .topics
+                .iter()
+                .zip(&job.slices)
+                .zip(&survey.topics)
+                .map(|((plan, slice), survey)| topic_entry(plan, slice, survey))
+                .collect(),
+        }
+    }
+}
+
+fn topic_entry(plan: &TopicPlan, frozen: &Slice, survey: &TopicSurvey) -> TopicEntry {
+    let partitions = survey.partitions.iter().map(|(&partition, surveyed)| {
+        // The survey's first or last record may have been left out later, as overtaken or repeated.
+        let timestamp_of =
+            |record: Option<RecordPosition>| record.filter(|record| surveyed.chosen.contains(record.offset))?.timestamp;
+        let pinned = PinnedPartition {
+            chosen: surveyed.chosen.clone(),
+            first_timestamp: timestamp_of(surveyed.findings.first),
+            last_timestamp: timestamp_of(surveyed.findings.last),
+        };
+        PartitionEntry::new(partition, &pinned)
+    });
+    TopicEntry {
+        source: survey.name.clone(),
+        source_topic_id: plan.source().topic().id_text(),
+        destination: plan.destination().into(),
+        destination_topic_id: plan.route.destination.topic.as_ref().and_then(Topic::id_text),
+        isolation: frozen.isolation,
+        missed_by_group: frozen.end_group.clone(),
+        records: survey.total.chosen,
+        partitions: partitions.collect(),
+    }
+}
+
+impl SavedPlan {
+    /// Reads a plan from a file, or from standard input for `-`. A file that is no sound plan is the error `plan-file`.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::parse(&text_file::read(path, MAX_FILE_BYTES)?).map_err(|error| error.within(text_file::name(path)))
+    }
+
+    /// The same for the text of such a file.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::from_file(PlanFile::parse(text)?)
+    }
+
+    /// The text of the plan's file. The same plan always gives the same text.
+    pub fn to_json(&self) -> String {
+        self.file.to_json()
+    }
+
+    /// How many records the plan has chosen.
+    pub fn records(&self) -> u64 {
+        self.file.records
+    }
+
+    /// Whether `later` writes the same records to the same place in the same way, however it came to choose them.
+    pub fn is_same_as(&self, later: &Self) -> bool {
+        let mut comparable = PlanFile { chosen_by: self.file.chosen_by.clone(), ..later.file.clone() };
+        for (topic, earlier) in comparable.topics.iter_mut().zip(&self.file.topics) {
+            // A run of this plan may have created the destination since.
+            topic.destination_topic_id.take_if(|_| earlier.destination_topic_id.is_none());
+        }
+        comparable == self.file
+    }
+
+    /// A replay of exactly the plan's records. Give it a pace, a limit or a shard, and run or verify it.
+    pub fn replay(&self) -> Replay {
+        Replay::of(self.job.clone(), self.rules.clone())
+    }
+
+    /// A scan of exactly the plan's records.
+    pub fn scan(&self) -> Scan {
+        self.job.allowed.iter().copied().fold(Scan::of(self.job.slices.clone(), self.rules.clone()), Scan::allow)
+    }
+
+    fn from_file(file: PlanFile) -> Result<Self> {
+        let mut job = Job {
+            id: Some(file.job_id.clone()),
+            destination: file.destination.clone(),
+            is_from_saved_plan: true,
+            partitioner: file.partitioner,
+            compression: file.compression,
+            fresh_timestamps: file.timestamps == Timestamps::Now,
+            messages_per_second: file.messages_per_second,
+            bytes_per_second: file.bytes_per_second,
+            max_lag: file.max_lag,
+            create_destination: file.create_destination,
+            destination_group: file.destination_group.clone(),
+            allowed: file.allow.clone(),
+            ..Job::default()
+        };
+        let mut topics = BTreeMap::new();
+        let mut offsets_left = MAX_OFFSETS;
+        for entry in &file.topics {
+            if entry.destination != job.destination_of(&entry.source) {
+                return Err(damaged(format!(
+                    "the destination of {} is not the one that the plan's destination gives",
+                    entry.source
+                )));
+            }
+            let pinned = pinned_topic(entry, &mut offsets_left)
+                .map_err(|error| error.within(format!("topic {}", entry.source)))?;
+            // Only the offsets from the first to the last chosen record are read, and only those have to be retained.
+            let ranges = pinned.partitions.iter().map(|(&partition, pinned)| (partition, pinned.chosen.span()));
+            let mut slice = Slice::ranges(&entry.source, ranges, Window::default()).isolation(entry.isolation);
+            slice.end_group = entry.missed_by_group.clone();
+            job.slices.push(slice);
+            topics.insert(entry.source.clone(), pinned);
+        }
+        format::check_count(file.records, file.topics.iter().map(|topic| topic.records).sum())?;
+        job.validate().map_err(|error| damaged(error.message_text().clone()))?;
+        let source_cluster_id = file.source_cluster_id.clone();
+        let pinned =
+            PinnedChoice { source_cluster_id, destination_cluster_id: file.destination_cluster_id.clone(), topics };
+        Ok(Self { file, job, rules: LoadedRules { pinned: Some(Arc::new(pinned)), ..LoadedRules::default() } })
+    }
+}
+
+fn pinned_topic(entry: &TopicEntry, offsets_left: &mut u64) -> Result<PinnedTopic> {
+    let mut partitions = BTreeMap::new();
+    for partition in &entry.partitions {
+        let number = partition.partition;
+        let pinned = partition.to_pinned(*offsets_left).map_err(|error| error.within(format!("partition {number}")))?;
+        *offsets_left -= length(&pinned.chosen.span());
+        if number < 0 || partitions.insert(number, pinned).is_some() {
+            return Err(damaged(format!("partition {number} cannot stand here")));
+        }
+    }
+    format::check_count(entry.records, partitions.values().map(|pinned| pinned.chosen.len()).sum())?;
+    Ok(PinnedTopic {
+        source_id: entry.source_topic_id.clone(),
+        destination_id: entry.destination_topic_id.clone(),
+        partitions,
+    })
+}
