@@ -4,7 +4,10 @@
 //! |---|---|
 //! | Connect, with TLS and SASL from a Java or kcat file | [`Config`], [`Client::connect`] |
 //! | Read watermarks, look up a time, fetch and produce | [`Client::topic`], [`Topic`] |
-//! | Copy a slice of a topic with no record twice, and prove it | [`replay`] |
+//! | Read a slice as a `Stream` of owned records | [`Slice::stream`](replay::Slice::stream), [`Topic::stream`] |
+//! | Write any number of records, in batches and placed by key | [`Topic::writer`] |
+//! | List and create topics | [`Client::list_topics`], [`Client::create_topic`] |
+//! | Copy slices of topics with no record twice, and prove it | [`replay`] |
 //! | See a consumer group's commits and lag, move its offsets, and undo that | [`group`] |
 //!
 //! It runs on Tokio, with I/O and timers enabled, and never prints or exits. Every failure is an [`Error`] with a
@@ -49,7 +52,7 @@ pub mod unstable;
 
 pub use client::{
     Client, Isolation, KeyHash, NewRecord, NewTopic, OwnedRecord, PartitionDescription, RecordStream, Topic,
-    TopicSettings, TopicWriter, Watermarks, WriteError,
+    TopicSettings, TopicWriter, Watermarks, WriteError, check_topic_name,
 };
 pub use config::Config;
 pub use error::{Code, Error, ErrorKind, Remedy, Result, Risk, Text, Warning};

@@ -197,8 +197,6 @@ fn parse_ago(text: &str) -> Result<Moment, String> {
 
 fn parse_topic(text: &str) -> Result<NamedTopic, String> {
     let (name, list) = text.split_once(':').map_or((text, None), |(name, list)| (name, Some(list)));
-    if name.contains([',', ';', ' ']) {
-        return Err(format!("{name:?} cannot be the name of a topic; give --topic once for each topic"));
-    }
+    kreplay::check_topic_name(name).map_err(|error| format!("{error}; give --topic once for each topic"))?;
     Ok(NamedTopic { name: name.into(), partitions: list.map(parse_partitions).transpose()?.map(|list| list.0) })
 }
