@@ -220,6 +220,8 @@ fn retriable_errors(api: ApiKey) -> &'static [ResponseError] {
         ],
         ApiKey::Metadata => &[LeaderNotAvailable],
         ApiKey::InitProducerId => &[CoordinatorLoadInProgress, CoordinatorNotAvailable],
+        ApiKey::FindCoordinator => &[CoordinatorNotAvailable],
+        ApiKey::OffsetFetch => &[CoordinatorLoadInProgress, NotCoordinator],
         ApiKey::CreateTopics => &[NotController, ThrottlingQuotaExceeded],
         _ => &[],
     }

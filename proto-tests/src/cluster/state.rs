@@ -36,6 +36,8 @@ pub struct State {
     pub reach: Reach,
     pub producer_policy: ProducerPolicy,
     pub topics: BTreeMap<String, Topic>,
+    /// Each group's commits: for each topic, an offset for each partition.
+    pub groups: BTreeMap<String, BTreeMap<String, Vec<i64>>>,
     pub faults: Faults,
     /// Each way, for each request.
     pub latency: Duration,
@@ -62,6 +64,7 @@ impl State {
             reach: Reach::Up,
             producer_policy: ProducerPolicy::Any,
             topics: BTreeMap::new(),
+            groups: BTreeMap::new(),
             faults: Faults::new(rng.fork()),
             latency: Duration::from_millis(1),
             replication_lag: Duration::ZERO,

@@ -19,7 +19,7 @@ pub enum Flavor {
 type Offer = (ApiKey, RangeInclusive<i16>, RangeInclusive<i16>);
 
 /// The API, Kafka's range and Redpanda's. Ranges start no lower than `kafka-protocol` can decode.
-const OFFERS: [Offer; 9] = [
+const OFFERS: [Offer; 11] = [
     (ApiKey::ApiVersions, 0..=4, 0..=3),
     (ApiKey::Metadata, 0..=13, 0..=8),
     (ApiKey::ListOffsets, 1..=10, 1..=4),
@@ -29,6 +29,8 @@ const OFFERS: [Offer; 9] = [
     (ApiKey::InitProducerId, 0..=5, 0..=3),
     (ApiKey::Produce, 3..=12, 3..=7),
     (ApiKey::CreateTopics, 2..=7, 2..=5),
+    (ApiKey::FindCoordinator, 0..=6, 0..=3),
+    (ApiKey::OffsetFetch, 1..=9, 1..=7),
 ];
 
 impl Flavor {

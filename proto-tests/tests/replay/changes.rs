@@ -96,7 +96,7 @@ async fn an_election_that_loses_nothing_is_not_taken_for_a_cut() {
 async fn retention_that_overtakes_the_run_stops_it_unless_gaps_are_allowed() {
     for is_allowed in [false, true] {
         let mut rig = Rig::new();
-        rig.expected.0.get_mut(&(0, 0)).unwrap().drain(20..35);
+        rig.expected.streams.get_mut(&(0, 0)).unwrap().drain(20..35);
         rig.before(Fetch, 3, |state| state.log(SOURCE, 0).delete_before(35));
         let replay = if is_allowed { rig.replay().allow(Risk::Gaps) } else { rig.replay() };
         let report = rig.report(replay).await;

@@ -5,16 +5,19 @@ use std::collections::BTreeMap;
 use proto_tests::batch::Record;
 use proto_tests::cluster::{Log, State, Stored};
 
-use crate::rig::{DESTINATION, JOB, SOURCE};
+use crate::rig::{JOB, destination_of};
 
 const ORIGINAL_TIMESTAMP: &str = "x-original-timestamp";
 
 /// A source partition, and the destination partition that some of its records go to.
 pub type Stream = (i32, i32);
 
-/// What each stream should hold: source offsets and their records, in order.
-#[derive(Default)]
-pub struct Expected(pub BTreeMap<Stream, Vec<(i64, Record)>>);
+/// What should become of one source topic.
+pub struct Expected {
+    source: String,
+    /// What each stream should hold: source offsets and their records, in order.
+    pub streams: BTreeMap<Stream, Vec<(i64, Record)>>,
+}
 
 /// A record that was stored again.
 pub struct Double<'a> {
@@ -44,12 +47,12 @@ pub fn committed(log: &Log) -> impl Iterator<Item = (i64, Record)> {
 
 impl Expected {
     /// `place` gives the destination of a source record, or `None` if it is not chosen.
-    pub fn of(state: &State, place: impl Fn(i32, i64, &Record) -> Option<i32>) -> Self {
-        let mut expected = Self::default();
-        for (source, log) in (0..).zip(&state.topics[SOURCE].partitions) {
+    pub fn of(state: &State, topic: &str, place: impl Fn(i32, i64, &Record) -> Option<i32>) -> Self {
+        let mut expected = Self { source: topic.into(), streams: BTreeMap::new() };
+        for (source, log) in (0..).zip(&state.topics[topic].partitions) {
             for (offset, record) in committed(log) {
                 if let Some(destination) = place(source, offset, &record) {
-                    expected.0.entry((source, destination)).or_default().push((offset, record));
+                    expected.streams.entry((source, destination)).or_default().push((offset, record));
                 }
             }
         }
@@ -57,24 +60,24 @@ impl Expected {
     }
 
     pub fn count(&self) -> u64 {
-        self.0.values().map(|records| records.len() as u64).sum()
+        self.streams.values().map(|records| records.len() as u64).sum()
     }
 
     /// Panics unless each stream, with its repeats left out, is an exact copy of the front of what is expected.
     pub fn check<'a>(&self, state: &'a State) -> Findings<'a> {
         assert_eq!(state.violations, [""; 0]);
         let (mut findings, mut firsts) = (Findings::default(), BTreeMap::<Stream, Vec<&Stored>>::new());
-        let logs = state.topics.get(DESTINATION).into_iter().flat_map(|topic| &topic.partitions);
+        let logs = state.topics.get(&destination_of(&self.source)).into_iter().flat_map(|topic| &topic.partitions);
         for (destination, log) in (0..).zip(logs) {
             for (stored, record) in log.records().filter(|(stored, _)| stored.arrival.is_some()) {
                 let number = |name| record.header(name).unwrap().parse::<i64>().unwrap();
                 let (stream, offset) =
                     ((number("x-original-partition") as i32, destination), number("x-original-offset"));
-                let due = self.0.get(&stream).map_or(&[][..], Vec::as_slice);
+                let due = self.streams.get(&stream).map_or(&[][..], Vec::as_slice);
                 let Ok(index) = due.binary_search_by_key(&offset, |(offset, _)| *offset) else {
                     panic!("offset {offset} is in stream {stream:?}, and does not belong there");
                 };
-                check_copy(record, stream.0, &due[index]);
+                check_copy(record, &self.source, stream.0, &due[index]);
                 let firsts = firsts.entry(stream).or_default();
                 if let Some(&first) = firsts.get(index) {
                     findings.doubles.push(Double { stream, offset, opens_stream: index == 0, first, again: stored });
@@ -85,7 +88,7 @@ impl Expected {
                 }
             }
         }
-        for (stream, due) in &self.0 {
+        for (stream, due) in &self.streams {
             if let lacking @ 1.. = due.len() - firsts.get(stream).map_or(0, Vec::len) {
                 *findings.lacking.entry(stream.0).or_default() += lacking;
             }
@@ -94,11 +97,11 @@ impl Expected {
     }
 }
 
-fn check_copy(copy: &Record, partition: i32, (offset, original): &(i64, Record)) {
+fn check_copy(copy: &Record, topic: &str, partition: i32, (offset, original): &(i64, Record)) {
     let mut added = vec![
         ("x-replayed", "true".to_owned()),
         ("x-replay-job-id", JOB.to_owned()),
-        ("x-original-topic", SOURCE.to_owned()),
+        ("x-original-topic", topic.to_owned()),
         ("x-original-partition", partition.to_string()),
         ("x-original-offset", offset.to_string()),
     ];

@@ -2,7 +2,9 @@
 
 mod changes;
 mod checker;
+mod consumer;
 mod faults;
+mod jobs;
 mod plain;
 mod producers;
 mod rig;

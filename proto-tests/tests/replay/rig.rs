@@ -15,6 +15,8 @@ use crate::checker::Expected;
 
 pub const SOURCE: &str = "orders";
 pub const DESTINATION: &str = "orders-replay";
+/// The destinations of a job with several topics. For [`SOURCE`] it gives [`DESTINATION`].
+pub const DESTINATIONS: &str = "{topic}-replay";
 pub const JOB: &str = "incident-42";
 /// Old enough for a broker's sweep to forget whoever has just written it.
 pub const A_MONTH_AGO_MS: i64 = START_MS - 30 * DAY_MS;
@@ -28,6 +30,10 @@ pub struct Rig {
     pub expected: Expected,
     processes: AtomicU32,
     warnings: Arc<Mutex<Vec<&'static str>>>,
+}
+
+pub fn destination_of(source: &str) -> String {
+    format!("{source}-replay")
 }
 
 pub fn batch(offsets: Range<i64>, timestamp: i64) -> Batch {
@@ -52,7 +58,7 @@ impl Rig {
                 log.append(batch(first..first + 10, timestamp));
             }
         }
-        let expected = Expected::of(&state, |partition, _, _| Some(partition));
+        let expected = Expected::of(&state, SOURCE, |partition, _, _| Some(partition));
         drop(state);
         Self { cluster, expected, processes: AtomicU32::new(0), warnings: Arc::default() }
     }

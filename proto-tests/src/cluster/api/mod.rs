@@ -4,6 +4,7 @@ mod api_versions;
 mod create_topics;
 mod describe_configs;
 mod fetch;
+mod groups;
 mod init_producer_id;
 mod list_offsets;
 mod metadata;
@@ -50,6 +51,8 @@ pub(super) async fn answer(call: &Call, body: Bytes) -> Option<Vec<u8>> {
         ApiKey::InitProducerId => call.frame(&init_producer_id::answer(call, &call.decode(body)?)),
         ApiKey::Produce => call.frame(&produce::answer(call, &call.decode(body)?).await),
         ApiKey::CreateTopics => call.frame(&create_topics::answer(call, &call.decode(body)?)),
+        ApiKey::FindCoordinator => call.frame(&groups::find_coordinator(call, &call.decode(body)?)),
+        ApiKey::OffsetFetch => call.frame(&groups::offset_fetch(call, &call.decode(body)?)),
         other => unreachable!("{other:?} is offered and has no handler"),
     })
 }

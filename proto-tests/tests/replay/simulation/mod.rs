@@ -16,13 +16,16 @@ use std::time::Duration;
 use fastrand::Rng;
 use kafka_protocol::messages::ApiKey;
 use kreplay::CancellationToken;
+use kreplay::replay::{Counts, Replay, SavedPlan, Shard};
 use proto_tests::cluster::{Cluster, Fault, Log, Process, State, Stored, Weather};
 use proto_tests::random::{for_seeds, magnitude};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::checker::Expected;
+use crate::consumer;
 use crate::rig::{AFTERMATH, DESTINATION};
+use limits::Limit;
 use run::{Launch, Run};
 use scenario::Scenario;
 
@@ -44,6 +47,7 @@ fn no_record_is_lost_reordered_or_doubled() {
     });
     println!("{seeds} seeds: {tally:#?}");
     let hard_cases = [
+        "Canary",
         "CutResponse",
         "DropResponse",
         "DuplicateAcknowledged",
@@ -51,7 +55,10 @@ fn no_record_is_lost_reordered_or_doubled() {
         "Forgotten",
         "ForwardedAndAborted",
         "ForwardedIdempotently",
+        "MaxLag",
         "MoveLeaderAfterAppend",
+        "SavedPlan",
+        "SeveralTopics",
         "StoredLate",
         "Throttle",
         "interrupted",
@@ -72,14 +79,24 @@ fn simulate(rng: &mut Rng) -> Tally {
     runtime.block_on(async {
         let (scenario, cluster) = Scenario::draw(rng);
         let expected = scenario.expected(&cluster.state());
-        let mut world = World { rng: rng.fork(), scenario, cluster, expected, processes: 0, runs: Vec::new() };
+        let job = scenario.replay(&cluster.state());
+        let mut world = World { rng: rng.fork(), scenario, cluster, expected, job, processes: 0, runs: Vec::new() };
+        if world.scenario.is_saved {
+            world.save_plan().await;
+        }
+        if world.scenario.max_lag.is_some() {
+            tokio::spawn(consumer::consume(world.cluster.clone(), rng.fork(), |_| ()));
+        }
+        if let Some(limit) = world.scenario.limit {
+            world.canary(limit).await;
+        }
         for _ in 0..rng.usize(1..=4) {
-            world.stormy_round().await;
+            world.stormy_round(None).await;
             if world.is_complete() {
                 break;
             }
         }
-        world.recover().await;
+        world.recover(None).await;
         world.verify().await;
         world.tally()
     })
@@ -89,7 +106,9 @@ struct World {
     rng: Rng,
     scenario: Scenario,
     cluster: Cluster,
-    expected: Expected,
+    /// For each source topic.
+    expected: Vec<Expected>,
+    job: Replay,
     processes: u32,
     runs: Vec<Run>,
 }
@@ -114,12 +133,42 @@ impl Drop for World {
 }
 
 impl World {
-    async fn stormy_round(&mut self) {
+    async fn save_plan(&mut self) {
+        let process = self.process();
+        let client = self.cluster.client(&process).await.unwrap();
+        let file = self.job.plan(&client, &client).await.unwrap().save().await.unwrap().to_json();
+        self.job = SavedPlan::parse(&file).unwrap().replay();
+    }
+
+    /// However its runs end, the job stays within the limit, and a verification with that limit knows the same records.
+    async fn canary(&mut self, limit: NonZeroU64) {
+        self.stormy_round(Some(limit)).await;
+        self.recover(Some(limit)).await;
+        let due: u64 = (0..self.scenario.shards).map(|shard| self.due_in(shard).min(self.share_of(limit, shard))).sum();
+        assert_eq!(self.chosen() - self.lacking(|_| true), due);
+        for shard in 0..self.scenario.shards {
+            let launch = self.launch(shard, Some(limit));
+            let client = self.cluster.client(&launch.process).await.unwrap();
+            match launch.replay.verify(&client, &client).await {
+                Ok(found) => {
+                    assert_eq!(found.expected(), self.due_in(shard).min(self.share_of(limit, shard)));
+                    assert_eq!([found.missing(), found.altered(), found.reordered(), found.unexpected()], [0; 4]);
+                }
+                Err(error) => panic!("the canary cannot be verified: {error}"),
+            }
+        }
+    }
+
+    fn share_of(&self, limit: NonZeroU64, shard: i32) -> u64 {
+        (0..limit.get()).filter(|turn| turn % self.scenario.shards as u64 == shard as u64).count() as u64
+    }
+
+    async fn stormy_round(&mut self, limit: Option<NonZeroU64>) {
         self.change_the_weather();
         let mut launches = Vec::new();
         for shard in 0..self.scenario.shards {
             for _ in 0..self.rng.choice([1, 1, 1, 2]).unwrap() {
-                let launch = self.launch(shard);
+                let launch = self.launch(shard, limit);
                 launches.push(self.endanger(launch));
             }
         }
@@ -162,14 +211,18 @@ impl World {
         Process::new(self.processes)
     }
 
-    fn launch(&mut self, shard: i32) -> Launch {
-        let mut replay = self.scenario.replay(&self.cluster.state(), Some(shard));
+    fn launch(&mut self, shard: i32, limit: Option<NonZeroU64>) -> Launch {
+        let mut replay = limit.into_iter().fold(self.job.clone(), Replay::limit);
+        if self.scenario.shards > 1 {
+            replay = replay.shard(Shard { index: shard, count: self.scenario.shards });
+        }
         // The pace decides where batches end, so that one run's seldom match another's.
         if let Some(rate) = NonZeroU64::new(self.rng.choice([0, 0, 0, 60, 150]).unwrap()) {
             replay = replay.messages_per_second(rate);
         }
         let (kill, interrupt) = Default::default();
-        Launch { process: self.process(), shard, replay, delay: self.a_while(8), kill, interrupt }
+        let limit = limit.map(|limit| self.share_of(limit, shard));
+        Launch { process: self.process(), shard, limit, replay, delay: self.a_while(8), kill, interrupt }
     }
 
     /// Most runs are stopped as a write arrives, which often is stored only much later.
@@ -193,40 +246,71 @@ impl World {
     }
 
     fn check(&self) {
+        let has_doubles = !self.limits_of_doubles().is_empty();
         let state = self.cluster.state();
-        let findings = self.expected.check(&state);
-        limits::classify(&findings.doubles, &self.runs, state.producer_policy);
         let batches =
             state.topics.get(DESTINATION).into_iter().flat_map(|topic| &topic.partitions).flat_map(Log::batches);
         for stored in batches.filter(|stored| stored.arrival.is_some()) {
             assert!(!forwarder::PRODUCER_IDS.contains(&stored.batch.producer_id), "wrote as an application");
         }
+        drop(state);
+        let lacking: Vec<_> = (0..self.scenario.shards)
+            .map(|shard| self.lacking(|source| source % self.scenario.shards == shard))
+            .collect();
         for run in &self.runs {
-            let is_its = |source: i32| source % self.scenario.shards == run.shard;
             match &run.outcome {
-                Some(Ok(counts)) => {
-                    assert!(!findings.lacking.keys().any(|&source| is_its(source)), "lost: {:?}", findings.lacking);
-                    let due = self.expected.0.iter().filter(|((source, _), _)| is_its(*source));
-                    let due: usize = due.map(|(_, records)| records.len()).sum();
-                    assert_eq!((counts.written + counts.already_written, counts.remaining), (due as u64, 0));
-                }
-                Some(Err(error)) if error.code() == "doubled" => assert!(!findings.doubles.is_empty()),
+                Some(Ok(counts)) => self.check_success(run, counts, lacking[run.shard as usize]),
+                Some(Err(error)) if error.code() == "doubled" => assert!(has_doubles),
                 Some(Err(error)) => assert!(EXCUSABLE.contains(&error.code()), "{}: {error}", error.code()),
                 None => {}
             }
         }
     }
 
+    /// `lacking` is how many records of the run's shard the destinations lack.
+    fn check_success(&self, run: &Run, counts: &Counts, lacking: u64) {
+        let whole = self.due_in(run.shard);
+        let due = whole.min(run.limit.unwrap_or(u64::MAX));
+        assert!(whole - lacking >= due, "lost: {lacking} of {whole} are lacking after {run:?}");
+        assert_eq!(counts.written + counts.already_written, due);
+        assert_eq!(counts.remaining == 0, due == whole);
+    }
+
+    /// It panics at a double that falls under no documented limit.
+    fn limits_of_doubles(&self) -> Vec<Limit> {
+        let state = self.cluster.state();
+        let of_topic =
+            |expected: &Expected| limits::classify(&expected.check(&state).doubles, &self.runs, state.producer_policy);
+        self.expected.iter().flat_map(of_topic).collect()
+    }
+
+    fn chosen(&self) -> u64 {
+        self.expected.iter().map(Expected::count).sum()
+    }
+
+    fn due_in(&self, shard: i32) -> u64 {
+        let streams = self.expected.iter().flat_map(|expected| &expected.streams);
+        let own = streams.filter(|((source, _), _)| source % self.scenario.shards == shard);
+        own.map(|(_, records)| records.len() as u64).sum()
+    }
+
+    /// How many records the destinations lack, of the source partitions for which `is_counted` holds.
+    fn lacking(&self, is_counted: impl Fn(i32) -> bool) -> u64 {
+        let state = self.cluster.state();
+        let lacking = self.expected.iter().flat_map(|expected| expected.check(&state).lacking);
+        lacking.filter(|(source, _)| is_counted(*source)).map(|(_, records)| records as u64).sum()
+    }
+
     fn is_complete(&self) -> bool {
-        self.expected.check(&self.cluster.state()).lacking.is_empty()
+        self.lacking(|_| true) == 0
     }
 
     /// The first rerun may still meet late requests. The second must finish.
-    async fn recover(&mut self) {
+    async fn recover(&mut self, limit: Option<NonZeroU64>) {
         self.cluster.state().faults.calm_down();
         for attempt in 0..2 {
             let (earlier, was_complete) = (self.runs.len(), self.is_complete());
-            let launches = (0..self.scenario.shards).map(|shard| self.launch(shard)).collect();
+            let launches = (0..self.scenario.shards).map(|shard| self.launch(shard, limit)).collect();
             self.run_side_by_side(launches).await;
             sleep(AFTERMATH).await;
             let mut has_finished = true;
@@ -245,7 +329,7 @@ impl World {
     }
 
     async fn verify(&mut self) {
-        let (process, replay) = (self.process(), self.scenario.replay(&self.cluster.state(), None));
+        let (process, replay) = (self.process(), self.job.clone());
         let client = self.cluster.client(&process).await.unwrap();
         self.cluster.state().faults.weather.others = self.rng.choice([0.0, 0.02]).unwrap();
         let mut found = replay.verify(&client, &client).await;
@@ -254,26 +338,32 @@ impl World {
             found = replay.verify(&client, &client).await;
         }
         let found = found.unwrap();
-        let doubled: BTreeSet<_> = {
+        let mut doubled = BTreeSet::new();
+        for (topic, expected) in self.expected.iter().enumerate() {
             let state = self.cluster.state();
-            self.expected.check(&state).doubles.iter().map(|double| (double.stream, double.offset)).collect()
-        };
-        assert_eq!((found.expected(), found.doubled()), (self.expected.count(), doubled.len() as u64));
+            doubled.extend(expected.check(&state).doubles.iter().map(|double| (topic, double.stream, double.offset)));
+        }
+        assert_eq!((found.expected(), found.doubled()), (self.chosen(), doubled.len() as u64));
         assert_eq!([found.missing(), found.altered(), found.reordered(), found.unexpected()], [0; 4]);
         assert_eq!(found.is_exact(), doubled.is_empty());
     }
 
     fn tally(&self) -> Tally {
+        let limits = self.limits_of_doubles();
         let state = self.cluster.state();
         let mut tally = state.faults.fired.clone();
-        tally.extend([("records".into(), self.expected.count()), ("requests".into(), state.requests.len() as u64)]);
-        let limits = limits::classify(&self.expected.check(&state).doubles, &self.runs, state.producer_policy);
+        tally.extend([("records".into(), self.chosen()), ("requests".into(), state.requests.len() as u64)]);
+
         let outcomes = self.runs.iter().map(|run| match &run.outcome {
             Some(Ok(_)) => "finished",
             Some(Err(error)) => error.code(),
             None => "killed",
         });
-        for name in limits.iter().map(|limit| format!("{limit:?}")).chain(outcomes.map(String::from)) {
+        for name in limits
+            .iter()
+            .map(|limit| format!("{limit:?}"))
+            .chain(outcomes.chain(self.scenario.features()).map(String::from))
+        {
             *tally.entry(name).or_default() += 1;
         }
         tally

@@ -13,6 +13,8 @@ const HANG: Duration = Duration::from_secs(6 * 3600);
 pub struct Launch {
     pub process: Process,
     pub shard: i32,
+    /// This shard's share of the job's limit, in a canary.
+    pub limit: Option<u64>,
     pub replay: Replay,
     pub delay: Duration,
     pub kill: CancellationToken,
@@ -23,6 +25,7 @@ pub struct Launch {
 pub struct Run {
     pub process: u32,
     pub shard: i32,
+    pub limit: Option<u64>,
     pub started: Instant,
     /// `None` if it was killed.
     pub outcome: Option<kreplay::Result<Counts>>,
@@ -39,6 +42,6 @@ impl Launch {
         };
         let outcome = timeout(HANG, self.kill.run_until_cancelled(work)).await.expect("the run ends");
         self.process.kill();
-        Run { process: self.process.id, shard: self.shard, started, outcome }
+        Run { process: self.process.id, shard: self.shard, limit: self.limit, started, outcome }
     }
 }

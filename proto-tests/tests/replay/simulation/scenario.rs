@@ -1,17 +1,21 @@
 //! A job and the cluster that it runs on, drawn from a seed.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use fastrand::Rng;
 use futures_util::FutureExt;
 use kreplay::Risk;
-use kreplay::replay::{IdList, IdSource, IfOvertaken, Partitioner, Replay, Rules, Shard, Slice, Window};
+use kreplay::replay::{IdList, IdSource, IfOvertaken, Partitioner, Replay, Rules, Slice, Window};
 use proto_tests::batch::Record;
 use proto_tests::cluster::{Cluster, Flavor, Log, ProducerPolicy, State, TopicConfig};
 
 use super::traffic::Traffic;
 use crate::checker::{Expected, committed};
-use crate::rig::{DESTINATION, JOB, SOURCE};
+use crate::consumer::{self, GROUP};
+use crate::rig::{DESTINATIONS, JOB, SOURCE, destination_of};
+
+const TOPICS: [&str; 3] = [SOURCE, "payments", "refunds"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Rule {
@@ -22,55 +26,85 @@ enum Rule {
 }
 
 #[derive(Debug)]
+struct Source {
+    topic: &'static str,
+    ranges: Vec<(i32, Range<i64>)>,
+}
+
+#[derive(Debug)]
 pub struct Scenario {
     pub traffic: Traffic,
-    ranges: Vec<(i32, Range<i64>)>,
+    sources: Vec<Source>,
     rule: Rule,
-    /// The partition count of a destination whose records are placed by key.
+    /// The partition count of destinations whose records are placed by key.
     repartitioned: Option<i32>,
-    /// `None` has the job create it.
+    /// `None` has the job create them.
     destination: Option<TopicConfig>,
     fresh_timestamps: bool,
     pub shards: i32,
+    /// The job is saved as a plan, and every run takes that.
+    pub is_saved: bool,
+    /// The limit of a canary that comes before the rest.
+    pub limit: Option<NonZeroU64>,
+    pub max_lag: Option<NonZeroU64>,
 }
 
 impl Scenario {
     pub fn draw(rng: &mut Rng) -> (Self, Cluster) {
         let flavor = rng.choice([Flavor::Kafka, Flavor::Kafka, Flavor::Redpanda]).unwrap();
         let cluster = Cluster::new(flavor, rng.i32(1..=3), rng.u64(..));
-        let (traffic, partitions) = (Traffic::draw(rng), rng.i32(1..=3));
-        let (mut state, mut ranges) = (cluster.state(), Vec::new());
-        let config = TopicConfig { compacted: traffic.compacted, ..TopicConfig::default() };
-        for (partition, log) in (0..).zip(&mut state.create_topic(SOURCE, partitions, config).partitions) {
-            traffic.fill(rng, log);
-            ranges.extend(draw_ranges(rng, log).into_iter().map(|range| (partition, range)));
-        }
         let destination = (rng.u8(0..8) > 0).then(|| draw_destination(rng));
         let repartitioned = (destination.is_some() && rng.u8(0..3) == 0).then(|| rng.i32(1..=4));
-        if let Some(config) = &destination {
-            state.create_topic(DESTINATION, repartitioned.unwrap_or(partitions), config.clone());
-        }
-        if rng.u8(0..8) == 0 {
-            state.producer_policy = ProducerPolicy::IssuedIds;
-        }
-        drop(state);
-        let scenario = Self {
-            traffic,
-            ranges,
+        let shards = rng.choice([1, 1, 2]).unwrap();
+        let can_be_paced = destination.is_some() && (shards == 1 || repartitioned.is_none());
+        let mut scenario = Self {
+            traffic: Traffic::draw(rng),
+            sources: Vec::new(),
             rule: rng
                 .choice([Rule::Everything, Rule::Everything, Rule::SkipList, Rule::KeepList, Rule::Filter])
                 .unwrap(),
             repartitioned,
             destination,
             fresh_timestamps: rng.u8(0..8) == 0,
-            shards: if rng.u8(0..3) == 0 { partitions.min(2) } else { 1 },
+            shards,
+            is_saved: rng.u8(0..3) == 0,
+            limit: NonZeroU64::new(rng.u64(1..60)).filter(|_| rng.u8(0..4) == 0),
+            max_lag: NonZeroU64::new(rng.u64(8..60)).filter(|_| can_be_paced && rng.u8(0..4) == 0),
         };
+        let mut state = cluster.state();
+        for topic in &TOPICS[..rng.choice([1, 1, 1, 1, 2, 3]).unwrap()] {
+            scenario.add_topic(topic, &mut state, rng);
+        }
+        if rng.u8(0..8) == 0 {
+            state.producer_policy = ProducerPolicy::IssuedIds;
+        }
+        drop(state);
         (scenario, cluster)
     }
 
-    pub fn expected(&self, state: &State) -> Expected {
-        Expected::of(state, |partition, offset, record| {
-            let is_in_range = self.ranges.iter().any(|(named, range)| *named == partition && range.contains(&offset));
+    fn add_topic(&mut self, topic: &'static str, state: &mut State, rng: &mut Rng) {
+        let partitions = rng.i32(1..=3);
+        let config = TopicConfig { compacted: self.traffic.compacted, ..TopicConfig::default() };
+        let mut ranges = Vec::new();
+        for (partition, log) in (0..).zip(&mut state.create_topic(topic, partitions, config).partitions) {
+            self.traffic.fill(rng, log);
+            ranges.extend(draw_ranges(rng, log).into_iter().map(|range| (partition, range)));
+        }
+        self.sources.push(Source { topic, ranges });
+        if let Some(config) = &self.destination {
+            state.create_topic(&destination_of(topic), self.repartitioned.unwrap_or(partitions), config.clone());
+            consumer::subscribe(state, &destination_of(topic));
+        }
+    }
+
+    /// For each source topic.
+    pub fn expected(&self, state: &State) -> Vec<Expected> {
+        self.sources.iter().map(|source| self.expected_of(source, state)).collect()
+    }
+
+    fn expected_of(&self, source: &Source, state: &State) -> Expected {
+        Expected::of(state, source.topic, |partition, offset, record| {
+            let is_in_range = source.ranges.iter().any(|(named, range)| *named == partition && range.contains(&offset));
             let is_chosen = match self.rule {
                 Rule::Everything => true,
                 Rule::SkipList => listed_id(record).is_none(),
@@ -82,30 +116,48 @@ impl Scenario {
         })
     }
 
-    /// One shard of the job, or all of it.
-    pub fn replay(&self, state: &State, index: Option<i32>) -> Replay {
-        let mut slice = Slice::ranges(SOURCE, self.ranges.clone(), Window::default());
-        if let Some(index) = index.filter(|_| self.shards > 1) {
-            slice = slice.shard(Shard { index, count: self.shards });
-        }
+    /// The whole job.
+    pub fn replay(&self, state: &State) -> Replay {
         let mut rules =
             Rules { id: Some(IdSource::Header("id".into())), overtaken: IfOvertaken::Warn, ..Rules::default() };
         match self.rule {
             Rule::Everything => {}
-            Rule::SkipList => rules.skip_ids.push(list(state)),
-            Rule::KeepList => rules.only_ids.push(list(state)),
+            Rule::SkipList => rules.skip_ids.push(self.list(state)),
+            Rule::KeepList => rules.only_ids.push(self.list(state)),
             Rule::Filter => rules.filter = Some("offset % 3 != 0".into()),
         }
         let rules = rules.load().now_or_never().expect("there is no file to wait for").unwrap();
+        let mut slices =
+            self.sources.iter().map(|source| Slice::ranges(source.topic, source.ranges.clone(), Window::default()));
+        let first = Replay::new(slices.next().unwrap(), DESTINATIONS);
         // A small source may hold none of a list's ids.
-        let mut replay = Replay::new(slice, DESTINATION).job_id(JOB).rules(rules).allow(Risk::Unmatched);
+        let mut replay = slices.fold(first, Replay::and).job_id(JOB).rules(rules).allow(Risk::Unmatched);
         if self.destination.is_none() {
             replay = replay.create_destination();
         }
         if self.fresh_timestamps {
             replay = replay.fresh_timestamps();
         }
+        if let Some(max_lag) = self.max_lag {
+            replay = replay.destination_group(GROUP).max_lag(max_lag);
+        }
         replay.partitioner(self.repartitioned.map_or(Partitioner::Same, |_| Partitioner::Crc32))
+    }
+
+    fn list(&self, state: &State) -> IdList {
+        let logs = self.sources.iter().flat_map(|source| &state.topics[source.topic].partitions);
+        IdList::Ids(logs.flat_map(committed).filter_map(|(_, record)| listed_id(&record).map(Vec::from)).collect())
+    }
+
+    /// What sets this job apart, for the tally.
+    pub fn features(&self) -> impl Iterator<Item = &'static str> {
+        let features = [
+            ("SeveralTopics", self.sources.len() > 1),
+            ("SavedPlan", self.is_saved),
+            ("Canary", self.limit.is_some()),
+            ("MaxLag", self.max_lag.is_some()),
+        ];
+        features.into_iter().filter(|(_, has)| *has).map(|(name, _)| name)
     }
 }
 
@@ -134,11 +186,6 @@ fn draw_destination(rng: &mut Rng) -> TopicConfig {
 /// The lists name about half of the records.
 fn listed_id(record: &Record) -> Option<&str> {
     record.header("id").filter(|id| *id < "8")
-}
-
-fn list(state: &State) -> IdList {
-    let records = state.topics[SOURCE].partitions.iter().flat_map(committed);
-    IdList::Ids(records.filter_map(|(_, record)| listed_id(&record).map(Vec::from)).collect())
 }
 
 fn by_crc32(record: &Record, source: i32, count: i32) -> i32 {
