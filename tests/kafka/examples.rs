@@ -2,6 +2,7 @@
 
 use harness::{Record, assert_replayed};
 
+use crate::jobs::Incident;
 use crate::topics::Topics;
 
 #[test]
@@ -96,4 +97,36 @@ fn creating_and_listing_topics() {
     kafka.commit(&group, &topic, &[(2, 7)]);
     let second = run().says("was there already").says("reads partition 2 from offset 7");
     assert!(!second.stdout.contains("__consumer_offsets"), "{second}");
+}
+
+#[test]
+fn a_stream_from_a_time_on() {
+    let kafka = harness::shared();
+    let topic = kafka.topic(1);
+    let time = harness::now_ms() - 60_000;
+    let records = [("early", -1), ("first", 0), ("late", -5), ("last", 9)];
+    kafka.produce(&topic, &records.map(|(value, after)| Record::new("k", value).at(time + after)));
+
+    let run = kafka.example("stream", format!("{topic} {time}")).wait().exits(0);
+
+    assert_eq!(run.stdout, "0:1 first\n0:3 last\n");
+}
+
+#[test]
+fn saving_a_plan_and_running_it_with_a_clean_stop() {
+    let incident = Incident::new();
+    let Incident { kafka, topics: [orders, payments], group, .. } = &incident;
+    let list = incident.path("processed.txt");
+    let saved = kafka.example("save_plan", format!("job {group} {} {orders} {payments}", list.display()));
+    std::fs::write(incident.path("plan.json"), saved.wait().exits(0).says("50 records chosen").stdout).unwrap();
+    let run = |limits| kafka.example("run_plan", format!("{} {limits}", incident.path("plan.json").display())).wait();
+
+    // Nobody consumes, so the first run waits until its time is up.
+    let first = run("4 3").exits(0).says("stopped; run it again");
+    let written = incident.written();
+    assert!(written <= 4);
+    first.says(&format!("{written} written, 0 already there"));
+    run("50 100").exits(0).says(&format!("{written} already there")).says("offsets").says("the job is complete");
+
+    incident.assert_recovered();
 }

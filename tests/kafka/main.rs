@@ -10,6 +10,7 @@ mod client;
 mod command_line;
 mod examples;
 mod group;
+mod jobs;
 mod offsets;
 mod reference;
 mod replay;

@@ -3,16 +3,18 @@
 use fastrand::Rng;
 
 use super::operator::{LIST_AFTER, Operator};
-use super::pages::Part;
+use super::pages::{Block, Part};
 use super::story::Story;
 use super::system::System;
 use super::verdict::Verdict;
 
 #[test]
 fn the_guide_shows_what_is_retained_and_when_the_fault_began() {
-    let [variables, retention, histogram] = Part::Guide.blocks();
+    let [variables, retention, histogram, steps @ ..] = Part::Guide.blocks::<10>();
+    // `recover` takes them for itself.
+    steps.into_iter().for_each(Block::replaced);
     let mut system = System::new(Rng::with_seed(1));
-    let mut operator = Operator::called_to(&mut system, Story::default());
+    let mut operator = Operator::called_to(&mut system, Story { uses_plan: true, ..Story::default() });
 
     let names: Vec<_> = operator.variables.keys().copied().collect();
     let uses: String = names.iter().map(|name| format!(" ${name}")).collect();
@@ -35,7 +37,7 @@ fn no_validation_passes_before_the_recovery() {
     let mut operator = Operator::called_to(&mut system, Story::default());
     operator.export(LIST_AFTER);
 
-    for runbook in [Part::ReplayMissed, Part::Ordered, Part::RewindGroup, Part::RewindPartitions] {
+    for runbook in [Part::Guide, Part::ReplayMissed, Part::Ordered, Part::RewindGroup, Part::RewindPartitions] {
         let validation = runbook.scripts().into_iter().find(|script| script.contains("--expect 0")).unwrap();
         operator.run_once(&validation).exits(5);
     }

@@ -47,7 +47,7 @@ impl Block {
         &self.script
     }
 
-    /// For a step of a runbook that a special case replaces.
+    /// For a step that a special case replaces, or that another part of the test runs.
     pub fn replaced(self) {
         self.must_run.set(false);
     }

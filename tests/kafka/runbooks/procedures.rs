@@ -22,6 +22,7 @@ impl Operator<'_> {
         }
         let mut handed_over = BTreeSet::new();
         match self.story.runbook {
+            Runbook::ReplayMissed if self.story.uses_plan => self.replay_by_the_guide(),
             Runbook::ReplayMissed => self.replay_missed(),
             Runbook::Ordered => handed_over = self.replay_in_order(),
             Runbook::RewindGroup => self.rewind(Part::RewindGroup.blocks()),
@@ -58,10 +59,43 @@ impl Operator<'_> {
         self.validate(&validate);
     }
 
+    fn replay_by_the_guide(&mut self) {
+        let [variables, retention, histogram, plan, review, canary, rest, follow, verify, validate] =
+            Part::Guide.blocks();
+        // They only show things, and have a test of their own.
+        [variables, retention, histogram].into_iter().for_each(Block::replaced);
+        self.step(plan.script());
+        self.run_plan([review, canary, rest, follow, verify]);
+        self.validate(&validate);
+    }
+
+    fn run_plan(&mut self, [review, canary, rest, follow, verify]: [Block; 5]) {
+        self.step(review.script());
+        self.step(canary.script());
+        self.system.start_replay_consumer("-replay");
+        self.system.work_on_replays();
+        if let Some(kill) = self.story.kill {
+            self.run_until_killed(rest.script(), kill);
+        }
+        self.step(rest.script());
+        self.follow(follow.script(), System::work_on_replays);
+        self.step(verify.script());
+        let report = std::fs::read_to_string(self.path(&format!("{}.md", self.variables["JOB"]))).unwrap();
+        assert!(report.contains("Verdict: exact"), "{report}");
+    }
+
     fn replay_in_order(&mut self) -> BTreeSet<String> {
         let [replay, follow, validate, hand_over] = Part::Ordered.blocks();
         self.system.stop_consumer();
-        self.replay_and_consume(&replay, &follow);
+        if self.story.uses_plan {
+            follow.replaced();
+            self.step(&format!(r#"{} --dry-run --preview 0 --save-plan "$JOB.json""#, replay.script()));
+            let [variables, retention, histogram, plan, steps @ .., validation] = Part::Guide.blocks::<10>();
+            [variables, retention, histogram, plan, validation].into_iter().for_each(Block::replaced);
+            self.run_plan(steps);
+        } else {
+            self.replay_and_consume(&replay, &follow);
+        }
         self.validate(&validate);
         self.step(hand_over.script());
         let saved = std::fs::read_to_string(self.path("overtaken.jsonl")).unwrap();

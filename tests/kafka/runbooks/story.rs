@@ -77,6 +77,8 @@ pub enum Correction {
 #[derive(Clone, Debug, Default)]
 pub struct Story {
     pub runbook: Runbook,
+    /// The replay goes by the steps of the guide: plan, review, canary, pace, verify and report.
+    pub uses_plan: bool,
     pub shapes: [Shape; PARTITIONS],
     /// The fault is a new group on `auto.offset.reset=latest`, which skips the backlog.
     pub has_no_commit: bool,
@@ -110,6 +112,9 @@ impl Story {
         if one_in(3, rng) {
             stories.push(Self::draw(runbook, rng));
         }
+        for story in &mut stories {
+            story.uses_plan = !runbook.rewinds() && story.cut_off_list.is_none() && seed % 6 >= 3;
+        }
         stories
     }
 
@@ -132,6 +137,7 @@ impl Story {
         let corrections = [Correction::SameJob, Correction::NewJob, Correction::ByTheGuide];
         Self {
             runbook,
+            uses_plan: false,
             shapes,
             has_no_commit: false,
             misses_everything: one_in(4, rng),
