@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 
 use super::layout::Field::{self, *};
 use super::layout::starts_with_struct;
@@ -39,19 +39,20 @@ pub fn decode_response<R: Api>(mut frame: Bytes, version: i16) -> Result<R::Resp
     R::Response::decode(&mut frame, version).map_err(|_| malformed())
 }
 
+// The crate's own `Request` trait has the key and the response too, but only with its `broker` feature.
 macro_rules! api {
-    ($request:ty, $spoken:expr, $layout:expr) => {
-        api!($request, $spoken, $layout, |response| response.throttle_time_ms);
+    ($key:ident: $request:ty => $answer:ty, $spoken:expr, $layout:expr) => {
+        api!($key: $request => $answer, $spoken, $layout, |response| response.throttle_time_ms);
     };
-    ($request:ty, $spoken:expr, $layout:expr, |$response:ident| $throttle_ms:expr) => {
+    ($key:ident: $request:ty => $answer:ty, $spoken:expr, $layout:expr, |$response:ident| $throttle_ms:expr) => {
         impl Api for $request {
-            type Response = <Self as Request>::Response;
-            const KEY: i16 = <Self as Request>::KEY;
-            const NAME: &str = stringify!($request).split_at(stringify!($request).len() - "Request".len()).0;
+            type Response = $answer;
+            const KEY: i16 = ApiKey::$key as i16;
+            const NAME: &str = stringify!($key);
             const SPOKEN: RangeInclusive<i16> = $spoken;
             const RESPONSE_LAYOUT: &[Field] = &$layout;
 
-            fn throttle_ms($response: &<Self as Api>::Response) -> i32 {
+            fn throttle_ms($response: &Self::Response) -> i32 {
                 $throttle_ms
             }
         }
@@ -70,7 +71,7 @@ const CORRELATION_ID: Field = INT32;
 
 const FEATURES: Field = Array(&[Str, INT16, INT16]);
 api!(
-    ApiVersionsRequest,
+    ApiVersions: ApiVersionsRequest => ApiVersionsResponse,
     0..=3,
     [
         ERROR,
@@ -86,9 +87,15 @@ api!(
 const BROKERS: Field = Array(&[INT32, Str, INT32, Str]);
 const PARTITION_METADATA: Field = Array(&[ERROR, INT32, INT32, INT32, Int32s, Int32s, Int32s]);
 const TOPIC_METADATA: Field = Array(&[ERROR, Str, Since(10, &UUID), BOOL, PARTITION_METADATA, INT32]);
-api!(MetadataRequest, 8..=12, [THROTTLE, BROKERS, Str, INT32, TOPIC_METADATA, Until(10, &INT32)]);
+api!(
+    Metadata: MetadataRequest => MetadataResponse, 8..=12,
+    [THROTTLE, BROKERS, Str, INT32, TOPIC_METADATA, Until(10, &INT32)]
+);
 
-api!(ListOffsetsRequest, 4..=6, [THROTTLE, Array(&[Str, Array(&[INT32, ERROR, INT64, INT64, INT32])])]);
+api!(
+    ListOffsets: ListOffsetsRequest => ListOffsetsResponse, 4..=6,
+    [THROTTLE, Array(&[Str, Array(&[INT32, ERROR, INT64, INT64, INT32])])]
+);
 
 const FETCHED_PARTITIONS: Field = Array(&[
     INT32,
@@ -102,36 +109,69 @@ const FETCHED_PARTITIONS: Field = Array(&[
     Tagged(2, &Struct(&[INT64, INT32])),
 ]);
 // zstd needs version 10.
-api!(FetchRequest, 10..=13, [THROTTLE, ERROR, INT32, Array(&[Until(12, &Str), Since(13, &UUID), FETCHED_PARTITIONS])]);
+api!(
+    Fetch: FetchRequest => FetchResponse, 10..=13,
+    [THROTTLE, ERROR, INT32, Array(&[Until(12, &Str), Since(13, &UUID), FETCHED_PARTITIONS])]
+);
 
-api!(OffsetForLeaderEpochRequest, 3..=4, [THROTTLE, Array(&[Str, Array(&[ERROR, INT32, INT32, INT64])])]);
+api!(
+    OffsetForLeaderEpoch: OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse, 3..=4,
+    [THROTTLE, Array(&[Str, Array(&[ERROR, INT32, INT32, INT64])])]
+);
 
 const CONFIGS: Field = Array(&[Str, Str, BOOL, INT8, BOOL, Array(&[Str, Str, INT8]), Since(3, &INT8), Since(3, &Str)]);
-api!(DescribeConfigsRequest, 1..=4, [THROTTLE, Array(&[ERROR, Str, INT8, Str, CONFIGS])]);
+api!(
+    DescribeConfigs: DescribeConfigsRequest => DescribeConfigsResponse, 1..=4,
+    [THROTTLE, Array(&[ERROR, Str, INT8, Str, CONFIGS])]
+);
 
-api!(InitProducerIdRequest, 0..=4, [THROTTLE, ERROR, INT64, INT16]);
+api!(InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=4, [THROTTLE, ERROR, INT64, INT16]);
 
 // zstd needs version 7. The body is encoded by hand, in the layout that ends with version 8.
 const PRODUCED: Field = Array(&[INT32, ERROR, INT64, INT64, INT64, Since(8, &Array(&[INT32, Str])), Since(8, &Str)]);
-api!(ProduceRequest, 7..=8, [Array(&[Str, PRODUCED]), THROTTLE]);
+api!(Produce: ProduceRequest => ProduceResponse, 7..=8, [Array(&[Str, PRODUCED]), THROTTLE]);
 
 // Version 4 lets the broker choose the replication factor.
-api!(CreateTopicsRequest, 4..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
+api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 4..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
 
-api!(FindCoordinatorRequest, 1..=3, [THROTTLE, ERROR, Str, INT32, Str, INT32]);
-api!(OffsetCommitRequest, 6..=8, [THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]);
-api!(OffsetFetchRequest, 7..=7, [THROTTLE, Array(&[Str, Array(&[INT32, INT64, INT32, Str, ERROR])]), ERROR]);
-api!(OffsetDeleteRequest, 0..=0, [ERROR, THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]);
-api!(ListGroupsRequest, 3..=5, [THROTTLE, ERROR, Array(&[Str, Str, Since(4, &Str), Since(5, &Str)])]);
+api!(
+    FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse, 1..=3,
+    [THROTTLE, ERROR, Str, INT32, Str, INT32]
+);
+api!(
+    OffsetCommit: OffsetCommitRequest => OffsetCommitResponse, 6..=8,
+    [THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]
+);
+api!(
+    OffsetFetch: OffsetFetchRequest => OffsetFetchResponse, 7..=7,
+    [THROTTLE, Array(&[Str, Array(&[INT32, INT64, INT32, Str, ERROR])]), ERROR]
+);
+api!(
+    OffsetDelete: OffsetDeleteRequest => OffsetDeleteResponse, 0..=0,
+    [ERROR, THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]
+);
+api!(
+    ListGroups: ListGroupsRequest => ListGroupsResponse, 3..=5,
+    [THROTTLE, ERROR, Array(&[Str, Str, Since(4, &Str), Since(5, &Str)])]
+);
 
 const CLASSIC_MEMBERS: Field = Array(&[Str, Str, Str, Str, Blob, Blob]);
-api!(DescribeGroupsRequest, 4..=5, [THROTTLE, Array(&[ERROR, Str, Str, Str, Str, CLASSIC_MEMBERS, INT32])]);
+api!(
+    DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse, 4..=5,
+    [THROTTLE, Array(&[ERROR, Str, Str, Str, Str, CLASSIC_MEMBERS, INT32])]
+);
 
 const ASSIGNMENT: Field = Struct(&[Array(&[UUID, Str, Int32s])]);
 const MEMBERS: Field = Array(&[Str, Str, Str, INT32, Str, Str, Strs, Str, ASSIGNMENT, ASSIGNMENT, Since(1, &INT8)]);
 const CONSUMER_GROUPS: Field = Array(&[ERROR, Str, Str, Str, INT32, INT32, Str, MEMBERS, INT32]);
-api!(ConsumerGroupDescribeRequest, 0..=1, [THROTTLE, CONSUMER_GROUPS]);
+api!(
+    ConsumerGroupDescribe: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse, 0..=1,
+    [THROTTLE, CONSUMER_GROUPS]
+);
 
 // Version 0 would switch the socket to unframed tokens.
-api!(SaslHandshakeRequest, 1..=1, [ERROR, Strs], |_response| 0);
-api!(SaslAuthenticateRequest, 1..=2, [ERROR, Str, Blob, INT64], |_response| 0);
+api!(SaslHandshake: SaslHandshakeRequest => SaslHandshakeResponse, 1..=1, [ERROR, Strs], |_response| 0);
+api!(
+    SaslAuthenticate: SaslAuthenticateRequest => SaslAuthenticateResponse, 1..=2,
+    [ERROR, Str, Blob, INT64], |_response| 0
+);
