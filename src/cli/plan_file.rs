@@ -2,14 +2,22 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use kreplay::replay::SavedPlan;
 use kreplay::{Code, Error, Result};
 
 use super::files::{check_can_write, write_new};
+use super::ui::Ui;
+
+/// The plan that `--plan` names.
+pub async fn open(ui: &Ui, path: &Path) -> Result<SavedPlan> {
+    ui.has_saved_plan.store(true, Ordering::Relaxed);
+    read(path).await
+}
 
 /// On a thread of its own, so that a signal is heard while stdin is silent.
-pub async fn read(path: &Path) -> Result<SavedPlan> {
+async fn read(path: &Path) -> Result<SavedPlan> {
     let path = PathBuf::from(path);
     tokio::task::spawn_blocking(move || SavedPlan::read(path)).await?
 }

@@ -10,6 +10,14 @@ pub fn spelled(text: &Text) -> String {
     })
 }
 
+/// Whether its flag cannot be given beside `--plan`.
+pub fn is_fixed_by_plan(remedy: Remedy) -> bool {
+    use Remedy::*;
+    let of_the_choice = [Partitions, Ranges, EndGroup, Isolation, Filter, Expect];
+    let of_the_job = [Destination, JobId, CreateDestination, DestinationGroup, FreshTimestamps, Partitioner];
+    of_the_choice.contains(&remedy) || of_the_job.contains(&remedy)
+}
+
 fn flag_or_command(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::Brokers => "--brokers",

@@ -31,7 +31,7 @@ pub async fn run(context: &Context, flags: JobFlags) -> Result<Exit> {
         plan_file::check_path(path).await?;
     }
     let reporter = Reporter::new(ui, flags.progress_every);
-    let Connected { replay, source, destination } =
+    let Connected { replay, source, destination, .. } =
         context.signals.interruptible(flags.connect(context, &reporter)).await?;
     let plan = replay.plan(&source, &destination).await?;
     if let Some(path) = &flags.save_plan {
@@ -183,7 +183,11 @@ impl Output<'_> {
     }
 
     fn show_summary(&self, report: &Report, took: Duration) {
-        let written = format!("{} to {}", counted(report.written, "record"), report::destination_name(&report.job));
+        let destination = match report.job.slices.len() {
+            1 => report::destination_name(&report.job),
+            several => counted(several as u64, "topic"),
+        };
+        let written = format!("{} to {destination}", counted(report.written, "record"));
         let seconds = took.as_secs_f64();
         let mut lines = vec![match (self.is_dry_run, &report.error) {
             (true, None) => format!("Dry run: would write {written}. Nothing was written."),
@@ -195,8 +199,11 @@ impl Output<'_> {
             (false, Some(_)) => format!("Not finished: wrote {written} in {seconds:.1}s."),
         }];
         if report.written != report.total() {
-            let label =
-                |name| if name == "written" && self.is_dry_run { "to be written" } else { report::counter_label(name) };
+            let label = |name| match name {
+                "written" if self.is_dry_run => "to be written",
+                "filtered" if report.job.is_from_saved_plan => "left out by the plan",
+                _ => report::counter_label(name),
+            };
             lines.push(format!("Of {} in the slice:", counted(report.total(), "offset")));
             lines.extend(report::tally(report.named().map(|(name, number)| (label(name), number))));
         }
@@ -217,7 +224,7 @@ impl Output<'_> {
     }
 
     fn verify_words(&self, report: &Report) -> Vec<String> {
-        self.frozen.verify_words(self.limit.filter(|_| !report.is_complete()))
+        self.frozen.words_with_limit("verify", self.limit.filter(|_| !report.is_complete()))
     }
 
     fn show_next_step(&self, report: &Report) {
@@ -226,8 +233,9 @@ impl Output<'_> {
             _ if self.is_dry_run || self.ui.json => {}
             Some(ErrorKind::Difference) => self.suggest("to list the damage", &self.verify_words(report)),
             Some(ErrorKind::Refused) if !report.has_sent => {}
-            // The frozen command has no limit, and would write the whole job.
-            Some(_) if self.limit.is_some() => self.ui.hint("to finish the canary, run the same command again"),
+            Some(_) if self.limit.is_some() => {
+                self.suggest("to finish the canary", &self.frozen.words_with_limit("replay", self.limit))
+            }
             Some(_) => self.suggest("to finish with no record written twice", &replay),
             None if report.is_complete() => self.suggest("to prove the result", &self.verify_words(report)),
             None => {

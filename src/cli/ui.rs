@@ -5,15 +5,16 @@
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use console::{Style, Term};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use kreplay::{Code, Error, ErrorKind, Result, Risk, Warning};
+use kreplay::{Code, Error, ErrorKind, Result, Risk, Text, Warning};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::remedies::spelled;
+use super::remedies::{is_fixed_by_plan, spelled};
 use super::table::table;
 use super::text::{count, escaped, escaped_json};
 
@@ -23,13 +24,15 @@ pub const JSON_VERSION: u32 = 1;
 pub struct Ui {
     pub json: bool,
     quiet: bool,
+    /// The command has `--plan`, beside which some of the flags that hints name cannot be given.
+    pub has_saved_plan: AtomicBool,
     stdout_failure: OnceLock<io::Error>,
     bar: Mutex<Option<ProgressBar>>,
 }
 
 impl Ui {
     pub fn new(json: bool, quiet: bool) -> Self {
-        Self { json, quiet, stdout_failure: OnceLock::new(), bar: Mutex::default() }
+        Self { json, quiet, has_saved_plan: false.into(), stdout_failure: OnceLock::new(), bar: Mutex::default() }
     }
 
     /// A line of JSON, with `--json`.
@@ -91,15 +94,24 @@ impl Ui {
         self.labelled("hint", Style::new().cyan(), lines.as_ref());
     }
 
+    /// `text` with its flags, and with the way to give them if a saved plan stands in the way.
+    fn advice(&self, text: &Text) -> String {
+        if self.has_saved_plan.load(Ordering::Relaxed) && text.remedies().any(is_fixed_by_plan) {
+            return spelled(text)
+                + "\nthat flag cannot be added to --plan: give it to the command that made the plan, and save a new one";
+        }
+        spelled(text)
+    }
+
     pub fn warning(&self, warning: &Warning) {
-        let message = spelled(warning.message_text());
+        let message = self.advice(warning.message_text());
         self.event(json!({ "type": "warning", "code": warning.code, "message": message }));
         self.labelled(&format!("warning[{}]", warning.code), Style::new().yellow(), &message);
     }
 
     pub fn error(&self, error: &Error) {
         let message = spelled(error.message_text());
-        let mut hints = Vec::from_iter(error.hint_text().map(spelled));
+        let mut hints = Vec::from_iter(error.hint_text().map(|hint| self.advice(hint)));
         if error.kind() != ErrorKind::Invalid && Risk::ALL.iter().any(|risk| error.is(risk.code())) {
             hints.push(format!("to go on all the same, add --allow {}", error.code()));
         }

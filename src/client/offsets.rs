@@ -182,7 +182,7 @@ impl Topic {
     /// Waits until all that the leaders hold now can be read, and returns the high watermarks.
     ///
     /// A write with an unknown outcome may sit above the high watermark, where no fetch shows it.
-    pub(crate) async fn settle(&self, partitions: &[i32]) -> Result<BTreeMap<i32, i64>> {
+    pub(crate) async fn await_replicas(&self, partitions: &[i32]) -> Result<BTreeMap<i32, i64>> {
         let mut retry = self.client().retry();
         let mut log_ends = self.epoch_ends(partitions, None).await?;
         loop {

@@ -200,7 +200,7 @@ impl Replay {
     pub(super) fn begin(&self, source: &Client, destination: &Client) -> Result<Caller> {
         self.validate()?;
         self.rules.check_clusters(source, Some(destination))?;
-        let caller = Caller { allowed: self.job.allowed.clone(), on_event: self.on_event.clone() };
+        let caller = Caller { allowed: self.job.allowed.clone(), on_event: self.on_event.clone(), ..Caller::default() };
         self.rules.pass_on_warnings(&caller);
         Ok(caller)
     }

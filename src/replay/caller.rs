@@ -51,6 +51,8 @@ pub type EventHandler = Arc<dyn Fn(&Event) + Send + Sync>;
 pub struct Caller {
     pub allowed: BTreeSet<Risk>,
     pub on_event: Option<EventHandler>,
+    /// The codes of the warnings so far.
+    pub warned: Arc<Mutex<BTreeSet<&'static str>>>,
 }
 
 impl Caller {
@@ -78,6 +80,9 @@ impl Caller {
     }
 
     pub fn tell(&self, event: Event) {
+        if let Event::Warning(warning) = &event {
+            self.warned.lock().insert(warning.code);
+        }
         if let Some(handler) = &self.on_event {
             handler(&event);
         }

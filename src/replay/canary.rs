@@ -10,6 +10,7 @@ use crate::offset_set::OffsetSet;
 
 /// The records of one source partition.
 pub struct Candidates<'a> {
+    pub topic: &'a str,
     pub chosen: &'a OffsetSet,
     /// What earlier runs have written.
     pub written: &'a OffsetSet,
@@ -25,6 +26,8 @@ pub fn share_of(limit: NonZeroU64, shard: Option<Shard>) -> u64 {
 /// For each partition, the first chosen offset that has to wait if only `records` more may be written.
 pub fn first_held_back(partitions: &[Candidates<'_>], mut records: u64) -> Vec<Option<i64>> {
     let mut turns: VecDeque<_> = partitions.iter().map(|partition| partition.chosen.iter()).enumerate().collect();
+    // The order in which the topics were given must not matter.
+    turns.make_contiguous().sort_by_key(|(index, _)| partitions[*index].topic);
     while records > 0
         && let Some((index, mut chosen)) = turns.pop_front()
     {

@@ -17,6 +17,7 @@ use super::topics::for_topics;
 use crate::client::{GroupOnTopic, Position};
 use crate::error::text;
 use crate::mapping::is_marked_replayed;
+use crate::offset_set::OffsetSet;
 use crate::read::for_partitions;
 use crate::{Code, Record, Remedy, Result, Risk, time};
 
@@ -61,9 +62,7 @@ impl ConsumerChecks<'_> {
         let topics = self.sources.iter().zip(&self.survey.topics).enumerate();
         let topics = topics.filter(|(index, (_, survey))| survey.total.chosen > 0 && is_checked(*index));
         let topics: Vec<_> = topics.map(|(_, topic)| topic).collect();
-        // A saved plan names a group only if it was made with a skip list.
-        let is_planned_with_list = self.rules.pinned.is_some() && self.sources[0].slice.end_group.is_some();
-        if !(self.rules.skip_ids.is_some() || is_planned_with_list) || topics.is_empty() {
+        if self.rules.skip_ids.is_none() || topics.is_empty() {
             return Ok(());
         }
         let client = self.sources[0].topic().client();
@@ -104,6 +103,35 @@ impl ConsumerChecks<'_> {
         }
         Ok(false)
     }
+}
+
+/// For a choice that was checked earlier, and saved or frozen: its group must still be past the records to be written.
+///
+/// `unwritten` gives their offsets, by the index of a topic and a partition.
+pub async fn check_not_rewound(
+    sources: &[FrozenSlice],
+    unwritten: impl Fn(usize, i32) -> OffsetSet + Sync,
+    caller: &Caller,
+) -> Result<()> {
+    let unwritten = &unwritten;
+    let checks = sources.iter().enumerate().map(|(index, source)| async move {
+        let Some(group) = &source.slice.end_group else { return Ok(()) };
+        let topic = source.topic();
+        let mut records = 0;
+        for (partition, commit) in topic.client().committed_offsets(group, topic.name()).await? {
+            if source.partition(partition).is_some() {
+                records += unwritten(index, partition).count_in(&(commit..i64::MAX));
+            }
+        }
+        if records == 0 {
+            return Ok(());
+        }
+        let message =
+            format!("group {group} has been rewound, and has yet to read chosen records of {}: {records}", topic.name());
+        let way_out = "it will handle them by itself, so a replay would double them; let it catch up, and choose again with a fresh list";
+        caller.refuse_unless_allowed(Risk::Unread, message, way_out).map_err(|refusal| refusal.in_topic(topic.name()))
+    });
+    for_topics(checks.collect()).await.map(drop)
 }
 
 /// The group that ends the slice, or else every group that `listed` has on its topic.
@@ -211,9 +239,6 @@ impl TopicChecks<'_> {
     /// The facts, if the consumer may have processed more than the list holds.
     async fn stale_list(&self) -> Result<Option<String>> {
         let rules = self.job.rules;
-        if rules.skip_ids.is_none() {
-            return Ok(None);
-        }
         let live = self.groups.iter().find(|group| group.is_live);
         // Beside a running group any list is a little old. That is refused only where overtaken records are left out.
         let must_be_whole = match rules.asked.overtaken {

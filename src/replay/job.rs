@@ -119,7 +119,7 @@ impl Job {
     }
 
     pub(super) fn shard(&self) -> Option<Shard> {
-        self.slices.iter().find_map(|slice| slice.shard)
+        self.slices.first()?.shard
     }
 
     pub(super) fn is_sharded(&self) -> bool {

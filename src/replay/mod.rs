@@ -28,9 +28,10 @@
 //! 3. A dead run's last request may still arrive after that reading, and another run may be alive. So all runs of a job
 //!    write under the same producer id, which is derived from the job's id, and each goes on with the sequence number
 //!    that follows the last stored batch. Two batches then compete for one number, and the broker stores only one.
-//! 4. A run whose batch has lost, or whose answer is lost, reads the destination again before it sends anything more.
+//! 4. A run whose batch was refused, or that got no answer, reads the destination again before it sends anything more.
 //!
-//! Steps 1 and 2 are in `mapping::provenance` and `replay::ledger`; steps 3 and 4 are in `replay::copy::writer`.
+//! Step 1 is in `mapping::provenance`, step 2 in `replay::ledger` and `replay::copy::splicer`, and steps 3 and 4 in
+//! `replay::copy::writer`.
 
 // Each module imports only those above it.
 mod caller;

@@ -85,7 +85,11 @@ impl Scan {
         self.rules.check_clusters(client, None)?;
         self.rules.pass_on_warnings(&self.caller);
         let topics = slice::open_topics(client, self.slices.iter().map(|slice| slice.topic.clone()).collect()).await?;
-        let sources = slice::freeze_all(&self.slices, &topics, &self.rules, &self.caller).await?;
+        let mut sources = slice::freeze_all(&self.slices, &topics, &self.rules, &self.caller).await?;
+        // A saved plan cannot be given a later start.
+        if self.rules.pinned.is_some() {
+            sources.iter_mut().try_for_each(|source| source.cut_to_retained(&self.caller))?;
+        }
         sources.iter().try_for_each(FrozenSlice::check_retained)?;
         Ok(ScanPlan { sources, scan: self.clone() })
     }

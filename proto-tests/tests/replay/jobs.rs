@@ -118,3 +118,19 @@ async fn a_group_that_moves_is_asked_at_most_ten_times_a_second() {
     assert!(polls <= started.elapsed().as_millis() / 100 + 2, "{polls} polls in {:?}", started.elapsed());
     rig.assert_exact().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_group_that_moves_only_on_another_topic_has_stalled() {
+    let rig = rig_with_consumer();
+    let cluster = rig.cluster.clone();
+    tokio::spawn(async move {
+        for offset in 0.. {
+            cluster.state().groups.get_mut(GROUP).unwrap().insert("other".into(), vec![offset]);
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    });
+
+    let outcome = tokio::time::timeout(Duration::from_secs(600), rig.run(paced(&rig, 40))).await;
+
+    assert_eq!(outcome.expect("the run ends").unwrap_err().code(), "stalled");
+}

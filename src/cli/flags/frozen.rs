@@ -46,11 +46,11 @@ impl FrozenCommand {
         ["kreplay".into(), name.into()].into_iter().chain(self.0.iter().cloned()).collect()
     }
 
-    /// The command that verifies this run, which is the canary if there is a `limit`.
-    pub fn verify_words(&self, limit: Option<NonZeroU64>) -> Vec<String> {
+    /// The same, for the canary if there is a `limit`.
+    pub fn words_with_limit(&self, name: &str, limit: Option<NonZeroU64>) -> Vec<String> {
         let mut command = Self(self.0.clone());
         command.add("limit", limit);
-        command.words("verify")
+        command.words(name)
     }
 
     fn add_job(&mut self, job: &Job) {

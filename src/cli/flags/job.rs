@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use kreplay::replay::{Job, Partitioner, Replay, Shard};
+use kreplay::replay::{Job, Partitioner, Replay, SavedPlan, Shard};
 use kreplay::{Client, Compression, Result};
 
 use super::{ChoosingFlags, SliceFlags, one_of};
@@ -110,6 +110,8 @@ pub struct JobFlags {
 /// A replay, and the clusters that it runs between.
 pub struct Connected {
     pub replay: Replay,
+    /// What `--plan` names.
+    pub saved_plan: Option<SavedPlan>,
     pub source: Client,
     pub destination: Client,
 }
@@ -119,8 +121,12 @@ impl JobFlags {
     pub async fn connect(&self, context: &Context, reporter: &Reporter) -> Result<Connected> {
         let source_config = context.connect.config()?;
         let destination_config = self.other_cluster.config(&context.connect)?;
-        let replay = match &self.slice.plan {
-            Some(path) => plan_file::read(path).await?.replay(),
+        let saved_plan = match &self.slice.plan {
+            Some(path) => Some(plan_file::open(&context.ui, path).await?),
+            None => None,
+        };
+        let replay = match &saved_plan {
+            Some(saved) => saved.replay(),
             None => Replay::from_job(self.job()?).await?,
         };
         let replay = self.with_run_flags(replay, context).on_event(reporter.handler());
@@ -132,7 +138,7 @@ impl JobFlags {
             }
             None => source.clone(),
         };
-        Ok(Connected { replay, source, destination })
+        Ok(Connected { replay, saved_plan, source, destination })
     }
 
     /// What a saved plan has in place of these flags.

@@ -44,7 +44,7 @@ pub struct SliceFlags {
     #[arg(long, value_name = "TIME", value_parser = parse_moment, allow_hyphen_values = true, display_order = 7)]
     end_timestamp: Option<Moment>,
 
-    /// Take exactly the records of this saved plan, and write them as it says; `-` is stdin
+    /// Take the job and its exact records from this saved plan; `-` is stdin
     #[arg(
         long, value_name = "FILE", help_heading = HEADING,
         conflicts_with_all = [

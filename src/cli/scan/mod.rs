@@ -90,7 +90,7 @@ pub async fn run(context: &Context, flags: Flags) -> Result<Exit> {
 impl Flags {
     async fn scan(&self, context: &Context) -> Result<Scan> {
         let scan = if let Some(path) = &self.slice.plan {
-            plan_file::read(path).await?.scan()
+            plan_file::open(&context.ui, path).await?.scan()
         } else {
             let mut slices = self.slice.slices()?.into_iter();
             let first = Scan::new(slices.next().expect("the flag is required without a plan"));

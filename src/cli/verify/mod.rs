@@ -40,9 +40,14 @@ pub async fn run(context: &Context, Flags { job: flags, report }: Flags) -> Resu
     }
     report.as_deref().map_or(Ok(()), post_mortem::check_path)?;
     let reporter = Reporter::new(ui, None);
-    let Connected { replay, source, destination } =
+    let Connected { replay, saved_plan, source, destination } =
         context.signals.interruptible(flags.connect(context, &reporter)).await?;
-    let plan = replay.plan_verification(&source, &destination).await?;
+    let plan = replay.plan_verification(&source, &destination).await.map_err(|error| match &saved_plan {
+        Some(_) if error.is(Code::NoTopic) => {
+            error.with_hint("the plan has not been run yet, or the topic was deleted")
+        }
+        _ => error,
+    })?;
     let job = plan.job();
     let sources = Sources { client: &source, slices: plan.sources().collect() };
     ui.event(sources.job_plan_json("verify", job, &destination, flags.limit));
@@ -74,12 +79,13 @@ pub async fn run(context: &Context, Flags { job: flags, report }: Flags) -> Resu
         let post_mortem = PostMortem {
             job,
             plan_file: flags.slice.plan.as_deref(),
+            saved_plan: saved_plan.as_ref(),
             limit: flags.limit,
             sources: &sources,
             destination: &destination,
             outcome: &outcome,
             warnings: reporter.warnings(),
-            command: FrozenCommand::new(context, &flags, &source, job).verify_words(flags.limit),
+            command: FrozenCommand::new(context, &flags, &source, job).words_with_limit("verify", flags.limit),
         };
         errors.extend(post_mortem.save(path).err());
     }

@@ -8,7 +8,7 @@ use std::num::NonZeroU64;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use kreplay::replay::{IdList, Job, PartitionRanges, Verification};
+use kreplay::replay::{IdList, Job, PartitionRanges, SavedPlan, Verification};
 use kreplay::{Client, Code, Error, Result, Warning, time};
 
 use super::{DIFFERENCE_COLUMNS, damage_counts, difference_cells, differs, remarks};
@@ -25,6 +25,7 @@ const MAX_RANGES_IN_A_ROW: usize = 10;
 pub struct PostMortem<'a> {
     pub job: &'a Job,
     pub plan_file: Option<&'a Path>,
+    pub saved_plan: Option<&'a SavedPlan>,
     pub limit: Option<NonZeroU64>,
     pub sources: &'a Sources<'a>,
     pub destination: &'a Client,
@@ -69,10 +70,11 @@ impl PostMortem<'_> {
             parts.extend(differences(verification));
         }
         if !self.warnings.is_empty() {
-            let lines = self
-                .warnings
-                .iter()
-                .map(|warning| format!("warning[{}]: {}", warning.code, spelled(warning.message_text())));
+            // The later lines of a warning may quote a record's value.
+            let lines = self.warnings.iter().map(|warning| {
+                let message = spelled(warning.message_text());
+                format!("warning[{}]: {}", warning.code, message.lines().next().unwrap_or_default())
+            });
             parts.extend(["## Warnings".into(), block("text", &Vec::from_iter(lines).join("\n"))]);
         }
         parts.extend(["## To check it again".into(), block("sh", &command(&self.command))]);
@@ -80,17 +82,23 @@ impl PostMortem<'_> {
     }
 
     fn verdict(&self) -> String {
-        let scope = if self.limit.is_some() { " Only the canary was checked." } else { "" };
-        let shard = if self.job.slices[0].shard.is_some() { " Only one shard was checked." } else { "" };
+        let is_about_deleted =
+            |warning: &Warning| [Code::Gaps, Code::BeforeStart].map(Code::as_str).contains(&warning.code);
+        let caveats = [
+            (self.limit.is_some(), " Only the canary was checked."),
+            (self.job.slices[0].shard.is_some(), " Only one shard was checked."),
+            (self.warnings.iter().any(is_about_deleted), " Records that the source no longer holds were not checked."),
+        ];
+        let mut scope: String = caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat).collect();
+        scope.extend(self.saved_plan.map(|saved| format!(" The plan has {}.", counted(saved.records(), "record"))));
         match self.outcome {
             Ok(verification) if verification.is_exact() => {
                 let records = counted(verification.expected(), "record");
-                format!("**Verdict: exact.** {records}, each once, unchanged and in order.{scope}{shard}")
+                format!("**Verdict: exact.** {records}, each once, unchanged and in order.{scope}")
             }
-            Ok(verification) => format!(
-                "**Verdict: not exact.**{scope}{shard}\n\n{}",
-                block("text", &differs(verification).to_string())
-            ),
+            Ok(verification) => {
+                format!("**Verdict: not exact.**{scope}\n\n{}", block("text", &differs(verification).to_string()))
+            }
             Err(error) => {
                 let cause = format!("error[{}]: {}", error.code(), spelled(error.message_text()));
                 format!("**No verdict.** The verification did not finish.\n\n{}", block("text", &cause))
@@ -134,7 +142,10 @@ impl PostMortem<'_> {
             ),
         ];
         let lines = items.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}", value?)));
-        Vec::from_iter(lines).join("\n")
+        let rules_of_plan = self.saved_plan.into_iter().flat_map(SavedPlan::chosen_by);
+        let rules_of_plan =
+            rules_of_plan.map(|(name, value)| format!("- Planned with {}: {}", code(name), code(value)));
+        Vec::from_iter(lines.chain(rules_of_plan)).join("\n")
     }
 
     fn partitions(&self, verification: &Verification) -> String {

@@ -1,4 +1,4 @@
-//! The bulk writer's back: it gets each batch into the log, and keeps the account of those that did not get there.
+//! Sending the bulk writer's batches, and keeping track of the records that did not reach the log.
 //!
 //! A partition has one batch in flight, and nothing is sent after a failure. So a partition never has a hole: it holds
 //! the records that were meant for it up to some point, and none after that.
@@ -104,7 +104,7 @@ impl Deliveries {
         task.await.map_err(|panic| self.fail(panic.into())).unwrap_or(Producer::NONE)
     }
 
-    /// Stores the batch of the records with these `numbers`, or books those that are not known to be stored.
+    /// Stores the batch of the records with these `numbers`, or takes note of those that are not known to be stored.
     pub async fn deliver(&self, partition: i32, batch: Result<SealedBatch>, numbers: &[u64], producer: &mut Producer) {
         let mut unsent = numbers;
         if let Err(error) = self.store(partition, batch, &mut unsent, producer).await {

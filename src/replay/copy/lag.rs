@@ -4,7 +4,7 @@
 //! record that was let through and may have been stored since. A batch passes only if that bound leaves room for all
 //! of it. Commits that the gate has yet to see only make the true lag smaller.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -42,7 +42,7 @@ pub struct LagGate {
     /// Waiters take it in turn, and the one that holds it polls.
     state: Mutex<GateState>,
     /// How many of the admitted records are no longer on their way.
-    settled: AtomicU64,
+    acknowledged: AtomicU64,
 }
 
 #[derive(Default)]
@@ -55,13 +55,16 @@ struct GateState {
 struct LagReading {
     polled_at: Instant,
     /// For each group.
-    commits: Vec<Commits>,
+    commits: Vec<Offsets>,
     /// The index of the group with the largest lag.
     slowest: usize,
     lag: u64,
-    /// How many records had settled before the logs' ends were read, and so are counted in `lag`.
-    settled: u64,
+    /// How many records were acknowledged before the logs' ends were read, and so are counted in `lag`.
+    acknowledged: u64,
 }
+
+/// A group's committed offsets.
+type Offsets = BTreeMap<TopicPartition, i64>;
 
 /// The offsets that each partition of a destination holds.
 type Logs = BTreeMap<i32, std::ops::Range<i64>>;
@@ -95,11 +98,11 @@ impl LagGate {
             destinations: destinations.into(),
             groups,
             state: Mutex::default(),
-            settled: 0.into(),
+            acknowledged: 0.into(),
         }))
     }
 
-    /// Waits until `records` more would not take the lag past its limit. Call [`Self::settle`] once they are written.
+    /// Waits until `records` more would not take the lag past its limit. Call [`Self::acknowledge`] once they are written.
     pub async fn admit(&self, records: u64) -> Result<()> {
         let mut state = self.state.lock().await;
         let timeout = self.destinations[0].client().config().timeout;
@@ -110,9 +113,9 @@ impl LagGate {
             Some(last) if last.polled_at.elapsed() < first_pause + MAX_POLL_AGE => last,
             _ => self.read_lag(self.read_commits().await?).await?,
         };
-        while last.lag + (state.admitted - last.settled) + records > self.max_lag {
+        while last.lag + (state.admitted - last.acknowledged) + records > self.max_lag {
             // Records that are admitted and not yet written, behind a slow pace, are not the consumer's fault.
-            if state.admitted > last.settled {
+            if state.admitted > last.acknowledged {
                 stands_still_since = Instant::now();
             }
             if stands_still_since.elapsed() >= timeout {
@@ -127,7 +130,7 @@ impl LagGate {
                 stands_still_since = Instant::now();
             }
             // While nothing moves on either side, the lag cannot have shrunk, and the logs' ends need not be read.
-            if commits == last.commits && self.settled.load(Ordering::Relaxed) == last.settled {
+            if commits == last.commits && self.acknowledged.load(Ordering::Relaxed) == last.acknowledged {
                 last.polled_at = Instant::now();
             } else {
                 last = self.read_lag(commits).await?;
@@ -138,28 +141,39 @@ impl LagGate {
         Ok(())
     }
 
-    pub fn settle(&self, records: u64) {
-        self.settled.fetch_add(records, Ordering::Relaxed);
+    pub fn acknowledge(&self, records: u64) {
+        self.acknowledged.fetch_add(records, Ordering::Relaxed);
     }
 
-    async fn read_commits(&self) -> Result<Vec<Commits>> {
-        for_partitions(self.groups.iter().map(|(group, _)| group.commits()).collect()).await
+    /// For each group. Its progress on other topics is left out, since that would hide that it stands still here.
+    async fn read_commits(&self) -> Result<Vec<Offsets>> {
+        let names: HashSet<_> = self.destinations.iter().map(Topic::name).collect();
+        let is_paced = |at: &TopicPartition| names.contains(at.topic.as_str()) && self.writes_to(at.partition);
+        let paced_offsets = |commits: Commits| -> Offsets {
+            commits.into_iter().filter(|(at, _)| is_paced(at)).map(|(at, commit)| (at, commit.offset)).collect()
+        };
+        let commits = for_partitions(self.groups.iter().map(|(group, _)| group.commits()).collect()).await?;
+        Ok(commits.into_iter().map(paced_offsets).collect())
+    }
+
+    fn writes_to(&self, partition: i32) -> bool {
+        self.shard.is_none_or(|shard| shard.has(partition))
     }
 
     /// The logs' ends are read after the commits. The other way round, the lag could come out too small.
-    async fn read_lag(&self, commits: Vec<Commits>) -> Result<LagReading> {
-        let settled = self.settled.load(Ordering::Relaxed);
+    async fn read_lag(&self, commits: Vec<Offsets>) -> Result<LagReading> {
+        let acknowledged = self.acknowledged.load(Ordering::Relaxed);
         let logs = for_topics(self.destinations.iter().map(|topic| self.read_logs(topic)).collect()).await?;
         let lags = self.groups.iter().zip(&commits).map(|((_, topics), commits)| {
             topics.iter().map(|&index| lag_on(self.destinations[index].name(), &logs[index], commits)).sum::<u64>()
         });
         let (slowest, lag) = lags.enumerate().max_by_key(|(_, lag)| *lag).expect("the gate has a group");
-        Ok(LagReading { polled_at: Instant::now(), commits, slowest, lag, settled })
+        Ok(LagReading { polled_at: Instant::now(), commits, slowest, lag, acknowledged })
     }
 
     async fn read_logs(&self, topic: &Topic) -> Result<Logs> {
         let mut partitions = topic.all_partitions();
-        partitions.retain(|&partition| self.shard.is_none_or(|shard| shard.has(partition)));
+        partitions.retain(|&partition| self.writes_to(partition));
         let (lows, highs) = tokio::try_join!(
             topic.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
             topic.bounds(&partitions, Position::Latest, Isolation::ReadUncommitted)
@@ -183,9 +197,9 @@ impl LagGate {
 }
 
 /// Where a group has no commit within the log, it may have to read all of it.
-fn lag_on(topic: &str, logs: &Logs, commits: &Commits) -> u64 {
+fn lag_on(topic: &str, logs: &Logs, commits: &Offsets) -> u64 {
     let lags = logs.iter().map(|(&partition, log)| {
-        let commit = commits.get(&TopicPartition::new(topic, partition)).map(|commit| commit.offset);
+        let commit = commits.get(&TopicPartition::new(topic, partition)).copied();
         let next = commit.filter(|offset| (log.start..=log.end).contains(offset)).unwrap_or(log.start);
         (log.end - next).max(0) as u64
     });

@@ -11,7 +11,7 @@ pub(crate) mod splicer;
 mod target;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use retention::check_retention_bytes;
 use run::Run;
@@ -116,18 +116,19 @@ impl Plan {
             groups.is_some_and(|groups| groups.iter().all(|group| !group.has_commit))
                 && !topic.route.destination.is_source
         };
-        let has_records = |topic: &&TopicPlan| {
-            let mut partitions =
-                report.partitions.iter().filter(|partition| partition.topic == topic.source().slice.topic);
-            partitions.any(|partition| partition.counts.written + partition.counts.already_written > 0)
-        };
-        let unread: Vec<_> =
+        let written = report
+            .partitions
+            .iter()
+            .filter(|partition| partition.counts.written + partition.counts.already_written > 0);
+        let written_from: BTreeSet<_> = written.map(|partition| &partition.topic).collect();
+        let has_records = |topic: &&TopicPlan| written_from.contains(&topic.source().slice.topic);
+        let without_readers: Vec<_> =
             self.topics.iter().filter(has_no_commits).filter(has_records).map(TopicPlan::destination).collect();
-        if unread.is_empty() || report.job.destination_group.is_some() {
+        if without_readers.is_empty() || report.job.destination_group.is_some() {
             return;
         }
         let message = text![
-            format!("no group has a commit on {}, ", unread.join(", ")),
+            format!("no group has a commit on {}, ", without_readers.join(", ")),
             "so a consumer on Kafka's default auto.offset.reset=latest would skip the whole replay. ",
             text!["Before it starts, run the frozen command again with ", Remedy::DestinationGroup, " and its group"],
         ];

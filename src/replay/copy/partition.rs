@@ -39,12 +39,12 @@ impl<'a> PartitionCopy<'a> {
     /// It begins with what the plan already knows of the partition.
     pub fn new(run: &'a Run<'a>, topic: &'a TopicRun<'a>, frozen: &'a PartitionRanges) -> Self {
         let resumed = &topic.plan.resumed[&frozen.partition];
-        run.tracker.advance(resumed.settled.total());
+        run.tracker.advance(resumed.accounted.total());
         Self {
             run,
             topic,
             frozen,
-            counts: resumed.settled,
+            counts: resumed.accounted,
             next_offset: resumed.unread.first().map(|range| range.start),
         }
     }
@@ -180,7 +180,8 @@ impl<'a> PartitionCopy<'a> {
         let run = self.run;
         let records = outgoing.count();
         let pacing = async {
-            // The lag comes first. Batches that waited for it behind the pace would all go at once.
+            // The rate caps come last. Otherwise batches that had passed them would pile up at the lag gate, and go in a
+            // burst when the consumer commits.
             if let Some(gate) = &run.lag_gate {
                 Box::pin(gate.admit(records)).await?;
             }
@@ -190,7 +191,7 @@ impl<'a> PartitionCopy<'a> {
         unless_stopped(run.stop, pacing).await.map_err(|error| outgoing.stopped_by(error))?;
         writer.write(outgoing, counts).await?;
         if let Some(gate) = &run.lag_gate {
-            gate.settle(records);
+            gate.acknowledge(records);
         }
         Ok(())
     }

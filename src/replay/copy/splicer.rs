@@ -218,8 +218,9 @@ impl ChunkSplice<'_> {
         if record.timestamp < 0 && settings.mapping.timestamps != Timestamps::Fresh {
             settings.has_met_untimed_records.store(true, Ordering::Relaxed);
         }
-        // This is where a rerun leaves out what the destination already holds.
-        if !resumed.stream_ends.is_empty() && resumed.written.contains(record.offset) {
+        // This is where a rerun leaves out what the destination already holds. A first run is spared the lookup.
+        let is_rerun = !resumed.stream_ends.is_empty();
+        if is_rerun && resumed.written.contains(record.offset) {
             passed_over.already_written += 1;
             return None;
         }

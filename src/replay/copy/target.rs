@@ -108,7 +108,7 @@ impl Target {
 
     /// Waits until all that the leader holds can be read, and reads what is new.
     pub async fn catch_up(&mut self, reader: &TargetReader<'_>) -> Result<()> {
-        let end = reader.topic.settle(&[self.partition]).await?[&self.partition];
+        let end = reader.topic.await_replicas(&[self.partition]).await?[&self.partition];
         if std::mem::take(&mut self.is_stale) {
             return self.read_to(reader, end).await;
         }

@@ -70,7 +70,7 @@ impl Ledger {
             destination.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
             destination.bounds(&partitions, Position::Latest, Isolation::ReadUncommitted)
         )?;
-        let highs = destination.settle(&partitions).await?;
+        let highs = destination.await_replicas(&partitions).await?;
         let logs = partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
         let starts = match since {
             Some(time) => first_offsets_to_read(reader, &logs, time).await?,

@@ -8,8 +8,7 @@ use super::history::History;
 use super::{Route, TopicPlan};
 use crate::replay::builder::Replay;
 use crate::replay::caller::Caller;
-use crate::replay::consumer::ConsumerChecks;
-
+use crate::replay::consumer::{ConsumerChecks, check_not_rewound};
 use crate::replay::slice::{self, FrozenSlice, Slice};
 use crate::replay::survey::{Survey, Surveyor};
 use crate::replay::topics::for_topics;
@@ -36,7 +35,7 @@ impl JobState {
         let has_begun = routes.iter().zip(histories).any(|(route, history)| {
             route.source.partitions.iter().any(|frozen| history.ledger.written.of_source(frozen.partition).is_some())
         });
-        if has_exact_ranges && !is_frozen && has_unmarked_batches {
+        if has_exact_ranges && !is_frozen && has_unmarked_batches && routes.len() == 1 {
             Self::FrozenByRelease0_1
         } else if !has_begun {
             Self::New
@@ -103,14 +102,21 @@ pub async fn choose(
 
     let topics = &*topics;
     survey.check_pinned(&sources, |topic, partition| Some(&topics[topic].resumed[&partition].written), caller)?;
+    let unwritten = |topic: usize, partition| {
+        survey.topics[topic].partitions[&partition].chosen.without(&topics[topic].resumed[&partition].written)
+    };
     if !is_new_choice {
         let lenient = caller.also_allowing([Risk::AmbiguousOffsets, Risk::RepeatedIds]);
         survey.check(&lenient, replay.job.is_sharded(), None)?;
+        check_not_rewound(&sources, unwritten, caller).await?;
         return Ok(Some(survey));
     }
     // A partition that is under way has to be finished.
     let is_untouched = |topic: usize, partition: i32| topics[topic].resumed[&partition].written.is_empty();
     survey.check(caller, replay.job.is_sharded(), Some(&is_untouched))?;
+    if rules.pinned.is_some() {
+        check_not_rewound(&sources, unwritten, caller).await?;
+    }
     let consumer = ConsumerChecks { sources: &sources, rules, survey: &survey, caller, may_act_on_overtaken: true };
     consumer.run(|topic| !topics[topic].is_finished()).await?;
     Ok(Some(survey))

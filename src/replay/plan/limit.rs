@@ -14,7 +14,7 @@ impl Plan {
         for topic in &self.topics {
             for (&partition, resumed) in &topic.resumed {
                 let chosen = topic.mapping.chooser.chosen_in(partition).unwrap_or(&nothing);
-                partitions.push(Candidates { chosen, written: &resumed.written });
+                partitions.push(Candidates { topic: &topic.source().slice.topic, chosen, written: &resumed.written });
                 written_before += resumed.written.len() + resumed.vanished;
             }
         }
@@ -26,7 +26,7 @@ impl Plan {
                 frozen.held_back_from = held_back.next().flatten();
                 let Some(end) = frozen.held_back_from else { continue };
                 for range in &mut resumed.unread {
-                    resumed.settled.already_written += resumed.written.count_in(&overlap(range, &(end..i64::MAX)));
+                    resumed.accounted.already_written += resumed.written.count_in(&overlap(range, &(end..i64::MAX)));
                     range.end = range.end.min(end);
                 }
                 resumed.unread.retain(|range| !range.is_empty());

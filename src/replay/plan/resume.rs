@@ -27,7 +27,7 @@ pub struct Resumed {
     /// The ranges that still have to be read.
     pub unread: Vec<Range<i64>>,
     /// What became of the other offsets.
-    pub settled: Counts,
+    pub accounted: Counts,
     /// How many records earlier runs wrote that the destination no longer holds.
     pub vanished: u64,
     /// The chosen records that are missing before a stream's end are those vanished ones, and are not written again.
@@ -111,10 +111,10 @@ impl Route {
         job_has_written: bool,
     ) -> Result<Resumed> {
         let written = all_written.take_offsets_of(frozen.partition);
-        let mut settled = match stream_ends.values().max() {
+        let mut accounted = match stream_ends.values().max() {
             Some(&highest) => self.account_for_deleted(frozen, &written, highest + 1)?,
-            // A job that is under way may go on without what retention has taken. A new one has to name what is there.
-            None if job_has_written && self.caller.allows(Risk::Gaps) => {
+            // A job that is saved or under way may go on without what retention has taken. A new one has to name what is there.
+            None if self.job.is_from_saved_plan || (job_has_written && self.caller.allows(Risk::Gaps)) => {
                 self.account_for_deleted(frozen, &written, 0)?
             }
             None => {
@@ -126,7 +126,7 @@ impl Route {
         let mut unread = frozen.retained();
         for range in &mut unread {
             let gap = written.first_gap(range);
-            settled.already_written += length(&(range.start..gap));
+            accounted.already_written += length(&(range.start..gap));
             range.start = gap;
         }
         unread.retain(|range| !range.is_empty());
@@ -134,7 +134,7 @@ impl Route {
             written: Arc::new(written),
             stream_ends: Arc::new(stream_ends),
             unread,
-            settled,
+            accounted,
             vanished: all_written.vanished.get(&frozen.partition).copied().unwrap_or(0),
             missing_have_vanished: false,
         })
@@ -157,7 +157,7 @@ impl Route {
     /// For a job that turns out to have written before.
     pub(in crate::replay) fn check_bounds_are_fixed(&self) -> Result<()> {
         let job = format!("job {}, which has already written,", self.provenance.job_id);
-        let way_out = "use the frozen command that its first run printed; if that is lost, replay into a new topic, with a fresh list";
+        let way_out = "use its plan, or the frozen command that its first run printed; if that is lost, replay into a new topic, with a fresh list";
         self.source.slice.check_fixed(&job).map_err(|error| error.with_hint(way_out))
     }
 
@@ -224,7 +224,9 @@ impl Route {
     /// Accounts for the offsets below the low watermark. Earlier runs have passed those before `reached`, and any others
     /// are a refusal.
     fn account_for_deleted(&self, frozen: &PartitionRanges, written: &OffsetSet, reached: i64) -> Result<Counts> {
-        let topic = self.source.topic();
+        if let Some(chosen) = self.source.chooser.chosen_in(frozen.partition) {
+            return self.account_for_deleted_of_plan(frozen, written, chosen);
+        }
         let is_by_key = self.present_placement().is_by_key();
         let passed = frozen.within(0..frozen.marks.low.min(reached));
         let unreached = frozen.within(reached..frozen.marks.low);
@@ -235,16 +237,7 @@ impl Route {
                 .extend(passed.iter().map(|range| written.first_gap(range)..range.end).filter(|rest| !rest.is_empty()));
         }
         missed.extend(unreached.iter().cloned());
-        if let Some(first) = missed.first().filter(|_| !self.caller.allows(Risk::Gaps)) {
-            let hint = text![
-                "those records cannot be replayed; finish the job without them with ",
-                Remedy::Allow.set_to("gaps")
-            ];
-            return Err(frozen.before_start(topic.name(), first.start).with_hint(hint));
-        }
-        for lost in &missed {
-            self.caller.warn(Code::Gaps, topic.gap_error(frozen.partition, lost).to_string());
-        }
+        self.refuse_loss_unless_allowed(frozen, &missed)?;
 
         let already_written = passed.iter().map(|range| written.count_in(range)).sum();
         let unwritten = length_of_all(&passed) - already_written;
@@ -252,7 +245,7 @@ impl Route {
         if absent > 0 {
             let message = format!(
                 "{absent} offsets of {} that the job did not write are no longer retained; it is taken to have left them out",
-                topic.partition_name(frozen.partition)
+                self.source.topic().partition_name(frozen.partition)
             );
             self.caller.warn(Code::BeforeStart, message);
         }
@@ -262,6 +255,38 @@ impl Route {
             lost: length_of_all(&unreached) + unwritten - absent,
             ..Counts::default()
         })
+    }
+
+    /// A saved plan says which of the deleted offsets were chosen, so only those are a loss.
+    fn account_for_deleted_of_plan(
+        &self,
+        frozen: &PartitionRanges,
+        written: &OffsetSet,
+        chosen: &OffsetSet,
+    ) -> Result<Counts> {
+        let Some(deleted) = frozen.within(0..frozen.marks.low).pop() else { return Ok(Counts::default()) };
+        let unwritten = chosen.without(written);
+        let lost = unwritten.count_in(&deleted);
+        if lost > 0 {
+            self.refuse_loss_unless_allowed(frozen, std::slice::from_ref(&(unwritten.span().start..deleted.end)))?;
+        }
+        let already_written = written.count_in(&deleted);
+        Ok(Counts { already_written, lost, filtered: length(&deleted) - already_written - lost, ..Counts::default() })
+    }
+
+    fn refuse_loss_unless_allowed(&self, frozen: &PartitionRanges, lost: &[Range<i64>]) -> Result<()> {
+        let topic = self.source.topic();
+        if let Some(first) = lost.first().filter(|_| !self.caller.allows(Risk::Gaps)) {
+            let hint = text![
+                "those records cannot be replayed; finish the job without them with ",
+                Remedy::Allow.set_to("gaps")
+            ];
+            return Err(frozen.before_start(topic.name(), first.start).with_hint(hint));
+        }
+        for offsets in lost {
+            self.caller.warn(Code::Gaps, topic.gap_error(frozen.partition, offsets).to_string());
+        }
+        Ok(())
     }
 
     /// Offsets mean nothing if the job's records came from another topic of this name.

@@ -11,13 +11,15 @@ use crate::mapping::Partitioner;
 use crate::replay::job::Job;
 use crate::replay::pinned::PinnedPartition;
 use crate::replay::rules::IdList;
+use crate::replay::slice::{Bounds, Lateness, Start};
 use crate::replay::survey::{Rule, Survey};
 use crate::{Code, Compression, Error, Isolation, Result, Risk, Text, text_file, time};
 
 pub const NAME: &str = "kreplay-plan";
 pub const VERSION: u64 = 1;
 
-/// An unknown field is an error, so that a mistyped setting is not passed over.
+/// An unknown field is an error, so that a mistyped setting is not passed over. So is a missing one, even if it may be
+/// null, which is what `Option::deserialize` is for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlanFile {
@@ -30,13 +32,18 @@ pub struct PlanFile {
     pub chosen_by: ChosenBy,
     pub destination: String,
     pub create_destination: bool,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub destination_group: Option<String>,
     pub partitioner: Partitioner,
     /// `None` follows the source.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub compression: Option<Compression>,
     pub timestamps: Timestamps,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub messages_per_second: Option<NonZeroU64>,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub bytes_per_second: Option<NonZeroU64>,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub max_lag: Option<NonZeroU64>,
     pub allow: BTreeSet<Risk>,
     pub topics: Vec<TopicEntry>,
@@ -52,8 +59,8 @@ pub enum Timestamps {
 /// How the records were chosen. It is for the reviewer, and a run does not use it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ChosenBy {
-    /// The bounds and rules that were given, by name.
-    rules: BTreeMap<String, String>,
+    /// The bounds and rules that were given, by name, and the codes of the `warnings` that they led to.
+    pub rules: BTreeMap<String, String>,
     /// How many records of the slices were not chosen, by reason.
     left_out: BTreeMap<String, u64>,
 }
@@ -62,11 +69,14 @@ pub struct ChosenBy {
 #[serde(deny_unknown_fields)]
 pub struct TopicEntry {
     pub source: String,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub source_topic_id: Option<String>,
     pub destination: String,
+    #[serde(deserialize_with = "Option::deserialize")]
     pub destination_topic_id: Option<String>,
     pub isolation: Isolation,
     /// The group whose skip list chose the records. A run checks that it is still past them.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub missed_by_group: Option<String>,
     pub records: u64,
     pub partitions: Vec<PartitionEntry>,
@@ -159,7 +169,7 @@ impl PlanFile {
 }
 
 impl ChosenBy {
-    pub fn of(asked: &Job, frozen: &Job, survey: &Survey) -> Self {
+    pub fn of(asked: &Job, frozen: &Job, survey: &Survey, warned: &BTreeSet<&str>) -> Self {
         let slice = &asked.slices[0];
         let rules = &frozen.rules;
         let name_of = |list: &IdList| match list {
@@ -167,15 +177,33 @@ impl ChosenBy {
             IdList::Ids(ids) => format!("{} ids", ids.len()),
         };
         let names_of = |lists: &[IdList]| lists.iter().map(name_of).reduce(|names, name| names + ", " + &name);
+        let start_group = match &slice.bounds {
+            Bounds::Between { start: Start::Group(group), .. } => Some(group.clone()),
+            _ => None,
+        };
+        let lateness = match slice.lateness {
+            Lateness::AtMost(span) => Some(time::show_span(span.as_millis() as i64)),
+            _ => None,
+        };
         let given = [
             ("start_timestamp", slice.window().from.map(time::show)),
             ("end_timestamp", slice.window().until.map(time::show)),
+            ("start_group", start_group),
+            ("lateness", lateness),
             ("end_group", slice.ending_group().map(String::from)),
             ("id", rules.id.clone().map(String::from)),
             ("skip_ids", names_of(&rules.skip_ids)),
             ("only_ids", names_of(&rules.only_ids)),
             ("ids_digest", rules.ids_digest.map(|digest| format!("{digest:016x}"))),
+            ("ids_column", rules.ids_columns.iter().cloned().reduce(|names, name| names + ", " + &name)),
+            ("ids_pattern", rules.ids_pattern.clone()),
             ("filter", rules.filter.clone()),
+            ("undecided", unless_default(rules.undecided)),
+            ("overtaken", unless_default(rules.overtaken)),
+            ("repeated", unless_default(rules.repeated)),
+            ("expect", rules.expect.as_ref().map(|span| format!("{} to {}", span.start(), span.end()))),
+            ("allow", frozen.allowed.contains(&Risk::Gaps).then(|| Risk::Gaps.code().as_str().into())),
+            ("warnings", (!warned.is_empty()).then(|| Vec::from_iter(warned.iter().copied()).join(", "))),
             ("closure", frozen.has_closure_filter.then(|| "true".into())),
         ];
         let by_rule = Rule::ALL.map(|rule| (rule.name(), survey.total.left_out(rule)));
@@ -185,6 +213,11 @@ impl ChosenBy {
             left_out: left_out.filter(|(_, count)| *count > 0).map(|(name, count)| (name.into(), count)).collect(),
         }
     }
+}
+
+/// The name of a policy.
+fn unless_default<T: Default + PartialEq + std::fmt::Debug>(policy: T) -> Option<String> {
+    (policy != T::default()).then(|| format!("{policy:?}").to_lowercase())
 }
 
 impl PartitionEntry {

@@ -20,7 +20,7 @@ use super::survey::{RecordPosition, Survey, Surveyor, TopicSurvey};
 use crate::error::text;
 use crate::mapping::Window;
 use crate::offset_set::length;
-use crate::{Code, Error, Remedy, Result, Topic, text_file};
+use crate::{Code, Error, Remedy, Result, Risk, Topic, text_file};
 
 /// Room for about 200 million scattered records.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -81,7 +81,7 @@ impl Plan {
             records: survey.total.chosen,
             source_cluster_id: route.source.topic().client().cluster_id().into(),
             destination_cluster_id: route.destination.client.cluster_id().into(),
-            chosen_by: ChosenBy::of(&self.replay.job, job, survey),
+            chosen_by: ChosenBy::of(&self.replay.job, job, survey, &self.caller.warned.lock()),
             destination: job.destination.clone(),
             create_destination: job.create_destination,
             destination_group: job.destination_group.clone(),
@@ -91,7 +91,8 @@ impl Plan {
             messages_per_second: job.messages_per_second,
             bytes_per_second: job.bytes_per_second,
             max_lag: job.max_lag,
-            allow: job.allowed.clone(),
+            // The gaps that were accepted lie outside the chosen offsets. A loss of those would be a new one.
+            allow: job.allowed.iter().copied().filter(|&risk| risk != Risk::Gaps).collect(),
             topics: self
                 .topics
                 .iter()
@@ -147,6 +148,11 @@ impl SavedPlan {
     /// How many records the plan has chosen.
     pub fn records(&self) -> u64 {
         self.file.records
+    }
+
+    /// The bounds and rules by which the records were chosen, each as a name and a value. A run does not use them.
+    pub fn chosen_by(&self) -> &BTreeMap<String, String> {
+        &self.file.chosen_by.rules
     }
 
     /// Whether `later` writes the same records to the same place in the same way, however it came to choose them.
@@ -205,6 +211,10 @@ impl SavedPlan {
         }
         format::check_count(file.records, file.topics.iter().map(|topic| topic.records).sum())?;
         job.validate().map_err(|error| damaged(error.message_text().clone()))?;
+        let groups = file.topics.iter().map(|topic| &topic.missed_by_group).chain([&file.destination_group]);
+        if groups.flatten().any(String::is_empty) {
+            return Err(damaged("the name of a group in it is empty"));
+        }
         let source_cluster_id = file.source_cluster_id.clone();
         let pinned =
             PinnedChoice { source_cluster_id, destination_cluster_id: file.destination_cluster_id.clone(), topics };
@@ -219,7 +229,7 @@ fn pinned_topic(entry: &TopicEntry, offsets_left: &mut u64) -> Result<PinnedTopi
         let pinned = partition.to_pinned(*offsets_left).map_err(|error| error.within(format!("partition {number}")))?;
         *offsets_left -= length(&pinned.chosen.span());
         if number < 0 || partitions.insert(number, pinned).is_some() {
-            return Err(damaged(format!("partition {number} cannot stand here")));
+            return Err(damaged(format!("partition {number} is negative, or is listed twice")));
         }
     }
     format::check_count(entry.records, partitions.values().map(|pinned| pinned.chosen.len()).sum())?;

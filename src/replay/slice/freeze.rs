@@ -10,7 +10,7 @@ use crate::mapping::Chooser;
 use crate::replay::caller::Caller;
 use crate::replay::rules::LoadedRules;
 use crate::replay::topics::{ReadBudget, for_topics};
-use crate::{Client, Code, Error, Remedy, Result, Topic, Watermarks};
+use crate::{Client, Code, Error, Remedy, Result, Risk, Topic, Watermarks};
 
 /// By partition.
 pub type AllWatermarks = BTreeMap<i32, Watermarks>;
@@ -53,6 +53,21 @@ impl FrozenSlice {
 
     pub(in crate::replay) fn check_retained(&self) -> Result<()> {
         self.partitions.iter().try_for_each(|frozen| frozen.check_retained(&self.slice.topic))
+    }
+
+    /// Leaves out the offsets that retention has removed. That is refused, unless gaps were allowed.
+    pub(in crate::replay) fn cut_to_retained(&mut self, caller: &Caller) -> Result<()> {
+        for frozen in &mut self.partitions {
+            let Err(error) = frozen.check_retained(&self.slice.topic) else { continue };
+            if !caller.allows(Risk::Gaps) {
+                return Err(
+                    error.with_hint(text!["to go on with what is retained, add ", Remedy::Allow.set_to("gaps")])
+                );
+            }
+            caller.warn(Code::Gaps, format!("{error}; what lies before that is left out"));
+            frozen.ranges = frozen.retained();
+        }
+        Ok(())
     }
 
     /// A slice that names exactly these offsets, whenever it is used.

@@ -294,6 +294,10 @@ pub fn validate_all(slices: &[Slice], rules: &Rules) -> Result<()> {
             return Err(Error::invalid(Code::Usage, format!("the source topic {} is given twice", slice.topic)));
         }
     }
+    if slices.iter().any(|slice| slice.shard != slices[0].shard) {
+        return Err(Error::invalid(Code::Usage, "the slices of one run must all be of the same shard")
+            .with_hint(text!["give ", Remedy::Shard, " after the last slice"]));
+    }
     let is_by_offset = matches!(rules.id, Some(IdSource::Offset | IdSource::OwnOffset | IdSource::OriginalOffset));
     if is_by_offset && slices.len() > 1 {
         let message = "with several source topics, a partition and an offset do not identify a record";

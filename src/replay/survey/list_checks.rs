@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::Survey;
 use super::evaluator::ListMatches;
+use super::{Rule, Survey, TopicSurvey};
 use crate::choose::{added_text, likely_cause, shown};
 use crate::error::text;
 use crate::replay::caller::Caller;
@@ -91,9 +91,15 @@ impl Survey {
         self.check_offsets_are_unambiguous(caller)?;
         if let Some(list) = &self.evaluator.skip_list
             && is_usable(list, caller)?
-            && !self.all_were_missed
         {
-            self.check_matches(list, caller, is_shard)?;
+            let nothing_matches = list.matched().next().is_none();
+            let all_were_missed = nothing_matches && self.topics.iter().any(|topic| topic.all_were_missed);
+            if !all_were_missed {
+                self.check_matches(list, caller, is_shard)?;
+            }
+            if all_were_missed || !nothing_matches {
+                self.check_list_covers_every_topic(caller, is_shard)?;
+            }
         }
         if let Some(list) = &self.evaluator.keep_list
             && is_usable(list, caller)?
@@ -159,6 +165,30 @@ impl Survey {
             }
         }
         Ok(())
+    }
+
+    /// A skip list that fits one topic may have been exported without another, all of which would then be sent again.
+    fn check_list_covers_every_topic(&self, caller: &Caller, is_shard: bool) -> Result<()> {
+        let is_uncovered = |topic: &&TopicSurvey| {
+            topic.total.chosen > 0 && topic.total.left_out(Rule::SkipIds) == 0 && !topic.all_were_missed
+        };
+        let uncovered: Vec<_> = self.topics.iter().filter(is_uncovered).collect();
+        let Some(first) = uncovered.first() else { return Ok(()) };
+        let mut message = format!(
+            "no record of {} in the slice has an id from the skip list, so all {} would count as missed\nin the topic: {}",
+            first.name,
+            first.total.chosen,
+            examples(first.total.sampled_ids.iter().map(Vec::as_slice))
+        );
+        if uncovered.len() > 1 {
+            message += &format!("\nother topics of which that is true: {}", uncovered.len() - 1);
+        }
+        if is_shard {
+            caller.warn(Code::Unmatched, message);
+            return Ok(());
+        }
+        let way_out = text!["add that topic's processed ids with another ", Remedy::SkipIds];
+        caller.refuse_unless_allowed(Risk::Unmatched, message, way_out).map_err(|refusal| refusal.in_topic(&first.name))
     }
 
     /// Records of two topics are two events, even if they have one id, and a skip list cannot tell them apart.

@@ -35,8 +35,6 @@ pub struct Survey {
     pub(super) total: Findings,
     pub(super) repeats: Repeats,
     overtaken: OvertakenRecords,
-    /// The skip list matches nothing in the slices, and holds the records around them.
-    all_were_missed: bool,
     evaluator: Arc<RuleEvaluator>,
 }
 
@@ -45,6 +43,8 @@ pub struct TopicSurvey {
     pub name: String,
     pub partitions: BTreeMap<i32, PartitionSurvey>,
     pub total: Findings,
+    /// The skip list matches nothing in the slice, and holds a record next to it.
+    pub all_were_missed: bool,
 }
 
 pub struct PartitionSurvey {

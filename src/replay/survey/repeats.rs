@@ -65,7 +65,7 @@ struct RecordsInTopic {
 
 impl Surveyor<'_> {
     /// Finds the repeats and, where the rules say so, leaves out all but the earliest record of each.
-    pub(super) async fn settle_repeats(&self, topics: &mut [TopicSurvey], missed: RepeatCandidates) -> Result<Repeats> {
+    pub(super) async fn find_repeats(&self, topics: &mut [TopicSurvey], missed: RepeatCandidates) -> Result<Repeats> {
         let mut repeats = Repeats { hashes: missed.hashes, ..Repeats::default() };
         repeats.hashes.sort_unstable();
         let shared_hashes: HashSet<_> =

@@ -69,17 +69,15 @@ impl Surveyor<'_> {
             overtaken.append(reading.overtaken);
             candidates.add(topic, frozen.partition, reading.missed, reading.id_hashes);
         }
-        let repeats = self.settle_repeats(&mut topics, candidates).await?;
+        let repeats = self.find_repeats(&mut topics, candidates).await?;
 
         let mut total = Findings::default();
         for topic in &mut topics {
             topic.partitions.values().for_each(|partition| topic.total.merge(&partition.findings));
             total.merge(&topic.total);
         }
-        let evaluator = shared.evaluator;
-        let skip_list_is_unmatched = evaluator.skip_list.as_ref().is_some_and(|list| list.matched().next().is_none());
-        let all_were_missed = skip_list_is_unmatched && self.list_holds_neighbours(&topics).await?;
-        Ok(Survey { topics, total, repeats, overtaken, all_were_missed, evaluator })
+        self.look_at_neighbours(&mut topics).await?;
+        Ok(Survey { topics, total, repeats, overtaken, evaluator: shared.evaluator })
     }
 
     /// Every partition, with the index of its topic in `sources`.

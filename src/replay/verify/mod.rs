@@ -79,7 +79,8 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
         if let Some(pinned) = rules.pinned_in(&source.slice.topic) {
             pinned.check_destination(destination.name(), Some(destination))?;
         }
-        cut_to_retained(source, &caller)?;
+        source.slice.check_window_retained(&source.partitions, &caller)?;
+        source.cut_to_retained(&caller)?;
         source.chooser.own_job = source.topic().is_same_as(destination).then(|| provenance(source));
     }
 
@@ -115,27 +116,13 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
     Ok(VerifyPlan { topics: topics.collect(), replay: replay.clone(), frozen_job, caller })
 }
 
-/// Copies of records that the source no longer has cannot be compared. That is refused, unless gaps were allowed.
-fn cut_to_retained(source: &mut FrozenSlice, caller: &Caller) -> Result<()> {
-    source.slice.check_window_retained(&source.partitions, caller)?;
-    for frozen in &mut source.partitions {
-        let Err(error) = frozen.check_retained(&source.slice.topic) else { continue };
-        if !caller.allows(Risk::Gaps) {
-            return Err(error.with_hint(text!["to compare only what is retained, add ", Remedy::Allow.set_to("gaps")]));
-        }
-        caller.warn(Code::Gaps, format!("{error}; what lies before that is not compared"));
-        frozen.ranges = frozen.retained();
-    }
-    Ok(())
-}
-
 fn cut_to_canary(sources: &mut [FrozenSlice], records: u64) {
     let nothing = OffsetSet::default();
     let mut partitions = Vec::new();
     for source in &*sources {
         let chosen =
             source.partitions.iter().map(|frozen| source.chooser.chosen_in(frozen.partition).unwrap_or(&nothing));
-        partitions.extend(chosen.map(|chosen| Candidates { chosen, written: &nothing }));
+        partitions.extend(chosen.map(|chosen| Candidates { topic: &source.slice.topic, chosen, written: &nothing }));
     }
     let held_back = canary::first_held_back(&partitions, records);
     for (frozen, end) in sources.iter_mut().flat_map(|source| &mut source.partitions).zip(held_back) {
@@ -190,7 +177,7 @@ impl TopicVerifier {
         }
         let (lows, highs) = tokio::try_join!(
             destination.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
-            destination.settle(&partitions)
+            destination.await_replicas(&partitions)
         )?;
         let logs: Vec<_> = partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
         let mut reading = FirstReading {

@@ -1,7 +1,7 @@
 //! `--limit`.
 
-use super::{Incident, MISSED, was_missed};
-use crate::topics::{ALL, Topics, counter, frozen};
+use super::{Incident, MISSED, PLAN, was_missed};
+use crate::topics::{ALL, Topics, assert_counts, counter, frozen};
 
 /// The first chosen record of each of the five partitions, and the second of the first two.
 fn is_among_first_seven(topic: usize, record: &harness::Record) -> bool {
@@ -39,6 +39,10 @@ fn a_killed_canary_is_finished_with_the_same_records() {
 
     incident.kill_midway(canary());
     canary().run().exits(0).says("to prove the canary").says("to write the rest");
+    let [orders, payments] = &incident.topics;
+    let swapped =
+        incident.job().replace(&format!("{orders} --source {payments}"), &format!("{payments} --source {orders}"));
+    incident.kreplay(format!("verify {swapped} --limit 7")).run().exits(0);
 
     incident.assert_holds(is_among_first_seven);
 }
@@ -58,4 +62,37 @@ fn a_limit_above_the_job_completes_it_and_a_dry_run_shows_only_the_canary() {
 fn a_canary_needs_a_job_id() {
     let run = harness::Kreplay::new(format!("--source a --destination b {ALL} --limit 3 -b localhost:1")).run();
     run.exits(2).says("--limit needs --job-id");
+}
+
+#[test]
+fn the_rest_is_refused_if_the_group_was_rewound_after_the_canary() {
+    let incident = Incident::new();
+    incident.save_plan();
+    let line = format!("{} --end-group {} --limit 5 --json", incident.job(), incident.group);
+    let canary = incident.kreplay(line).run().exits(0);
+
+    incident.kafka.commit(&incident.group, &incident.topics[0], &[(1, 20)]);
+
+    incident.with_plan("").run().refuses("unread").says("rewound");
+    incident.kreplay("").args(frozen(&canary)).run().refuses("unread");
+    assert_eq!(incident.written(), 5);
+}
+
+#[test]
+fn after_a_canary_only_the_loss_of_planned_records_is_refused_whatever_the_planning_allowed() {
+    let incident = Incident::new();
+    let orders = &incident.topics[0];
+    incident.kreplay(format!("{} --allow gaps --limit 5 --save-plan {PLAN}", incident.job())).run().exits(0);
+
+    // Offset 1 is written, and offset 4 is the next of the plan.
+    incident.kafka.delete_records(orders, 0, 4);
+    incident.with_plan("--dry-run").run().exits(0);
+    incident.kafka.delete_records(orders, 0, 8);
+    incident.with_plan("").run().refuses("before-start");
+    let rest = incident.with_plan("--allow gaps").run().exits(0);
+    assert_counts(&rest, &[("already_written", 5), ("lost", 2), ("written", MISSED - 7), ("filtered", 90)]);
+
+    incident.with_plan("verify").run().refuses("before-start");
+    incident.with_plan("verify --allow gaps --report report.md").run().exits(0);
+    assert!(incident.read("report.md").contains("Records that the source no longer holds were not checked."));
 }

@@ -39,10 +39,11 @@ fn destination_of(topic: &str) -> String {
 impl Incident {
     pub fn new() -> Self {
         let kafka = harness::shared();
-        let topics = PARTITION_COUNTS.map(|partitions| kafka.topic(partitions));
+        let topics = ["orders", "payments"].map(unique);
         let group = unique("billing");
         let mut processed = String::new();
         for (topic, partitions) in topics.iter().zip(PARTITION_COUNTS) {
+            kafka.create_topic(topic, partitions, &[]);
             let mut records = Vec::new();
             for partition in 0..partitions {
                 for (offset, record) in (0..).zip(Record::series(partition, RECORDS_PER_PARTITION)) {

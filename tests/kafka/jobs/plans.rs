@@ -38,7 +38,8 @@ fn a_plan_stands_alone_after_the_list_is_gone_the_source_has_grown_and_mail_has_
 #[test]
 fn a_plan_can_be_read_and_holds_no_secret_and_no_record() {
     let incident = Incident::new();
-    let line = format!("{} --dry-run --save-plan {PLAN} -X ssl.key.password=hunter2", incident.job());
+    let line =
+        format!("{} --overtaken ignore --dry-run --save-plan {PLAN} -X ssl.key.password=hunter2", incident.job());
 
     incident.kreplay(line).run().exits(0);
 
@@ -47,6 +48,7 @@ fn a_plan_can_be_read_and_holds_no_secret_and_no_record() {
         assert!(!text.contains(absent), "{absent} is in {text}");
     }
     let plan: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(plan["chosen_by"]["rules"]["overtaken"], "ignore");
     assert_eq!(plan["chosen_by"]["left_out"], json!({ "skip_ids": 100 }));
     assert_eq!(plan["topics"][0]["partitions"][1]["offsets"], json!(["1,4,7,10,13,16,19,22", "25,28"]));
 }
@@ -68,6 +70,7 @@ fn a_damaged_plan_is_exit_2_before_any_broker_is_asked() {
         (sound.replacen("25,28", "25,28-9000000000000", 1), "limit"),
         (sound.replace("\"records\": 50", "\"records\": 49"), "counts 49"),
         (sound.replace("\"max_lag\"", "\"maxlag\""), "maxlag"),
+        (sound.replace("\"max_lag\": null,", ""), "missing field `max_lag`"),
         (sound.replace("\"job_id\": \"job\"", "\"job_id\": \"\""), "job id"),
         (sound.replace("{topic}-replay", "{topic}-other"), "destination"),
     ];
@@ -158,8 +161,29 @@ fn a_plan_is_refused_once_retention_has_taken_its_records_or_its_group_was_rewou
     incident.kafka.delete_records(orders, 0, 1);
     incident.with_plan("replay --dry-run").run().exits(0);
     incident.kafka.delete_records(orders, 0, 2);
-    incident.with_plan("replay").run().refuses("before-start");
+    incident.with_plan("replay").run().refuses("before-start").says("--allow gaps");
+    incident.with_plan("scan").run().refuses("before-start").says("--allow gaps");
     assert_eq!(incident.written(), 0);
+
+    assert_eq!(incident.with_plan("scan --allow gaps").run().exits(0).summary()["chosen"], MISSED - 1);
+    let run = incident.with_plan("replay --allow gaps").run().exits(0);
+    assert_eq!((counter(&run, "written"), counter(&run, "lost")), (MISSED - 1, 1));
+}
+
+#[test]
+fn a_plan_names_the_warnings_of_its_making_and_a_hint_says_which_flags_need_a_new_plan() {
+    let topics = Topics::filled(1, 3);
+    let producer = topics.kafka.transactional_producer(&[]);
+    producer.begin();
+    producer.send(&topics.source, &Record::series(0, 1));
+    let folder = tempfile::TempDir::new().unwrap();
+    topics.command(&format!("{ALL} --dry-run --save-plan {PLAN}")).dir(&folder).run().exits(0);
+
+    let run = topics.kafka.kreplay(format!("--plan {PLAN}")).dir(&folder).run().exits(0);
+
+    run.says("--destination-group").says("save a new one");
+    assert!(std::fs::read_to_string(folder.path().join(PLAN)).unwrap().contains(r#""warnings": "open-transaction""#));
+    producer.abort();
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn a_report_has_the_verdict_the_digest_and_a_command_that_checks_it_again() {
     let cluster = run.events_of("plan")[0]["cluster_id"].as_str().unwrap().to_owned();
     let digest = run.summary()["source_digest"].as_str().unwrap().to_owned();
     let row = format!("| `{payments}` | 2 | 1-28 | `{payments}-replay` | 10 | 10 |");
-    for part in ["**Verdict: exact.** 50 records", &cluster, &digest, &row, &incident.group] {
+    for part in ["**Verdict: exact.** 50 records", &cluster, &digest, &row, "`skip_ids`: `processed.txt`"] {
         assert!(report.contains(part), "expected {part:?} in\n{report}");
     }
     let command = report.lines().find_map(|line| line.strip_prefix("kreplay ")).unwrap();
@@ -73,4 +73,17 @@ fn a_report_is_not_written_over_another_kind_of_file() {
     }
 
     assert_eq!(incident.read("processed.txt"), list);
+}
+
+#[test]
+fn a_warning_brings_no_value_of_a_record_into_the_report() {
+    let topics = Topics::filled(1, 3);
+    let folder = tempfile::TempDir::new().unwrap();
+    let job = format!("{ALL} --job-id job --filter value.absent==1 --undecided keep");
+    topics.replay(&job);
+
+    topics.verify(&format!("{job} --report {REPORT}")).dir(&folder).run().exits(0).says("created");
+
+    let report = std::fs::read_to_string(folder.path().join(REPORT)).unwrap();
+    assert!(report.contains("warning[undecided]") && !report.contains("created"), "{report}");
 }

@@ -121,3 +121,20 @@ fn an_id_that_stands_in_two_topics_is_refused() {
 
     assert_eq!(incident.written(), 0);
 }
+
+#[test]
+fn a_skip_list_that_lacks_a_whole_topic_is_refused_unless_all_of_that_topic_was_missed() {
+    let incident = Incident::new();
+    let [orders, payments] = &incident.topics;
+    let whole = incident.read("processed.txt");
+    let of_orders: String = whole.split_inclusive('\n').filter(|id| id.starts_with(orders)).collect();
+    let job = incident.job().replace("processed.txt", "-");
+
+    incident.kreplay(format!("{job} --json")).stdin(of_orders).run().refuses("unmatched").says(payments);
+    assert_eq!(incident.written(), 0);
+
+    // The list has the records on both sides of offset 4.
+    let job = job.replace(ALL, &format!("--range {orders}:0:0-2,{payments}:0:4-4"));
+    incident.kreplay(job).stdin(whole).run().exits(0);
+    assert_eq!(incident.written(), 2);
+}

@@ -179,7 +179,8 @@ impl<'a> Writer<'a> {
             Some(producer) if delivery.restarts_sequence => Producer { sequence: 0, ..producer },
             Some(producer) => producer,
             None if !topic.client().config().idempotent => Producer::NONE,
-            // Nothing settles a race between two issued ids, so no more than one record is put at stake.
+            // Two runs that open a stream under different ids from the cluster are both accepted. With a first batch of one
+            // record, at most that one is doubled.
             None if delivery.producer_kind != ProducerKind::Derived && outgoing.batch.count > 1 => {
                 return self.split(outgoing, 1).await.map(Next::Replace);
             }
@@ -220,7 +221,8 @@ impl<'a> Writer<'a> {
             written_to.extend(target.has_additions().then_some(target));
         }
         let partitions: Vec<_> = written_to.iter().map(|target| target.partition).collect();
-        let (ends, ()) = tokio::try_join!(self.reader.topic.settle(&partitions), self.reader.topic.check_identity())?;
+        let (ends, ()) =
+            tokio::try_join!(self.reader.topic.await_replicas(&partitions), self.reader.topic.check_identity())?;
         let readings = written_to.into_iter().map(|mut target| {
             let end = ends[&target.partition];
             async move {
