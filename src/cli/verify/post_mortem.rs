@@ -188,7 +188,7 @@ fn ranges(frozen: &PartitionRanges) -> String {
     let shown = Vec::from_iter(shown).join(", ");
     match frozen.ranges.len() {
         0 => "none".into(),
-        ..=MAX_RANGES_IN_A_ROW => shown,
+        1..=MAX_RANGES_IN_A_ROW => shown,
         all => format!("{shown} and {} more", all - MAX_RANGES_IN_A_ROW),
     }
 }
