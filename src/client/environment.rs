@@ -6,9 +6,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tokio::sync::OnceCell;
 
-use super::io_threads::SecondThread;
 use crate::Result;
 use crate::buffer::BufferPool;
 use crate::connection::{Connector, TcpConnector};
@@ -26,8 +24,6 @@ struct Services {
     clock: Box<dyn Fn() -> i64 + Send + Sync>,
     random: Mutex<fastrand::Rng>,
     workers: Workers,
-    /// Once started it lasts as long as the client, since connections that all callers share are opened on it.
-    second_thread: OnceCell<Option<Arc<SecondThread>>>,
     pool: BufferPool,
 }
 
@@ -50,7 +46,6 @@ impl Environment {
             clock: Box::new(clock),
             random: Mutex::new(fastrand::Rng::with_seed(seed)),
             workers: Workers::new(threads),
-            second_thread: OnceCell::new(),
             pool: BufferPool::default(),
         }))
     }
@@ -70,14 +65,6 @@ impl Environment {
     /// How many threads may work on records.
     pub fn threads(&self) -> usize {
         self.0.workers.threads()
-    }
-
-    pub(super) async fn second_thread(&self) -> Option<Arc<SecondThread>> {
-        if self.threads() < 2 {
-            return None;
-        }
-        let start = || async { SecondThread::start().await.map(Arc::new) };
-        self.0.second_thread.get_or_init(start).await.clone()
     }
 
     pub fn pool(&self) -> &BufferPool {

@@ -79,7 +79,7 @@ impl Topic {
     pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Served<Fetched>> {
         let fetch = PartitionFetch { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
         let lane = self.client().0.fetch_lanes.to(leader.broker);
-        let served = lane.submit(fetch, self.io_thread(at.partition), std::future::pending()).await?;
+        let served = lane.submit(fetch, std::future::pending()).await?;
         Ok(Served { answer: served.answer?, throttled: served.throttled })
     }
 }

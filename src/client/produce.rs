@@ -108,7 +108,7 @@ impl Topic {
         let timeout_ms = self.client().broker_timeout_ms();
         let request =
             PartitionProduce { topic: self.0.name.clone(), partition, batch: batch.clone(), producer, timeout_ms };
-        match lane.submit(request, self.io_thread(partition), withdraw.cancelled()).await {
+        match lane.submit(request, withdraw.cancelled()).await {
             Ok(served) => {
                 retry.excuse(served.throttled);
                 // The log now ends beyond the end that was looked up, and the answer does not say in which epoch.

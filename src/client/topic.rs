@@ -1,7 +1,7 @@
 //! Finding a topic, and the handle that stands for it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use kafka_protocol::ResponseError::UnknownTopicOrPartition;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::codes::{READ, WRITE, denies};
 use super::leaders::Leaders;
-use super::{Access, Client, Division};
+use super::{Access, Client};
 use crate::record::Producer;
 use crate::{Code, Error, Result, spelling};
 
@@ -33,7 +33,6 @@ pub(super) struct OpenTopic {
     pub id: Uuid,
     partition_count: i32,
     pub leaders: Leaders,
-    pub division: OnceLock<Division>,
     /// For the next [`Topic::produce`], by partition.
     pub idle_producers: Mutex<BTreeMap<i32, Producer>>,
     allowed_operations: i32,
@@ -75,7 +74,6 @@ impl Client {
             id: metadata.topic_id,
             partition_count: metadata.partitions.len() as i32,
             leaders: Leaders::new(metadata),
-            division: OnceLock::new(),
             idle_producers: Mutex::default(),
             allowed_operations: metadata.topic_authorized_operations,
         }))

@@ -10,4 +10,4 @@ mod producers;
 mod rig;
 mod rivals;
 mod simulation;
-mod two_threads;
+mod worker_threads;

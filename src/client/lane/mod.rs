@@ -17,7 +17,7 @@ use tokio::time::Instant;
 pub use queue::MAX_REQUEST_BYTES;
 
 use super::Brokers;
-use super::io_threads::IoThread;
+
 use super::quota::SendWindow;
 use crate::connection::Connection;
 use crate::{Code, Error, Result, Text, Warning};
@@ -94,8 +94,7 @@ pub struct Lane<R: PartitionRequest> {
 }
 
 struct LaneState<R: PartitionRequest> {
-    on_callers_thread: Queue<R>,
-    on_second_thread: Queue<R>,
+    queue: Queue<R>,
     /// The end of the latest throttle.
     muted_until: Option<Instant>,
     window: SendWindow,
@@ -104,33 +103,20 @@ struct LaneState<R: PartitionRequest> {
 
 impl<R: PartitionRequest> LaneState<R> {
     fn new() -> Self {
-        Self {
-            on_callers_thread: Queue::new(),
-            on_second_thread: Queue::new(),
-            muted_until: None,
-            window: SendWindow::default(),
-            has_reported_throttle: false,
-        }
-    }
-
-    fn queue(&mut self, thread: &IoThread) -> &mut Queue<R> {
-        match thread {
-            IoThread::Only | IoThread::First => &mut self.on_callers_thread,
-            IoThread::Second(_) => &mut self.on_second_thread,
-        }
+        Self { queue: Queue::new(), muted_until: None, window: SendWindow::default(), has_reported_throttle: false }
     }
 
     fn was_throttled_lately(&self) -> bool {
         self.muted_until.is_some_and(|until| until.elapsed() < CAUTION_AFTER_THROTTLE)
     }
 
-    fn max_bytes_in_flight(&self, thread: &IoThread) -> usize {
-        let bytes = thread.share_of(self.window.bytes());
+    fn max_bytes_in_flight(&self) -> usize {
+        let bytes = self.window.bytes();
         if R::IS_CUT_TO_QUOTA { bytes.saturating_add(MAX_REQUEST_BYTES) } else { bytes }
     }
 
-    fn max_workers(&self, thread: &IoThread) -> usize {
-        if self.was_throttled_lately() { 1 } else { thread.share_of(MAX_CONNECTIONS) }
+    fn max_workers(&self) -> usize {
+        if self.was_throttled_lately() { 1 } else { MAX_CONNECTIONS }
     }
 }
 
@@ -142,26 +128,19 @@ enum WorkerStep<R: PartitionRequest> {
 }
 
 impl<R: PartitionRequest> Lane<R> {
-    /// Queues `request` on `thread`, and waits for its answer.
+    /// Queues `request`, and waits for its answer.
     ///
     /// After any error but `internal`, the request was not sent. Either no connection could be opened, or the request
     /// was still in the queue when `withdrawn` completed or when a quota had let nothing through for the timeout.
-    pub async fn submit(
-        self: Arc<Self>,
-        request: R,
-        mut thread: IoThread,
-        withdrawn: impl Future<Output = ()>,
-    ) -> Result<Served<R::Answer>> {
+    pub async fn submit(self: Arc<Self>, request: R, withdrawn: impl Future<Output = ()>) -> Result<Served<R::Answer>> {
         let waiting_since = request.throttled_since().unwrap_or_else(Instant::now);
         self.check_starvation(waiting_since)?;
         let (reply, mut answer) = oneshot::channel();
         let ticket = {
             let mut state = self.state.lock();
-            if state.was_throttled_lately() && matches!(thread, IoThread::Second(_)) {
-                thread = IoThread::First;
-            }
-            let ticket = state.queue(&thread).push(request, reply);
-            self.spawn_worker(&mut state, &thread);
+
+            let ticket = state.queue.push(request, reply);
+            self.spawn_worker(&mut state);
             ticket
         };
         let dropped = |_| Error::failed(Code::Internal, "a request was dropped");
@@ -171,7 +150,7 @@ impl<R: PartitionRequest> Lane<R> {
             () = withdrawn => Error::interrupted(),
             error = self.await_starvation(waiting_since) => error,
         };
-        if self.state.lock().queue(&thread).withdraw(ticket) {
+        if self.state.lock().queue.withdraw(ticket) {
             return Err(reason_to_give_up);
         }
         // It is on its way already, and the caller has to know what becomes of it.
@@ -202,59 +181,59 @@ impl<R: PartitionRequest> Lane<R> {
     }
 
     /// Starts one more worker, if requests wait and no new worker is about to look at them.
-    fn spawn_worker(self: &Arc<Self>, state: &mut LaneState<R>, thread: &IoThread) {
-        let max_workers = state.max_workers(thread);
-        let queue = state.queue(thread);
+    fn spawn_worker(self: &Arc<Self>, state: &mut LaneState<R>) {
+        let max_workers = state.max_workers();
+        let queue = &mut state.queue;
         if !queue.waiting.is_empty() && !queue.is_worker_starting && queue.workers < max_workers {
             queue.workers += 1;
             queue.is_worker_starting = true;
-            thread.enter(|| tokio::spawn(self.clone().work(thread.clone())));
+            tokio::spawn(self.clone().work());
         }
     }
 
-    async fn work(self: Arc<Self>, thread: IoThread) {
-        self.state.lock().queue(&thread).is_worker_starting = false;
+    async fn work(self: Arc<Self>) {
+        self.state.lock().queue.is_worker_starting = false;
         loop {
-            match self.next_step(&thread) {
+            match self.next_step() {
                 WorkerStep::WaitUntil(moment) => tokio::time::sleep_until(moment).await,
-                WorkerStep::Send(request) => match self.connection(&thread).await {
-                    Ok(connection) => self.send(&thread, connection, request).await,
-                    Err(error) => self.state.lock().queue(&thread).fail_all(request, &error),
+                WorkerStep::Send(request) => match self.connection().await {
+                    Ok(connection) => self.send(connection, request).await,
+                    Err(error) => self.state.lock().queue.fail_all(request, &error),
                 },
                 WorkerStep::Leave => return,
             }
         }
     }
 
-    fn next_step(self: &Arc<Self>, thread: &IoThread) -> WorkerStep<R> {
+    fn next_step(self: &Arc<Self>) -> WorkerStep<R> {
         let mut state = self.state.lock();
         let muted_until = state.muted_until;
-        let max_workers = state.max_workers(thread);
-        let max_bytes = state.max_bytes_in_flight(thread);
-        let queue = state.queue(thread);
+        let max_workers = state.max_workers();
+        let max_bytes = state.max_bytes_in_flight();
+        let queue = &mut state.queue;
         let is_needed = !queue.waiting.is_empty() && queue.workers <= max_workers;
         // During a throttle requests stay in the queue, where they can be withdrawn unsent.
         if is_needed && let Some(until) = muted_until.filter(|&until| until > Instant::now()) {
             return WorkerStep::WaitUntil(until);
         }
         if is_needed && let Some(request) = queue.next_request(max_bytes, muted_until) {
-            self.spawn_worker(&mut state, thread);
+            self.spawn_worker(&mut state);
             return WorkerStep::Send(request);
         }
         queue.workers -= 1;
         WorkerStep::Leave
     }
 
-    async fn connection(&self, thread: &IoThread) -> Result<Connection> {
+    async fn connection(&self) -> Result<Connection> {
         let address = self.brokers.address_of(self.broker)?;
-        let idle = self.state.lock().queue(thread).take_idle_connection(&address);
+        let idle = self.state.lock().queue.take_idle_connection(&address);
         match idle {
             Some(connection) => Ok(connection),
             None => self.brokers.explain_unreached(&address, self.brokers.dial(&address).await).await,
         }
     }
 
-    async fn send(&self, thread: &IoThread, connection: Connection, combined: CombinedRequest<R>) {
+    async fn send(&self, connection: Connection, combined: CombinedRequest<R>) {
         // A request that was given up while the connection was being opened must not reach the broker after all.
         let wanted = combined.parts.into_iter().filter(|part| !part.reply.is_closed());
         let (requests, callers): (Vec<_>, Vec<_>) =
@@ -267,7 +246,7 @@ impl<R: PartitionRequest> Lane<R> {
         self.note_throttle(combined.bytes, sent_at, connection.muted_until());
 
         let mut state = self.state.lock();
-        let queue = state.queue(thread);
+        let queue = &mut state.queue;
         queue.bytes_in_flight -= combined.bytes;
         queue.idle_connections.push(connection);
         for ((reply, queued_at), answer) in callers.into_iter().zip(answers) {

@@ -1,4 +1,4 @@
-//! The partitions' requests that wait on one thread for one broker, and which of them travel together next.
+//! The partitions' requests that wait for one broker, and which of them travel together next.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -28,7 +28,6 @@ pub struct CombinedRequest<R: PartitionRequest> {
     pub held_until: Option<Instant>,
 }
 
-/// The part of a lane that is on one thread.
 pub struct Queue<R: PartitionRequest> {
     pub waiting: VecDeque<Waiting<R>>,
     last_ticket: u64,

@@ -95,7 +95,7 @@ impl Scanner {
         let work: Work<T> = Arc::new(work);
         let (sender, outputs) = mpsc::channel(self.topic.client().environment().threads() + 1);
         let reading = self.clone().read_ahead(self.reader(partition, offsets), work.clone(), sender);
-        let reading = self.topic.io_thread(partition).enter(|| AbortOnDropHandle::new(tokio::spawn(reading)));
+        let reading = AbortOnDropHandle::new(tokio::spawn(reading));
         PartitionScan { scanner: self.clone(), work, outputs, reading: Some(reading), rest: None, share: None }
     }
 

@@ -11,7 +11,7 @@ pub(crate) mod splicer;
 mod target;
 mod writer;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 pub use retention::check_retention_bytes;
 use run::Run;
@@ -22,10 +22,7 @@ use super::counts::Counts;
 use super::plan::{Plan, TopicPlan};
 use super::report::Report;
 use super::topics::for_topics;
-use crate::client::Division;
 use crate::error::text;
-use crate::offset_set::length_of_all;
-use crate::read::PARTITIONS_AT_ONCE;
 use crate::{Code, ErrorKind, Record, Remedy, Result, Topic};
 
 /// Is shown the records of a dry run as they would be written, for as long as it wants.
@@ -84,30 +81,12 @@ impl Plan {
             }
             Ok(destination)
         });
-        let destinations = for_topics(preparations.collect()).await?;
-        self.divide_between_threads(&destinations).await;
-        Ok(destinations)
+        for_topics(preparations.collect()).await
     }
 
     fn is_distant(&self) -> bool {
         let route = &self.topics[0].route;
         route.source.topic().client().is_distant() || route.destination.client.is_distant()
-    }
-
-    async fn divide_between_threads(&self, destinations: &[Topic]) {
-        let partitions = self.topics.iter().flat_map(|topic| &topic.resumed);
-        // Long round trips leave one thread time to spare, and it makes better use of the connections than two would.
-        if self.is_distant() || partitions.clone().count() > PARTITIONS_AT_ONCE {
-            return;
-        }
-        let mut loads = BTreeMap::<i32, u64>::new();
-        partitions
-            .for_each(|(&partition, resumed)| *loads.entry(partition).or_default() += length_of_all(&resumed.unread));
-        let environment = self.topics[0].source().topic().client().environment();
-        if let Some(division) = Division::new(environment, loads.into_iter().collect()).await {
-            let sources = self.topics.iter().map(|topic| topic.source().topic());
-            sources.chain(destinations).for_each(|topic| topic.divide(&division));
-        }
     }
 
     fn warn_if_nobody_will_read(&self, report: &Report) {
