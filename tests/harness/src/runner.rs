@@ -26,7 +26,8 @@ impl Kreplay {
     pub fn new(line: impl AsRef<str>) -> Self {
         let binary = std::env::var_os("CARGO_BIN_EXE_kreplay").expect("cargo runs this as a test of the kreplay crate");
         let mut command = Command::new(binary);
-        command.env_clear().args(line.as_ref().split_whitespace());
+        // The one variable keeps every login from reaching a cloud or its metadata address.
+        command.env_clear().env("KREPLAY_LOOPBACK_HTTP", "1").args(line.as_ref().split_whitespace());
         Self { command, stdin: Vec::new(), timeout: PATIENCE }
     }
 
