@@ -71,8 +71,16 @@ impl Client {
 
     pub(crate) async fn connect_in(config: Config, environment: Environment) -> Result<Self> {
         let mut retry = Retry::new(config.timeout.min(MAX_BOOTSTRAP_TIME), &environment);
+        // A broker that puts a login off is the right one, and worth the whole timeout.
+        let mut login_retry = Retry::new(config.timeout, &environment);
         let brokers = Arc::new(Brokers::new(config, environment)?);
-        let metadata = retry.run(|| brokers.first_metadata()).await?;
+        let metadata = loop {
+            match brokers.first_metadata().await {
+                Ok(metadata) => break metadata,
+                Err(error) if error.is(Code::Authentication) => login_retry.pause(error).await?,
+                Err(error) => retry.pause(error).await?,
+            }
+        };
         Ok(Self(Arc::new(Cluster {
             id: metadata.cluster_id.as_deref().unwrap_or_default().into(),
             fetch_lanes: Lanes::new(brokers.clone()),
