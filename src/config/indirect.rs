@@ -17,6 +17,13 @@ const PLACEHOLDER_MARKS: [(&str, &str); 9] = [
     ("__", "__"),
 ];
 
+const PLUGIN_KEYS: [&str; 4] = [
+    "sasl.login.class",
+    "sasl.login.callback.handler.class",
+    "sasl.client.callback.handler.class",
+    "sasl.oauthbearer.jwt.retriever.class",
+];
+
 /// The way out for a placeholder.
 pub fn fill_in() -> Text {
     text!["put the value itself in a copy of the file, or give it with ", Remedy::Property]
@@ -46,17 +53,24 @@ pub fn java_variable_with(property: &str) -> Option<&'static str> {
     ["KAFKA_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "JAVA_OPTS"].into_iter().find(has_option)
 }
 
-/// Fails if logging in is left to a Java class, unless it is one of Kafka's own whose work is `built_in` here.
+/// An environment variable, unless it is missing, blank or not UTF-8.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Whether logging in is left to this class. It is named by the end of its path, since shaded jars change the start.
+pub fn names_plugin(properties: &Properties, class: &str) -> bool {
+    PLUGIN_KEYS.iter().any(|key| properties.text(key).ok().flatten().is_some_and(|named| named.ends_with(class)))
+}
+
+/// Fails if logging in is left to a Java class, unless its work is `built_in` here. A name without a package stands for
+/// one of Kafka's own.
 pub fn forbid_plugins(properties: &Properties, built_in: &[&str]) -> Result<()> {
-    for key in [
-        "sasl.login.class",
-        "sasl.login.callback.handler.class",
-        "sasl.client.callback.handler.class",
-        "sasl.oauthbearer.jwt.retriever.class",
-    ] {
+    for key in PLUGIN_KEYS {
         let Some(property) = properties.get(key) else { continue };
         let class = property.text()?;
-        let is_built_in = class.contains("org.apache.kafka.") && built_in.iter().any(|name| class.ends_with(name));
+        let is_kafkas = class.contains("org.apache.kafka.");
+        let is_built_in = built_in.iter().any(|name| class.ends_with(name) && (is_kafkas || name.contains('.')));
         if !is_built_in {
             let hint = "for OAUTHBEARER, set sasl.oauthbearer.token.command to a command that prints a token; to \
                         connect without the class, add ";

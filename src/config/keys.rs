@@ -58,6 +58,7 @@ pub const LIBRDKAFKA_ONLY: &[&str] = &[
     "sasl.password",
     "sasl.oauthbearer.client.id",
     "sasl.oauthbearer.client.secret",
+    "sasl.oauthbearer.config",
     "sasl.oauthbearer.extensions",
     "sasl.oauthbearer.grant.type",
     "sasl.oauthbearer.metadata.authentication.type",
@@ -91,7 +92,7 @@ pub fn nearest_key(name: &str) -> Option<&'static str> {
 /// Whether the value of a [known key](known_key) is or may hold a secret, and so must not be printed.
 pub fn is_secret(key: &str, value: &str) -> bool {
     let key = key.trim().to_ascii_lowercase();
-    let endings = [".password", ".secret", ".jaas.config", ".command", ".extensions"];
+    let endings = [".password", ".secret", ".jaas.config", ".oauthbearer.config", ".command", ".extensions"];
     let is_secret_key = holds_pem(&key) || endings.iter().any(|end| key.ends_with(end));
     let is_url_with_login = key.ends_with(".url") && value.contains(['@', '?']);
     (is_secret_key && !value.is_empty()) || is_url_with_login || value.contains("-----BEGIN")

@@ -3,6 +3,7 @@
 //! Most programs need only [`Config`]. One that takes settings from several places layers them in [`Properties`].
 
 mod address;
+mod aws;
 mod file;
 mod indirect;
 mod jaas;
@@ -13,6 +14,7 @@ mod sasl;
 mod secret;
 mod spring;
 mod stores;
+mod strimzi;
 mod syntax;
 mod tls;
 
@@ -22,9 +24,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use address::Address;
-pub(crate) use indirect::{java_variable_with, placeholder_hint};
+pub(crate) use aws::{AwsKeys, AwsMechanism, AwsRole, AwsSettings};
+pub(crate) use indirect::{java_variable_with, placeholder_hint, variable};
 pub use keys::{is_secret, known_key, nearest_key};
-pub(crate) use oauth::{OAuthSettings, TokenEndpoint, TokenSource};
+pub(crate) use oauth::{ClientSecret, FormValue, JWT_BEARER_GRANT, OAuthSettings, TokenEndpoint, TokenSource};
 pub use properties::Properties;
 pub(crate) use sasl::{Login, SaslSettings, ScramHash};
 pub(crate) use secret::Secret;

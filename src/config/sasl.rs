@@ -1,20 +1,26 @@
 //! Which SASL mechanism to use, and with which credentials.
 
-use super::indirect::forbid_plugins;
+use super::aws::{self, AwsMechanism, AwsSettings};
+use super::indirect::{forbid_plugins, names_plugin};
 use super::jaas::{self, Jaas, forbid_jaas_file};
 use super::keys::MECHANISM_KEYS;
-use super::oauth::OAuthSettings;
+use super::oauth::{self, OAuthSettings};
 use super::properties::{Properties, invalid};
 use super::secret::Secret;
 use crate::error::text;
-use crate::{Remedy, Result, Text};
+use crate::{Remedy, Result};
 
-const SUPPORTED: &str = "kreplay speaks PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER";
+const SUPPORTED: &str = "kreplay speaks PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER and AWS_MSK_IAM";
+const NO_KERBEROS: &str = "kreplay links no C, and no Kerberos library without C reads both keytabs and ticket caches \
+                           soundly yet; use a listener with SCRAM, PLAIN, OAUTHBEARER or client certificates, or make \
+                           a delegation token with kafka-delegation-tokens under your Kerberos login, and use it with \
+                           SCRAM and tokenauth=\"true\"";
 
 pub enum SaslSettings {
     Plain(Login),
     Scram(ScramHash, Login),
     OAuth(OAuthSettings),
+    Aws(AwsSettings),
 }
 
 #[derive(Clone, Copy)]
@@ -35,25 +41,27 @@ impl SaslSettings {
         let jaas = Jaas::new(properties)?;
         let Some(mechanism) = properties.newest(&MECHANISM_KEYS) else {
             let message = "sasl.mechanism is not set, and its default, GSSAPI (Kerberos), is not supported";
-            return Err(invalid(message).with_hint(SUPPORTED));
+            let is_meant = jaas.module == "Krb5LoginModule";
+            return Err(invalid(message).with_hint(if is_meant { NO_KERBEROS } else { SUPPORTED }));
         };
         match mechanism.text()?.to_ascii_uppercase().replace('_', "-").as_str() {
             "PLAIN" => Ok(Self::Plain(Login::new(properties, &jaas)?)),
             "SCRAM-SHA-256" => Ok(Self::Scram(ScramHash::Sha256, Login::new(properties, &jaas)?)),
             "SCRAM-SHA-512" => Ok(Self::Scram(ScramHash::Sha512, Login::new(properties, &jaas)?)),
+            "OAUTHBEARER" if is_for_msk(properties) => {
+                Ok(Self::Aws(AwsSettings::new(AwsMechanism::OAuthBearer, properties, &jaas)?))
+            }
             "OAUTHBEARER" => Ok(Self::OAuth(OAuthSettings::new(properties, &jaas)?)),
-            "GSSAPI" => Err(mechanism.error("is GSSAPI (Kerberos), which is not supported").with_hint(SUPPORTED)),
-            "AWS-MSK-IAM" => Err(mechanism.error("is AWS_MSK_IAM, which is not supported").with_hint(msk_hint())),
+            "GSSAPI" => Err(mechanism.error("is GSSAPI (Kerberos), which is not supported").with_hint(NO_KERBEROS)),
+            "AWS-MSK-IAM" => Ok(Self::Aws(AwsSettings::new(AwsMechanism::Iam, properties, &jaas)?)),
             _ => Err(mechanism.unknown_value().with_hint(SUPPORTED)),
         }
     }
 }
 
-fn msk_hint() -> Text {
-    let mechanism = Remedy::Property.set_to("sasl.mechanism=OAUTHBEARER");
-    let command = Remedy::Property.set_to("sasl.oauthbearer.token.command=COMMAND");
-    text!["MSK takes the same identity through OAUTHBEARER: add ", mechanism, " and ", command]
-        .then(", where COMMAND prints a token from AWS's MSK IAM signer")
+/// A token command or a token file stands in for AWS's class, as it does for any other.
+fn is_for_msk(properties: &Properties) -> bool {
+    names_plugin(properties, aws::BEARER_HANDLER) && properties.newest(&[oauth::COMMAND, oauth::URL]).is_none()
 }
 
 impl Login {
@@ -65,7 +73,9 @@ impl Login {
             }
             forbid_jaas_file(properties)?;
             let error = match properties.get(jaas::KEY) {
-                Some(line) if jaas.module == "Krb5LoginModule" => line.error("is for Kerberos, which is not supported"),
+                Some(line) if jaas.module == "Krb5LoginModule" => {
+                    return Err(line.error("is for Kerberos, which is not supported").with_hint(NO_KERBEROS));
+                }
                 Some(line) => line.error(&format!("has no {option}")),
                 None => invalid(format!("SASL needs a {option}, and none is set")),
             };

@@ -332,7 +332,7 @@ fn what_cannot_be_honoured_is_an_error_by_name() {
         ("", "security.protocol=SSL sasl.password=hunter2", "\"SSL\" with more text"),
         (sasl, JAAS, "its default, GSSAPI (Kerberos)"),
         (sasl, "sasl.mechanism=GSSAPI", "Kerberos"),
-        (sasl, "sasl.mechanism=AWS_MSK_IAM", "AWS_MSK_IAM"),
+        (sasl, "sasl.mechanism=AWS_MSK_IAM\nsasl.client.callback.handler.class=a.B", "names a Java class"),
         (sasl, "sasl.mechanism=PLAIN\nsasl.username=bob", "needs a password"),
         (sasl, "sasl.mechanism=PLAIN\nsasl.jaas.config=M required password=\"hunter2\"", "line 3: sasl.jaas.config"),
         (sasl, "sasl.mechanism=PLAIN\nconfig.providers=env\nsasl.jaas.config=${env:JAAS}", "config.providers"),

@@ -1,12 +1,18 @@
 //! Logging in on a new connection: SaslHandshake, then SaslAuthenticate until the mechanism is done.
 
+mod aws;
 mod endpoint;
+mod google;
+mod http;
 mod scram;
 mod token;
 
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use futures_util::FutureExt;
 use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, SaslHandshakeResponse};
 use kafka_protocol::protocol::StrBytes;
@@ -15,6 +21,7 @@ use super::{Connection, at_broker};
 use crate::config::{Login, SaslSettings, Secret, placeholder_hint};
 use crate::error::text;
 use crate::{Code, Error, Remedy, Result};
+use aws::{AwsLogin, SigningKeys};
 use scram::Scram;
 use token::{BearerToken, TokenCache};
 
@@ -23,6 +30,7 @@ pub enum Sasl {
     Plain(Login),
     Scram(Scram),
     OAuth(TokenCache),
+    Aws(Box<AwsLogin>),
 }
 
 /// What one login is made with.
@@ -30,6 +38,7 @@ pub enum Credentials<'a> {
     Plain(&'a Login),
     Scram(&'a Scram),
     OAuth(&'a TokenCache, BearerToken),
+    Aws(&'a AwsLogin, SigningKeys),
 }
 
 /// The broker's answer to one SASL message.
@@ -44,6 +53,7 @@ impl Sasl {
             SaslSettings::Plain(login) => Self::Plain(login),
             SaslSettings::Scram(hash, login) => Self::Scram(Scram::new(hash, login)),
             SaslSettings::OAuth(settings) => Self::OAuth(TokenCache::new(settings, patience)),
+            SaslSettings::Aws(settings) => Self::Aws(Box::new(AwsLogin::new(settings, patience))),
         }
     }
 
@@ -52,7 +62,9 @@ impl Sasl {
         Ok(match self {
             Self::Plain(login) => Credentials::Plain(login),
             Self::Scram(scram) => Credentials::Scram(scram),
-            Self::OAuth(cache) => Credentials::OAuth(cache, cache.get().await?),
+            // Boxed, since every future that may dial would otherwise grow by the size of these.
+            Self::OAuth(cache) => Credentials::OAuth(cache, cache.get().boxed().await?),
+            Self::Aws(login) => Credentials::Aws(login, login.keys().boxed().await?),
         })
     }
 }
@@ -64,6 +76,7 @@ impl Credentials<'_> {
             Self::Plain(login) => log_in_plain(connection, login).await?,
             Self::Scram(scram) => log_in_scram(connection, scram).await?,
             Self::OAuth(cache, token) => log_in_oauth(connection, cache, &token).await?,
+            Self::Aws(login, keys) => login.log_in(connection, &keys).boxed().await?,
         };
         Ok(last_message.session)
     }
@@ -88,21 +101,69 @@ async fn log_in_scram(connection: &Connection, scram: &Scram) -> Result<ServerMe
 }
 
 async fn log_in_oauth(connection: &Connection, cache: &TokenCache, token: &BearerToken) -> Result<ServerMessage> {
-    select_mechanism(connection, "OAUTHBEARER").await?;
     let refusal = |reason: &str| token_refused(connection, token, reason);
-    let mut outcome = send(connection, cache.message(token), refusal).await;
-    // In RFC 7628 any text is a refusal. The client has to acknowledge it, and the broker then only repeats it.
-    if let Some(answer) = outcome.as_ref().ok().filter(|answer| !answer.bytes.is_empty()) {
-        let _ = send(connection, Bytes::from_static(b"\x01"), refusal).await;
-        outcome = Err(refusal(&String::from_utf8_lossy(&answer.bytes)));
-    }
+    let outcome = send_token(connection, &token.text, cache.extensions(), refusal).await;
     match &outcome {
         // A session ends no later than its token does, so a short one may mean that the token is about to expire.
         Ok(ServerMessage { session: Some(session), .. }) => cache.expire_within(*session / 2).await,
-        Err(error) if error.is(Code::Authentication) => cache.expire_within(Duration::ZERO).await,
+        Err(error) if calls_for_new_credentials(error) => cache.expire_within(Duration::ZERO).await,
         _ => {}
     }
     outcome
+}
+
+/// The exchange of OAUTHBEARER (RFC 7628, section 3).
+async fn send_token(
+    connection: &Connection,
+    token: &Secret,
+    extensions: &BTreeMap<String, Secret>,
+    refusal: impl Fn(&str) -> Error + Copy,
+) -> Result<ServerMessage> {
+    select_mechanism(connection, "OAUTHBEARER").await?;
+    let extensions = String::from_iter(extensions.iter().map(|(name, value)| format!("{name}={}\x01", value.expose())));
+    let message = format!("n,,\x01auth=Bearer {}\x01{extensions}\x01", token.expose());
+    let answer = send(connection, message.into(), refusal).await?;
+    if answer.bytes.is_empty() {
+        return Ok(answer);
+    }
+    // In RFC 7628 any text is a refusal. The client has to acknowledge it, and the broker then only repeats it.
+    let _ = send(connection, Bytes::from_static(b"\x01"), refusal).await;
+    Err(refusal(&String::from_utf8_lossy(&answer.bytes)))
+}
+
+/// A refusal by Amazon MSK that says nothing against the identity. Only the broker's words tell it from a final one.
+#[derive(Clone, Copy, PartialEq)]
+enum PassingRefusal {
+    /// A broker takes only so many IAM logins a second: four, on the smallest kind.
+    TooManyConnects,
+    /// The credentials are about to expire.
+    SessionTooShort,
+}
+
+impl PassingRefusal {
+    fn in_reason(reason: &str) -> Option<Self> {
+        let known = [("Too many connects", Self::TooManyConnects), ("Session too short", Self::SessionTooShort)];
+        known.into_iter().find(|(words, _)| reason.contains(words)).map(|(_, refusal)| refusal)
+    }
+
+    fn error(self, message: String) -> Error {
+        let hint = match self {
+            Self::TooManyConnects => "the broker limits logins a second; look for other clients that keep reconnecting",
+            Self::SessionTooShort => {
+                "the credentials are about to expire, and their source has no newer ones; renew them"
+            }
+        };
+        Error::transient(Code::Authentication, message).with_hint(hint).with_attachment(self)
+    }
+}
+
+fn calls_for_new_credentials(error: &Error) -> bool {
+    error.is(Code::Authentication) && error.attachment() != Some(&PassingRefusal::TooManyConnects)
+}
+
+/// The real time, even under a simulated clock, since another machine judges it.
+fn now() -> DateTime<Utc> {
+    SystemTime::now().into()
 }
 
 /// The error to give if the listener behind this new connection insists on SASL. It lists its mechanisms to a client
@@ -164,6 +225,9 @@ fn password_refused(connection: &Connection, login: &Login, reason: &str) -> Err
 
 fn token_refused(connection: &Connection, token: &BearerToken, reason: &str) -> Error {
     let message = format!("broker {} refused the token: {}", connection.address, fit_to_show(reason, &token.text));
+    if let Some(passing) = PassingRefusal::in_reason(reason) {
+        return passing.error(message);
+    }
     // A cached token may have expired since, and the next attempt gets a new one.
     let new_error = if token.was_cached { Error::transient } else { Error::failed };
     new_error(Code::Authentication, message)

@@ -1,17 +1,18 @@
 //! Tokens for OAUTHBEARER: fetched from their source when needed, and cached for a while.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use bytes::Bytes;
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::endpoint;
+use super::http::Request;
+use super::{endpoint, google};
 use crate::config::{OAuthSettings, Secret, TokenSource};
 use crate::{Code, Error, Result, text_file};
 
@@ -19,8 +20,8 @@ use crate::{Code, Error, Result, text_file};
 pub const MAX_ANSWER_BYTES: u64 = 256 << 10;
 /// For a token whose source does not say how long it lasts: long enough to serve all the connections that a run opens
 /// at its start, and shorter than the life of any usual token.
-const DEFAULT_REUSE: Duration = Duration::from_secs(60);
-const MAX_REUSE: Duration = Duration::from_secs(3600);
+pub const DEFAULT_REUSE: Duration = Duration::from_secs(60);
+pub const MAX_REUSE: Duration = Duration::from_secs(3600);
 
 pub struct TokenCache {
     settings: OAuthSettings,
@@ -61,10 +62,8 @@ impl TokenCache {
         }
     }
 
-    /// The client's one message (RFC 7628, section 3.1).
-    pub fn message(&self, token: &BearerToken) -> Bytes {
-        let extensions = self.settings.extensions.iter().map(|(name, value)| format!("{name}={}\x01", value.expose()));
-        format!("n,,\x01auth=Bearer {}\x01{}\x01", token.text.expose(), String::from_iter(extensions)).into()
+    pub fn extensions(&self) -> &BTreeMap<String, Secret> {
+        &self.settings.extensions
     }
 
     async fn fetch(&self) -> Result<CachedToken> {
@@ -73,21 +72,40 @@ impl TokenCache {
         match &self.settings.source {
             // A file is read again for each login.
             TokenSource::File(path) => Ok(CachedToken { reuse_until: Instant::now(), ..read_file(path)? }),
+            TokenSource::Fixed(token) => parse(token.expose()).map_err(|error| error.within("oauth.access.token")),
             TokenSource::Command(command) => {
-                let too_slow = |_| Err(Error::failed(Code::Token, format!("it did not end in {patience:?}")));
-                let output = tokio::time::timeout(patience, run(command)).await.unwrap_or_else(too_slow);
+                let output = run(command, patience).await;
                 output.and_then(|output| parse(&output)).map_err(|error| error.within("sasl.oauthbearer.token.command"))
             }
             TokenSource::Endpoint(settings) => {
-                let settings = settings.clone();
-                let answer = tokio::task::spawn_blocking(move || endpoint::request(&settings, patience)).await?;
+                let answer = endpoint::request(settings, patience).await;
                 answer.and_then(|answer| parse(&answer)).map_err(|error| error.within("the token endpoint"))
+            }
+            TokenSource::AzureMetadata(url) => {
+                let answer = Request::get(url.expose()).header("Metadata", "true").for_metadata().send(patience).await;
+                let hint = "this works on an Azure machine with a managed identity; check resource and client_id";
+                let token = answer.and_then(|answer| parse(&answer));
+                token.map_err(|error| error.within("Azure's metadata service").with_hint(hint))
+            }
+            TokenSource::Google => {
+                let (text, life) = google::token(patience).await.map_err(|error| error.within("Google credentials"))?;
+                Ok(CachedToken { text, reuse_until: Instant::now() + (life / 2).min(MAX_REUSE) })
             }
         }
     }
 }
 
-fn as_transient(error: &Error) -> Error {
+/// The whole of a file that holds a credential.
+pub fn read_secret(path: &Path) -> Result<Secret> {
+    Ok(Secret::new(text_file::read(path, MAX_ANSWER_BYTES)?.trim()))
+}
+
+pub fn text_field<'a>(json: &'a Value, name: &str) -> Result<&'a str> {
+    let text = json[name].as_str().filter(|text| !text.is_empty());
+    text.ok_or_else(|| Error::failed(Code::Token, format!("its JSON has no {name}")))
+}
+
+pub fn as_transient(error: &Error) -> Error {
     let transient = Error::transient(Code::Token, error.message_text().clone());
     match error.hint_text() {
         Some(hint) => transient.with_hint(hint.clone()),
@@ -106,7 +124,12 @@ fn read_file(path: &Path) -> Result<CachedToken> {
 }
 
 /// Neither the command nor anything that it prints is ever shown: both may hold secrets.
-async fn run(command: &Secret) -> Result<String> {
+pub async fn run(command: &Secret, patience: Duration) -> Result<String> {
+    let too_slow = |_| Err(Error::failed(Code::Token, format!("it did not end in {patience:?}")));
+    tokio::time::timeout(patience, output_of(command)).await.unwrap_or_else(too_slow)
+}
+
+async fn output_of(command: &Secret) -> Result<String> {
     let failed = |cause: io::Error| Error::failed(Code::Token, format!("it cannot be run: {cause}")).caused_by(cause);
     let mut shell = tokio::process::Command::new("/bin/sh");
     shell.args(["-c", command.expose()]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -128,7 +151,8 @@ async fn run(command: &Secret) -> Result<String> {
 /// A bare token, or a token endpoint's JSON. It is reused for half of its life.
 fn parse(answer: &str) -> Result<CachedToken> {
     let json = serde_json::from_str(answer).unwrap_or(Value::Null);
-    let token = json["access_token"].as_str().unwrap_or(answer).trim();
+    // The second is how Azure's command line spells it.
+    let token = json["access_token"].as_str().or(json["accessToken"].as_str()).unwrap_or(answer).trim();
     // The b64token of RFC 6750. Any other text could be an error message, or another secret.
     if token.is_empty() || !token.chars().all(|c| c.is_ascii_alphanumeric() || "-._~+/=".contains(c)) {
         return Err(Error::failed(Code::Token, "it gave no token")

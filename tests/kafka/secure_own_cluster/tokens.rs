@@ -13,11 +13,12 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::json;
 
 use super::broker::{SESSION_MS, keeps_secrets, secured};
+use super::grants::strimzi;
 
-const OAUTH: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER";
+pub const OAUTH: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER";
 
 /// An unsigned JWT, which a broker takes if it has no validator set.
-fn token(life_ms: i64) -> String {
+pub fn token(life_ms: i64) -> String {
     let claims = json!({ "sub": "admin", "exp": (now_ms() + life_ms) as f64 / 1000.0 });
     format!("{}.{}.", URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#), URL_SAFE_NO_PAD.encode(claims.to_string()))
 }
@@ -97,11 +98,18 @@ fn tokens_come_from_an_endpoint_a_file_or_a_command() {
     let from_file = format!("{OAUTH}\nsasl.oauthbearer.token.endpoint.url=file://{}", file.display());
     let from_command = format!("{OAUTH}\nsasl.oauthbearer.token.command=echo hunter2 >&2; cat '{}'", file.display());
 
-    let files = [java, endpoint.kcat_lines(), from_file, from_command].map(|lines| secured.config("LOGIN", &lines));
+    let strimzi = strimzi(&format!(
+        "oauth.token.endpoint.uri=\"{}\" oauth.client.id=\"app\" oauth.client.secret=\"hunter2-app\" \
+         oauth.scope=\"a b\" oauth.ssl.truststore.location=\"trust.jks\" oauth.sasl.extension.pool=\"hunter2\"",
+        endpoint.url
+    ));
+
+    let files = [java, endpoint.kcat_lines(), format!("{OAUTH}\n{strimzi}"), from_file, from_command];
+    let files = files.map(|lines| secured.config("LOGIN", &lines));
     secured.assert_all_work(&files);
 
     // One token for each run, however many connections it opens.
-    assert_eq!(*endpoint.forms.lock().unwrap(), ["grant_type=client_credentials&scope=a+b"; 4]);
+    assert_eq!(*endpoint.forms.lock().unwrap(), ["grant_type=client_credentials&scope=a+b"; 6]);
 }
 
 #[test]
