@@ -95,6 +95,13 @@ fn spans_lines(line: &str) -> bool {
 
 /// Joins `first` with those of the `following` lines that a backslash at a line's end draws in.
 fn join_continued<'a>(first: &'a str, line: usize, mut following: impl Iterator<Item = &'a str>) -> Result<String> {
+    let swallows_setting = || {
+        invalid(format!("line {line} ends in a backslash, which makes the next setting a part of its value"))
+            .with_hint("remove the backslash, or double it if it belongs to the value")
+    };
+    let is_closed = |jaas: &str| jaas.trim_end_matches(is_blank).ends_with(';');
+    let key = leading_key(first);
+    let mut has_option_like_setting = false;
     let mut joined = String::new();
     let mut part = first;
     loop {
@@ -102,13 +109,18 @@ fn join_continued<'a>(first: &'a str, line: usize, mut following: impl Iterator<
         let trimmed = if spans_lines(first) { part.trim_end_matches(is_blank) } else { part };
         let backslashes = trimmed.len() - trimmed.trim_end_matches('\\').len();
         if backslashes % 2 == 0 {
-            return Ok(joined + part);
+            joined += part;
+            return if has_option_like_setting && !is_closed(&joined) { Err(swallows_setting()) } else { Ok(joined) };
         }
         joined += &trimmed[..trimmed.len() - 1];
         part = following.next().unwrap_or_default();
-        if leading_key(first).is_some() && leading_key(part).is_some() {
-            let message = format!("line {line} ends in a backslash, which makes the next setting a part of its value");
-            return Err(invalid(message).with_hint("remove the backslash, or double it if it belongs to the value"));
+        if key.is_some() && leading_key(part).is_some() {
+            // A JAAS option may be named like a setting, as ssl.truststore.location is for a token endpoint. It is an
+            // option if the entry's semicolon comes after it.
+            if key != Some("sasl.jaas.config") || is_closed(&joined) {
+                return Err(swallows_setting());
+            }
+            has_option_like_setting = true;
         }
     }
 }

@@ -392,6 +392,20 @@ fn a_broken_line_is_named_and_not_shown() {
 }
 
 #[test]
+fn a_jaas_option_may_be_named_like_a_setting() {
+    let entry = "sasl.jaas.config=a.PlainLoginModule required username=bob \\\n";
+    let login = format!("{LOGIN}{entry}  client.id=\"inner\" \\\n  password=hunter2;\nclient.id=outer");
+    let sent = sent(login);
+    assert_eq!((&*sent.sasl_message, &*sent.client_id), ("\0bob\0hunter2", "outer"));
+
+    // Behind the semicolon, or with none to come, it is a setting that a stray backslash has drawn in.
+    for rest in ["password=hunter2; \\\nsecurity.protocol=SASL_SSL;", "password=hunter2 \\\nsecurity.protocol=SASL_SSL"]
+    {
+        assert!(refusal(&format!("{entry}{rest}"), &[]).contains("line 1 ends in a backslash"), "{rest}");
+    }
+}
+
+#[test]
 fn jaas_has_quotes_escapes_and_comments() {
     let jaas = r#"a.b.PlainLoginModule REQUIRED /* c; */ username = bob-1 password='p"; \'\\\t\101\477\+1//' ; // d"#;
     let config = layered(LOGIN, &[("sasl.jaas.config", jaas)]).unwrap();

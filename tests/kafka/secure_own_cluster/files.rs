@@ -27,11 +27,14 @@ fn java_files_work_here_and_in_java() {
     };
     let tls = |listener, rest: &str| secured.config(listener, &format!("security.protocol=SSL\n{rest}"));
     let key_store = |name| format!("ssl.keystore.location={name}\nssl.keystore.password=hunter2-store");
+    let option = " \\\n  ssl.truststore.location=\"missing.jks\";";
     let pem_key = "ssl.keystore.type=PEM\nssl.key.password=hunter2-key";
     let classic = format!("bootstrap.servers={}", secured.kafka.listener("CLASSIC").replace("127.0.0.1", "localhost"));
     let files = [
         sasl("LOGIN", "SASL_PLAINTEXT", "PLAIN", &format!("{PLAIN_JAAS}\nacks=0\ngroup.id=app")),
         sasl("LOGIN", "SASL_PLAINTEXT", "SCRAM-SHA-256", SCRAM_JAAS),
+        // The second line is an option of the login module, and no setting.
+        sasl("BOTH", "SASL_SSL", "PLAIN", &format!("{JKS_TRUST}\n{}", PLAIN_JAAS.replace(';', option))),
         sasl("BOTH", "SASL_SSL", "SCRAM-SHA-512", &format!("{SCRAM_JAAS}\n{JKS_TRUST}")),
         sasl("BOTH", "SASL_SSL", "PLAIN", &format!("{PLAIN_JAAS}\n{}", JKS_TRUST.replace("trust.", "trust-p12."))),
         tls("MUTUAL", &format!("{JKS_TRUST}\n{}\nssl.key.password=hunter2-key", key_store("admin.jks"))),
