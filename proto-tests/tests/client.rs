@@ -183,3 +183,24 @@ async fn a_stream_reads_only_a_little_ahead_and_nothing_outlives_the_last_handle
     assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
     assert_eq!(record.value(), Some(&b"value"[..]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_connection_is_used_again_after_seconds_and_not_after_minutes() {
+    let cluster = Cluster::new(Flavor::Kafka, 1, 0);
+    cluster.state().create_topic(TOPIC, 1, TopicConfig::default());
+    let client = cluster.client(&Process::new(0)).await.unwrap();
+    let dials_after = async |idle_seconds| {
+        tokio::time::sleep(Duration::from_secs(idle_seconds)).await;
+        let before = cluster.state().count(kafka_protocol::messages::ApiKey::ApiVersions);
+        let mut writer = client.topic(TOPIC).await.unwrap().writer(Compression::None).await.unwrap();
+        writer.write_all([NewRecord::new("key", "value")]).await.unwrap();
+        cluster.state().count(kafka_protocol::messages::ApiKey::ApiVersions) - before
+    };
+
+    let one_dial = dials_after(0).await;
+    assert!(one_dial > 0);
+    assert_eq!(dials_after(5).await, 0);
+    // First the connection for writing is closed, and then the one for metadata, before Azure would drop it.
+    assert_eq!(dials_after(60).await, one_dial);
+    assert_eq!(dials_after(200).await, 2 * one_dial);
+}

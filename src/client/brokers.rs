@@ -1,7 +1,7 @@
-//! The brokers' addresses, and one shared connection to each for all requests but Fetch and Produce.
+//! The brokers' addresses, and opening connections to them. All requests but Fetch and Produce share one to each.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -11,30 +11,39 @@ use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::pool::{ConnectionPool, Purpose};
 use super::reach::Reach;
 use super::{Environment, topic_name};
 use crate::config::Address;
-use crate::connection::{Api, Connection, Dialer};
+use crate::connection::{Api, Connection, Dialer, is_short_of_descriptors};
 use crate::{Code, Config, Error, Result};
 
 /// How long one address gets to itself before the next is tried beside it.
 const DIAL_STAGGER: Duration = Duration::from_millis(250);
+/// How long a failed dial waits for others to the same broker, which may have taken the last places under its cap.
+const MAX_WAIT_FOR_OTHER_DIALS: Duration = Duration::from_secs(2);
 
 pub struct Brokers {
     pub dialer: Dialer,
     pub environment: Environment,
     /// By broker id, as of the last metadata.
     pub advertised: Mutex<BTreeMap<i32, Address>>,
-    connections: Mutex<BTreeMap<Address, ConnectionSlot>>,
+    pool: ConnectionPool,
+    dial_locks: Mutex<BTreeMap<Address, Arc<DialLocks>>>,
     /// Serves the requests that any broker can answer.
-    pub default_connection: Mutex<Option<Arc<Connection>>>,
+    pub default_connection: Mutex<Weak<Connection>>,
     pub reach: Mutex<Reach>,
     /// When records were last fetched or written.
     pub last_progress: Mutex<Option<Instant>>,
 }
 
-/// It is locked while dialling, so that callers wait for one connection and do not each open their own.
-type ConnectionSlot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
+#[derive(Default)]
+struct DialLocks {
+    /// Held while the shared connection is dialled, so that callers wait for it and do not each open their own.
+    control: tokio::sync::Mutex<()>,
+    /// Every dial holds it for reading, so taking it for writing waits for them all.
+    under_way: tokio::sync::RwLock<()>,
+}
 
 impl Brokers {
     pub fn new(config: Config, environment: Environment) -> Result<Self> {
@@ -42,7 +51,8 @@ impl Brokers {
             dialer: Dialer::new(config, environment.connector(), environment.pool().clone())?,
             environment,
             advertised: Mutex::default(),
-            connections: Mutex::default(),
+            pool: ConnectionPool::new(),
+            dial_locks: Mutex::default(),
             default_connection: Mutex::default(),
             reach: Mutex::default(),
             last_progress: Mutex::default(),
@@ -100,7 +110,7 @@ impl Brokers {
 
     /// Makes the next [`Self::ask_any`] choose a broker afresh, in case the last one is cut off from the rest.
     pub fn forget_default_connection(&self) {
-        self.default_connection.lock().take();
+        *self.default_connection.lock() = Weak::new();
     }
 
     /// The shared connection to an address that the cluster has advertised.
@@ -108,28 +118,71 @@ impl Brokers {
         self.explain_unreached(address, self.shared_connection(address).await).await
     }
 
-    /// Opens a connection of the caller's own.
-    pub async fn dial(&self, address: &Address) -> Result<Connection> {
-        let connection = self.dialer.dial(address).await?;
-        self.reach.lock().reached.insert(address.clone());
-        Ok(connection)
+    /// A connection for one of a lane's requests. It is the caller's alone, unless no more can be opened.
+    pub async fn lane_connection(&self, broker: i32, purpose: Purpose) -> Result<Arc<Connection>> {
+        let address = self.address_of(broker)?;
+        match self.pool.get(&address, purpose) {
+            Some(connection) => Ok(connection),
+            None => self.explain_unreached(&address, self.dial_or_share(&address, purpose).await).await,
+        }
     }
 
     pub async fn shared_connection(&self, address: &Address) -> Result<Arc<Connection>> {
-        let slot = self.connections.lock().entry(address.clone()).or_default().clone();
+        let locks = self.dial_locks(address);
         let limit = self.config().timeout;
-        let Ok(mut slot) = tokio::time::timeout(limit, slot.lock()).await else {
+        let Ok(_dialling) = tokio::time::timeout(limit, locks.control.lock()).await else {
             return Err(Error::transient(Code::Unreachable, format!("broker {address} did not answer in {limit:?}")));
         };
-        match &*slot {
-            Some(connection) if connection.is_usable() => Ok(connection.clone()),
-            _ => Ok(slot.insert(Arc::new(self.dial(address).await?)).clone()),
+        match self.pool.get(address, Purpose::Control) {
+            Some(connection) => Ok(connection),
+            None => self.dial_or_share(address, Purpose::Control).await,
+        }
+    }
+
+    fn dial_locks(&self, address: &Address) -> Arc<DialLocks> {
+        self.dial_locks.lock().entry(address.clone()).or_default().clone()
+    }
+
+    /// Opens a connection, or else falls back on one that is open.
+    async fn dial_or_share(&self, address: &Address, purpose: Purpose) -> Result<Arc<Connection>> {
+        let locks = self.dial_locks(address);
+        let under_way = locks.under_way.read().await;
+        let error = match self.dialer.dial(address).await {
+            Ok(connection) => {
+                self.reach.lock().reached.insert(address.clone());
+                return Ok(self.pool.add(connection, purpose));
+            }
+            Err(error) if error.is_transient() => error,
+            Err(error) => return Err(error),
+        };
+        drop(under_way);
+        let mut shared = self.pool.share(address);
+        if shared.is_none() {
+            let _ = tokio::time::timeout(MAX_WAIT_FOR_OTHER_DIALS, locks.under_way.write()).await;
+            shared = self.pool.share(address);
+        }
+        let Some(connection) = shared else {
+            self.make_room(&error);
+            return Err(error);
+        };
+        tracing::debug!(broker = %address, %error, "sharing an open connection");
+        Ok(connection)
+    }
+
+    /// Closes what may have kept a broker's first connection from opening, for the sake of the next attempt.
+    fn make_room(&self, error: &Error) {
+        if is_short_of_descriptors() {
+            self.pool.close_idle(|_| true);
+        } else if error.is(Code::Disconnected) || error.is(Code::Tls) {
+            // A bootstrap address may be another name of the broker that hung up, and count against its cap.
+            let advertised: Vec<_> = self.advertised.lock().values().cloned().collect();
+            self.pool.close_idle(|address| !advertised.contains(address));
         }
     }
 
     /// The default connection, or else the first to succeed: advertised addresses come before the bootstrap list.
     async fn any_connection(&self) -> Result<Arc<Connection>> {
-        if let Some(connection) = self.default_connection.lock().clone().filter(|connection| connection.is_usable()) {
+        if let Some(connection) = self.default_connection.lock().upgrade().filter(|connection| connection.is_usable()) {
             return Ok(connection);
         }
         let mut addresses: Vec<_> = self.advertised.lock().values().cloned().collect();
@@ -150,7 +203,10 @@ impl Brokers {
         let mut failures = Vec::new();
         while let Some(attempt) = attempts.next().await {
             match attempt {
-                Ok(connection) => return Ok(self.default_connection.lock().insert(connection).clone()),
+                Ok(connection) => {
+                    *self.default_connection.lock() = Arc::downgrade(&connection);
+                    return Ok(connection);
+                }
                 // The other brokers would say the same, and a directory may lock the account after a few tries.
                 Err(error) if error.is(Code::Authentication) => return Err(error),
                 Err(error) => failures.push(error),

@@ -9,6 +9,7 @@ mod groups;
 mod lane;
 mod leaders;
 mod offsets;
+mod pool;
 mod produce;
 mod quota;
 mod reach;

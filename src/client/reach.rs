@@ -55,7 +55,7 @@ impl Brokers {
             return None;
         }
         // This connection is older than the failure, so an answer on it rules out a restart of the cluster.
-        let bootstrap = self.default_connection.lock().clone()?;
+        let bootstrap = self.default_connection.lock().upgrade()?;
         let others = advertised.iter().filter(|&address| address != failed).take(MAX_PROBES);
         let probes = join_all(others.map(|address| self.shared_connection(address)));
         let _ = tokio::time::timeout(MAX_PROBE_TIME, probes).await;

@@ -1,5 +1,6 @@
 //! Opening a connection, up to the point where it takes any request.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use tokio::time::Instant;
 
 use super::pipeline::Pipeline;
 use super::sasl::{self, Credentials, Sasl};
+use super::socket::is_out_of_descriptors;
 use super::tls::Tls;
 use super::{Api, Connection, Connector, VersionsByApiKey, at_broker, decode_response, encode};
 use crate::buffer::BufferPool;
@@ -27,6 +29,10 @@ const MAX_NEAR_ROUND_TRIP: Duration = Duration::from_millis(10);
 /// A broker hangs up on the first request after a SASL session has ended. So a connection takes requests only for this
 /// part of its session, which leaves time for those that are under way.
 const USABLE_PART_OF_SESSION: f64 = 0.8;
+
+/// The second half of a hint, for a broker that hangs up before its first answer.
+pub const OR_AT_ITS_CAP: &str =
+    "; a broker also hangs up like this on an address that has used up its max.connections.per.ip";
 
 pub struct Dialer {
     pub config: Config,
@@ -76,9 +82,8 @@ impl Dialer {
 
     async fn open(&self, address: &Address, credentials: Option<Credentials<'_>>) -> Result<Connection> {
         tracing::debug!(broker = %address, "connecting");
-        let mut socket = self.connector.connect(&address.host, address.port).await.map_err(|cause| {
-            Error::transient(Code::Unreachable, format!("cannot connect to {address}: {cause}")).caused_by(cause)
-        })?;
+        let mut socket =
+            self.connector.connect(&address.host, address.port).await.map_err(|cause| unopened(address, cause))?;
         if let Some(tls) = &self.tls {
             socket = tls.handshake(socket, &address.host).await.map_err(|error| at_broker(address, error))?;
         }
@@ -112,7 +117,9 @@ impl Dialer {
     fn explain_hang_up(&self, error: Error) -> Error {
         let is_hang_up = error.is(Code::Disconnected);
         if self.tls.is_none() && is_hang_up {
-            return error.with_hint("if the listener speaks TLS, set security.protocol to SSL or SASL_SSL");
+            return error.with_hint(format!(
+                "if the listener speaks TLS, set security.protocol to SSL or SASL_SSL{OR_AT_ITS_CAP}"
+            ));
         }
         match self.tls.as_ref().and_then(|tls| tls.client_certificates.hint()) {
             Some(hint) if is_hang_up => Error::transient(Code::Tls, error.to_string()).with_hint(hint),
@@ -120,6 +127,17 @@ impl Dialer {
             _ => error,
         }
     }
+}
+
+fn unopened(address: &Address, cause: io::Error) -> Error {
+    let message = format!("cannot connect to {address}: {cause}");
+    if !is_out_of_descriptors(&cause) {
+        return Error::transient(Code::Unreachable, message).caused_by(cause);
+    }
+    // The address is not at fault, so this must not count as a sign that it leads nowhere.
+    Error::transient(Code::Unavailable, message)
+        .with_hint("raise the limit on open files (ulimit -n): kreplay needs about 16, and one more for each broker")
+        .caused_by(cause)
 }
 
 /// Brokers of one cluster differ during an upgrade, so every connection asks.

@@ -24,7 +24,7 @@ use tokio::time::Instant;
 
 pub use api::{Api, decode_response};
 pub use dial::Dialer;
-pub use socket::{Connector, Socket, TcpConnector};
+pub use socket::{Connector, Socket, TcpConnector, is_short_of_descriptors};
 
 use crate::config::Address;
 use crate::error::text;
@@ -63,6 +63,11 @@ impl Connection {
 
     pub fn muted_until(&self) -> Instant {
         *self.muted_until.lock()
+    }
+
+    /// How long ago the last bytes moved, or the last throttle ended.
+    pub fn silent_for(&self) -> Duration {
+        self.pipeline.last_traffic().max(self.muted_until()).elapsed()
     }
 
     pub fn offers(&self, api: ApiKey, version: i16) -> bool {

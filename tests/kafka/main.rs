@@ -11,6 +11,7 @@ mod command_line;
 mod examples;
 mod group;
 mod jobs;
+mod limits_own_cluster;
 mod offsets;
 mod reference;
 mod replay;

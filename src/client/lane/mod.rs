@@ -6,6 +6,7 @@
 
 mod queue;
 
+use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use tokio::time::Instant;
 pub use queue::MAX_REQUEST_BYTES;
 
 use super::Brokers;
-
+use super::pool::Purpose;
 use super::quota::SendWindow;
 use crate::connection::Connection;
 use crate::{Code, Error, Result, Text, Warning};
@@ -224,16 +225,12 @@ impl<R: PartitionRequest> Lane<R> {
         WorkerStep::Leave
     }
 
-    async fn connection(&self) -> Result<Connection> {
-        let address = self.brokers.address_of(self.broker)?;
-        let idle = self.state.lock().queue.take_idle_connection(&address);
-        match idle {
-            Some(connection) => Ok(connection),
-            None => self.brokers.explain_unreached(&address, self.brokers.dial(&address).await).await,
-        }
+    /// Fails only if the broker has no open connection that could be shared.
+    async fn connection(&self) -> Result<Arc<Connection>> {
+        self.brokers.lane_connection(self.broker, Purpose::Lane(TypeId::of::<R>())).await
     }
 
-    async fn send(&self, connection: Connection, combined: CombinedRequest<R>) {
+    async fn send(&self, connection: Arc<Connection>, combined: CombinedRequest<R>) {
         // A request that was given up while the connection was being opened must not reach the broker after all.
         let wanted = combined.parts.into_iter().filter(|part| !part.reply.is_closed());
         let (requests, callers): (Vec<_>, Vec<_>) =
@@ -244,11 +241,12 @@ impl<R: PartitionRequest> Lane<R> {
             *self.brokers.last_progress.lock() = Some(Instant::now());
         }
         self.note_throttle(combined.bytes, sent_at, connection.muted_until());
+        // The answers bring on the next requests, which must find this connection free.
+        drop(connection);
 
         let mut state = self.state.lock();
         let queue = &mut state.queue;
         queue.bytes_in_flight -= combined.bytes;
-        queue.idle_connections.push(connection);
         for ((reply, queued_at), answer) in callers.into_iter().zip(answers) {
             let throttled = combined.held_until.map_or(Duration::ZERO, |until| until.duration_since(queued_at));
             let _ = reply.send(Ok(Served { answer, throttled }));

@@ -6,8 +6,6 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::{PartitionRequest, Served};
-use crate::config::Address;
-use crate::connection::Connection;
 use crate::{Error, Result};
 
 /// Requests are combined up to this size. Larger ones would save little, and leave other connections idle.
@@ -31,7 +29,6 @@ pub struct CombinedRequest<R: PartitionRequest> {
 pub struct Queue<R: PartitionRequest> {
     pub waiting: VecDeque<Waiting<R>>,
     last_ticket: u64,
-    pub idle_connections: Vec<Connection>,
     pub bytes_in_flight: usize,
     pub workers: usize,
     /// A worker has been spawned, and has not looked at the queue yet.
@@ -40,14 +37,7 @@ pub struct Queue<R: PartitionRequest> {
 
 impl<R: PartitionRequest> Queue<R> {
     pub fn new() -> Self {
-        Self {
-            waiting: VecDeque::new(),
-            last_ticket: 0,
-            idle_connections: Vec::new(),
-            bytes_in_flight: 0,
-            workers: 0,
-            is_worker_starting: false,
-        }
+        Self { waiting: VecDeque::new(), last_ticket: 0, bytes_in_flight: 0, workers: 0, is_worker_starting: false }
     }
 
     /// Returns a ticket for [`Self::withdraw`].
@@ -102,11 +92,6 @@ impl<R: PartitionRequest> Queue<R> {
         parts.sort_by(|one, other| one.request.topic_and_partition().0.cmp(other.request.topic_and_partition().0));
         self.bytes_in_flight += bytes;
         (!parts.is_empty()).then_some(CombinedRequest { parts, bytes, held_until })
-    }
-
-    pub fn take_idle_connection(&mut self, address: &Address) -> Option<Connection> {
-        self.idle_connections.retain(|connection| connection.is_usable() && connection.address == *address);
-        self.idle_connections.pop()
     }
 
     /// Fails `unsent` for want of a connection, and all that wait, since each would sit through the same failure.

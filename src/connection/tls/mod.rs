@@ -15,6 +15,7 @@ use tokio::io::BufReader;
 use tokio_rustls::TlsConnector;
 
 use super::Socket;
+use super::dial::OR_AT_ITS_CAP;
 use crate::config::TlsSettings;
 use crate::error::text;
 use crate::{Code, Error, Remedy, Result};
@@ -74,7 +75,7 @@ impl Tls {
         match tls_error(cause) {
             // This is worth a retry, since a broker that is starting or stopping does the same.
             None => Error::transient(Code::Tls, "the connection was closed during the TLS handshake")
-                .with_hint(certificate_hint.map_or(not_tls, Into::into)),
+                .with_hint(certificate_hint.map_or(text![not_tls, OR_AT_ITS_CAP], Into::into)),
             Some(rustls::Error::InvalidCertificate(CertificateError::Other(other)))
                 if let Some(from_verifier) = other.0.downcast_ref::<Error>() =>
             {
