@@ -1,5 +1,6 @@
 //! The real engine against the scripted cluster, on paused time unless a module says otherwise.
 
+mod capped;
 mod changes;
 mod checker;
 mod consumer;
