@@ -4,6 +4,7 @@
 //! `scripts/test` filters those out on older versions, so they never count as passed there.
 //! One that starts a cluster of its own has `own_cluster` in its name, which `scripts/test --short` leaves out.
 
+mod chains_own_cluster;
 mod chaos_own_cluster;
 mod choose;
 mod client;

@@ -1,7 +1,11 @@
 //! TLS 1.2 and 1.3 over a socket, and what its failures mean.
 
+mod chain;
 mod client_certificates;
 mod constraints;
+mod names;
+mod rules;
+mod signature;
 mod verify;
 
 use std::io;

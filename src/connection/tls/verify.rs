@@ -1,25 +1,23 @@
 //! Whether a broker's certificate is to be trusted.
 //!
-//! rustls judges the chain by the rules of the web. Kafka's own instructions make three kinds of certificate that those
-//! rules refuse and Java takes. They are taken here too, but only from a trust store that the config names:
-//!
-//! - one that is itself in the trust store, even if it calls itself a CA;
-//! - X.509 v1, signed by a certificate in the trust store;
-//! - one with no DNS name, whose common name is the host, if its issuers' name constraints allow that host.
+//! Under the system's authorities, rustls judges it by the rules of the web. Under a trust store that the config names,
+//! it is judged as Kafka's Java client would: see [`super::chain`]. There a certificate with no DNS name may also give
+//! the host as its common name.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, ServerName, SignatureVerificationAlgorithm, UnixTime};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, OtherError, RootCertStore, SignatureScheme};
-use webpki::{EndEntityCert, KeyUsage, VerifiedPath, anchor_from_trusted_cert};
 use x509_parser::prelude::{GeneralName, X509Certificate, X509Version, parse_x509_certificate};
 
-use super::constraints;
+use super::chain::{PathSearch, Verdict};
+use super::constraints::{octets, shown_host};
+use super::rules;
+use super::signature::is_signature_of;
 use crate::config::{TlsSettings, Trust, java_variable_with};
 use crate::error::text;
 use crate::{Code, Error, Remedy, Result};
@@ -55,43 +53,44 @@ impl Verifier {
         Ok(Self { roots, trust: settings.trust.clone(), checks_host, asks_for_blind_trust, algorithms })
     }
 
-    fn named_authorities(&self) -> &[CertificateDer<'static>] {
-        match &self.trust {
-            Trust::System => &[],
-            Trust::Only { authorities, .. } => authorities,
+    fn check_issuers(&self, chain: &ServerChain<'_>, host: &ServerName<'_>) -> Result<()> {
+        let Trust::Only { authorities, .. } = &self.trust else { return self.check_by_web_rules(chain) };
+        let anchors = Vec::from_iter(authorities.iter().filter_map(|der| parse(der).ok()));
+        let intermediates = chain.intermediates.iter().map(parse).collect::<Result<Vec<_>>>()?;
+        let host = match host {
+            ServerName::DnsName(host) if self.checks_host => Some(host.as_ref()),
+            _ => None,
+        };
+        let algorithms = self.algorithms.all;
+        let search = PathSearch { anchors: &anchors, intermediates: &intermediates, algorithms, host, now: chain.now };
+        match search.judge(&chain.certificate) {
+            Verdict::Trusted => Ok(()),
+            Verdict::UnknownIssuer => Err(self.unknown_issuer(&chain.certificate)),
+            Verdict::Flawed(error) => Err(error),
         }
     }
 
-    fn check_issuers(&self, chain: &ServerChain<'_>) -> Result<()> {
+    fn check_by_web_rules(&self, chain: &ServerChain<'_>) -> Result<()> {
         let ServerChain { der, certificate, intermediates, now } = chain;
-        if self.named_authorities().contains(der) {
-            return Ok(());
-        }
-        if certificate.version() == X509Version::V1 {
-            let is_vouched_for = self.named_authorities().iter().any(|issuer| self.has_signed(issuer, certificate));
-            return if is_vouched_for { Ok(()) } else { Err(self.unknown_issuer(certificate)) };
-        }
         let verdict = ParsedCertificate::try_from(*der).and_then(|parsed| {
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, *now, self.algorithms.all)
         });
-        verdict.map_err(|cause| match cause {
-            rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => {
-                self.unknown_issuer(certificate)
+        match verdict {
+            // webpki does not look at the key usage, and Java does.
+            Ok(()) => rules::check_server(certificate),
+            Err(rustls::Error::InvalidCertificate(
+                CertificateError::UnknownIssuer | CertificateError::BadSignature,
+            )) => Err(self.unknown_issuer(certificate)),
+            // Whatever else is wrong with these two kinds, the cure is a trust store.
+            Err(_) if certificate.subject() == certificate.issuer() || certificate.version() == X509Version::V1 => {
+                Err(self.unknown_issuer(certificate))
             }
-            // Whatever else is wrong with a self-signed certificate, the cure is to put it in the trust store.
-            _ if certificate.subject() == certificate.issuer() => self.unknown_issuer(certificate),
-            _ => Error::failed(Code::Tls, format!("its certificate chain is not valid: {cause}")),
-        })
-    }
-
-    /// An issuer with name constraints does not count, since nothing here would enforce them.
-    fn has_signed(&self, issuer: &CertificateDer<'_>, certificate: &X509Certificate<'_>) -> bool {
-        let signed = certificate.tbs_certificate.as_ref();
-        parse(issuer).is_ok_and(|issuer| {
-            issuer.subject() == certificate.issuer()
-                && matches!(issuer.name_constraints(), Ok(None))
-                && is_signature_of(&issuer, self.algorithms.all, signed, &certificate.signature_value.data)
-        })
+            Err(cause) => Err(Error::failed(Code::Tls, format!("its certificate chain is not valid: {cause}"))
+                .with_hint(
+                    "the system's authorities are held to the rules of the web; to have Java's rules, give the \
+                 authority's certificate in ssl.truststore.location or ssl.ca.location",
+                )),
+        }
     }
 
     fn unknown_issuer(&self, certificate: &X509Certificate<'_>) -> Error {
@@ -112,11 +111,16 @@ impl Verifier {
     }
 
     fn check_host(&self, chain: &ServerChain<'_>, host: &ServerName<'_>) -> Result<()> {
-        if ParsedCertificate::try_from(chain.der).and_then(|parsed| verify_server_name(&parsed, host)).is_ok() {
+        let parsed = ParsedCertificate::try_from(chain.der);
+        if parsed.as_ref().is_ok_and(|parsed| verify_server_name(parsed, host).is_ok()) {
             return Ok(());
         }
         let alternatives = chain.certificate.subject_alternative_name().map_err(|_| malformed())?;
         let alternatives = alternatives.as_ref().map_or(&[][..], |extension| &extension.value.general_names);
+        // webpki cannot parse every certificate that Java's rules let through, such as one with critical policies.
+        if parsed.is_err() && alternatives.iter().any(|name| is_name_of(name, host)) {
+            return Ok(());
+        }
         let has_dns_name = alternatives.iter().any(|name| matches!(name, GeneralName::DNSName(_)));
         let common_name = chain.certificate.subject().iter_common_name().last().and_then(|name| name.as_str().ok());
         let common_name = common_name.filter(|_| !has_dns_name);
@@ -124,40 +128,13 @@ impl Verifier {
             && let ServerName::DnsName(host) = host
             && common_name.is_some_and(|pattern| covers(pattern, host.as_ref()))
         {
-            return self.check_constraints(chain, host.as_ref());
+            return Ok(());
         }
-        let names = alternatives.iter().filter_map(shown_name).chain(common_name.map(|name| format!("CN={name}")));
+        let names = alternatives.iter().filter_map(shown_host).chain(common_name.map(|name| format!("CN={name}")));
         let names = Vec::from_iter(names.take(10)).join(", ");
         let no_check = Remedy::Property.set_to("ssl.endpoint.identification.algorithm=none");
         Err(Error::failed(Code::Tls, format!("its certificate is for {names:?}, not for {}", host.to_str()))
             .with_hint(text!["connect by a name that it has, or add ", no_check, " to check only its issuer"]))
-    }
-
-    /// After [`Self::check_issuers`]: some path to a root must have only issuers whose name constraints allow `host`.
-    fn check_constraints(&self, chain: &ServerChain<'_>, host: &str) -> Result<()> {
-        let ServerChain { der, certificate, intermediates, now } = chain;
-        // One in the trust store needs no issuer, and X.509 v1 has passed only if its issuer has no constraints.
-        if self.named_authorities().contains(der) || certificate.version() == X509Version::V1 {
-            return Ok(());
-        }
-        let check_path = |path: &VerifiedPath<'_>| {
-            let mut roots = self.named_authorities().iter();
-            let root = roots.find(|root| anchor_from_trusted_cert(root).is_ok_and(|anchor| anchor == *path.anchor()));
-            let is_allowed = root.is_some_and(|root| constraints::allows(root, host))
-                && path.intermediate_certificates().all(|issuer| constraints::allows(&issuer.der(), host));
-            if is_allowed { Ok(()) } else { Err(webpki::Error::NameConstraintViolation) }
-        };
-        let leaf = EndEntityCert::try_from(*der).map_err(|_| malformed())?;
-        let usage = KeyUsage::server_auth();
-        let roots = &self.roots.roots;
-        if leaf
-            .verify_for_usage(self.algorithms.all, roots, intermediates, *now, usage, None, Some(&check_path))
-            .is_ok()
-        {
-            return Ok(());
-        }
-        Err(Error::failed(Code::Tls, format!("the name constraints of its certificate's issuer rule out {host}"))
-            .with_hint("the broker needs a certificate from an issuer that may vouch for this host"))
     }
 }
 
@@ -175,12 +152,11 @@ fn check_dates(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<()> {
     Err(Error::failed(Code::Tls, message).with_hint(hint))
 }
 
-fn shown_name(name: &GeneralName<'_>) -> Option<String> {
-    match *name {
-        GeneralName::DNSName(name) => Some(name.into()),
-        GeneralName::IPAddress(bytes) if let Ok(v4) = <[u8; 4]>::try_from(bytes) => Some(IpAddr::from(v4).to_string()),
-        GeneralName::IPAddress(bytes) => Some(IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?).to_string()),
-        _ => None,
+fn is_name_of(name: &GeneralName<'_>, host: &ServerName<'_>) -> bool {
+    match (name, host) {
+        (GeneralName::DNSName(pattern), ServerName::DnsName(host)) => covers(pattern, host.as_ref()),
+        (GeneralName::IPAddress(bytes), ServerName::IpAddress(address)) => *bytes == octets((*address).into()),
+        _ => false,
     }
 }
 
@@ -193,19 +169,11 @@ fn covers(pattern: &str, host: &str) -> bool {
     }
 }
 
-fn is_signature_of(
-    signer: &X509Certificate<'_>,
-    algorithms: &[&dyn SignatureVerificationAlgorithm],
-    message: &[u8],
-    signature: &[u8],
-) -> bool {
-    webpki::RawPublicKeyEntity::try_from(&signer.public_key().raw.into()).is_ok_and(|key| {
-        algorithms.iter().any(|&algorithm| key.verify_signature(algorithm, message, signature).is_ok())
-    })
-}
-
 fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>> {
-    parse_x509_certificate(der).map(|(_, certificate)| certificate).map_err(|_| malformed())
+    match parse_x509_certificate(der) {
+        Ok(([], certificate)) => Ok(certificate),
+        _ => Err(malformed()),
+    }
 }
 
 fn malformed() -> Error {
@@ -228,7 +196,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let chain = ServerChain { der, certificate: parse(der).map_err(wrapped)?, intermediates, now };
         check_dates(&chain.certificate, now).map_err(wrapped)?;
-        self.check_issuers(&chain).map_err(wrapped)?;
+        self.check_issuers(&chain, host).map_err(wrapped)?;
         if self.checks_host {
             self.check_host(&chain, host).map_err(wrapped)?;
         }
@@ -243,9 +211,6 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
         let certificate = parse(der).map_err(wrapped)?;
         // rustls cannot parse X.509 v1, and for TLS 1.2 it has no call that takes a bare key.
-        if certificate.version() != X509Version::V1 {
-            return verify_tls12_signature(message, der, signed, &self.algorithms);
-        }
         match self.algorithms.mapping.iter().find(|(scheme, _)| *scheme == signed.scheme) {
             Some((_, algorithms)) if is_signature_of(&certificate, algorithms, message, signed.signature()) => {
                 Ok(HandshakeSignatureValid::assertion())
