@@ -401,7 +401,7 @@ fn a_jaas_option_may_be_named_like_a_setting() {
     // Behind the semicolon, or with none to come, it is a setting that a stray backslash has drawn in.
     for rest in ["password=hunter2; \\\nsecurity.protocol=SASL_SSL;", "password=hunter2 \\\nsecurity.protocol=SASL_SSL"]
     {
-        assert!(refusal(&format!("{entry}{rest}"), &[]).contains("line 1 ends in a backslash"), "{rest}");
+        assert!(refusal(format!("{entry}{rest}"), &[]).contains("line 1 ends in a backslash"), "{rest}");
     }
 }
 
