@@ -1,7 +1,11 @@
 //! TLS 1.2 and 1.3 over a socket, and what its failures mean.
 
+mod chain;
 mod client_certificates;
 mod constraints;
+mod names;
+mod rules;
+mod signature;
 mod verify;
 
 use std::io;
@@ -15,6 +19,7 @@ use tokio::io::BufReader;
 use tokio_rustls::TlsConnector;
 
 use super::Socket;
+use super::dial::OR_AT_ITS_CAP;
 use crate::config::TlsSettings;
 use crate::error::text;
 use crate::{Code, Error, Remedy, Result};
@@ -74,7 +79,7 @@ impl Tls {
         match tls_error(cause) {
             // This is worth a retry, since a broker that is starting or stopping does the same.
             None => Error::transient(Code::Tls, "the connection was closed during the TLS handshake")
-                .with_hint(certificate_hint.map_or(not_tls, Into::into)),
+                .with_hint(certificate_hint.map_or(text![not_tls, OR_AT_ITS_CAP], Into::into)),
             Some(rustls::Error::InvalidCertificate(CertificateError::Other(other)))
                 if let Some(from_verifier) = other.0.downcast_ref::<Error>() =>
             {
