@@ -188,7 +188,7 @@ pub struct SealedBatch {
     pub body: Bytes,
     pub count: usize,
     pub max_timestamp: i64,
-    compression: Compression,
+    pub compression: Compression,
     base_timestamp: i64,
 }
 
