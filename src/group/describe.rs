@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::list::KnownLogs;
 use super::topics::{OpenTopics, if_readable};
 use super::{GroupOverview, Member, PartitionSet, TopicPartition};
-use crate::client::Scanner;
+use crate::client::{Membership, Scanner};
 use crate::read::for_partitions;
 use crate::{Client, Code, Isolation, Result, Warning, Watermarks};
 
@@ -134,6 +134,7 @@ impl Describe {
     pub async fn run(&self, client: &Client) -> Result<GroupDescription> {
         let group = client.group(&self.group)?;
         let (membership, commits) = tokio::try_join!(group.membership(), group.commits())?;
+        let membership = membership.or_else(|| (!commits.is_empty()).then(Membership::without_members));
         let Some(membership) = membership else { return Err(client.no_group(&self.group).await) };
         membership.check_takes_commits(&self.group)?;
         let holders = holders(&membership.members);

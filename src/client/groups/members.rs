@@ -48,6 +48,11 @@ pub struct Member {
 }
 
 impl Membership {
+    /// For a group that only its commits show. Event Hubs reports one without members as dead.
+    pub(crate) fn without_members() -> Self {
+        Self { state: EMPTY.into(), kind: "classic".into(), members: Vec::new(), expires_from_last_member: false }
+    }
+
     /// Whether the group has members, even ones that could not be described.
     pub fn is_live(&self) -> bool {
         !self.members.is_empty() || ![EMPTY, DEAD, ""].contains(&self.state.as_str())
