@@ -40,6 +40,18 @@ impl<'a> Access<'a> {
         if code == 0 { Ok(()) } else { Err(broker_error(code, self)) }
     }
 
+    /// The same for a request that may reach into remote storage. Kafka reports any failure there, such as a full pool
+    /// of readers, as UNKNOWN_SERVER_ERROR, and its own consumer tries again.
+    pub(super) fn check_read(self, code: i16) -> Result<()> {
+        self.check(code).map_err(|error| {
+            if code != UnknownServerError.code() {
+                return error;
+            }
+            let hint = "the broker's log has the cause; with tiered storage, it is often a failed remote read";
+            self.locate(Error::transient(Code::BrokerError, error.to_string()).with_hint(hint))
+        })
+    }
+
     fn locate(self, error: Error) -> Error {
         if self.resource == "topic" { error.in_topic(self.name) } else { error }
     }
@@ -83,7 +95,9 @@ pub fn broker_error(code: i16, access: Access<'_>) -> Error {
 /// Makes the broker's own words the hint of an error that has none.
 pub fn with_reason(error: Error, reason: Option<&StrBytes>) -> Error {
     match reason {
-        Some(reason) if error.hint().is_none() => error.with_hint(format!("the broker adds: {reason}")),
+        Some(reason) if !reason.is_empty() && error.hint().is_none() => {
+            error.with_hint(format!("the broker adds: {reason}"))
+        }
         _ => error,
     }
 }

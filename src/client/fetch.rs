@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use super::lane::{MAX_REQUEST_BYTES, PartitionRequest, Served};
 use super::leaders::Leader;
+use super::vendor::VendorProbe;
 use super::{Access, Topic, topic_name};
 use crate::connection::Connection;
 use crate::{Code, Error, Result, Text};
@@ -58,6 +59,7 @@ pub struct PartitionFetch {
     topic: Arc<str>,
     topic_id: Uuid,
     leader_epoch: i32,
+    vendor: VendorProbe,
     at: FetchAt,
 }
 
@@ -77,7 +79,13 @@ pub enum Fetched {
 
 impl Topic {
     pub(super) async fn fetch_from(&self, leader: Leader, at: FetchAt) -> Result<Served<Fetched>> {
-        let fetch = PartitionFetch { topic: self.0.name.clone(), topic_id: self.0.id, leader_epoch: leader.epoch, at };
+        let fetch = PartitionFetch {
+            topic: self.0.name.clone(),
+            topic_id: self.0.id,
+            leader_epoch: leader.epoch,
+            vendor: self.0.leaders.vendor.clone(),
+            at,
+        };
         let lane = self.client().0.fetch_lanes.to(leader.broker);
         let served = lane.submit(fetch, std::future::pending()).await?;
         Ok(Served { answer: served.answer?, throttled: served.throttled })
@@ -117,6 +125,7 @@ impl PartitionRequest for PartitionFetch {
     }
 
     async fn exchange(connection: &Connection, fetches: &[Self]) -> Vec<Self::Answer> {
+        fetches.iter().for_each(|fetch| fetch.vendor.observe(connection));
         let outcome = fetch_all(connection, fetches).await;
         outcome.unwrap_or_else(|error| fetches.iter().map(|_| Err(error.clone())).collect())
     }
@@ -138,7 +147,7 @@ async fn fetch_all(connection: &Connection, fetches: &[PartitionFetch]) -> Resul
         .with_topics(topics.map(|fetches| topic_request(fetches, uses_ids)).collect());
 
     let response = connection.call_at(&request, version).await?;
-    Access::topic("Read", &first.topic).check(response.error_code)?;
+    Access::topic("Read", &first.topic).check_read(response.error_code)?;
     let answers = fetches.iter().map(|fetch| {
         let is_its_topic = |topic: &&FetchableTopicResponse| {
             if uses_ids { topic.topic_id == fetch.topic_id } else { topic.topic.as_str() == &*fetch.topic }
@@ -172,7 +181,7 @@ impl PartitionFetch {
         if data.error_code == OffsetOutOfRange.code() {
             return Ok(Fetched::OutOfRange);
         }
-        Access::topic("Read", &self.topic).check(data.error_code)?;
+        Access::topic("Read", &self.topic).check_read(data.error_code)?;
         let batches = data.records.clone().unwrap_or_default();
         if is_throttled && batches.is_empty() {
             return Ok(Fetched::Throttled);
@@ -183,6 +192,8 @@ impl PartitionFetch {
         }
         let transactions = data.aborted_transactions.iter().flatten();
         let aborted = transactions.map(|transaction| (transaction.producer_id.0, transaction.first_offset)).collect();
-        Ok(Fetched::Bytes { batches, aborted, readable_end: data.last_stable_offset })
+        // A service without transactions need not report a last stable offset.
+        let readable_end = if data.last_stable_offset < 0 { data.high_watermark } else { data.last_stable_offset };
+        Ok(Fetched::Bytes { batches, aborted, readable_end })
     }
 }

@@ -6,6 +6,7 @@ use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::vendor::VendorProbe;
 use super::{Retry, Topic};
 use crate::{Code, Error, Result};
 
@@ -31,6 +32,7 @@ pub struct Leaders {
     /// The leader epoch under which each partition's end was last looked up, or -1. A range up to that end names the
     /// records of that epoch's log, which a later leader may have cut back.
     pub end_epochs: Mutex<Vec<i32>>,
+    pub vendor: VendorProbe,
     lookups: tokio::sync::Mutex<Lookups>,
 }
 
@@ -53,6 +55,7 @@ impl Leaders {
         let leaders = Self {
             current: Mutex::new(vec![Leader { broker: -1, epoch: -1 }; count]),
             end_epochs: Mutex::new(vec![-1; count]),
+            vendor: VendorProbe::default(),
             lookups: Default::default(),
         };
         leaders.update(metadata);

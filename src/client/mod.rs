@@ -16,6 +16,7 @@ mod read;
 mod retry;
 mod settings;
 mod topic;
+mod vendor;
 mod write;
 
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub use read::{OwnedRecord, PartitionDescription, PartitionScan, RecordStream, S
 pub use retry::Retry;
 pub use settings::TopicSettings;
 pub use topic::{Topic, check_topic_name};
+pub use vendor::Vendor;
 pub use write::{KeyHash, NewRecord, TopicWriter, WriteError};
 
 use crate::{Code, Config, Error, Result};

@@ -224,7 +224,7 @@ impl Topic {
             for response in join_all(calls).await {
                 let Ok(response) = response.map_err(|error| failures.push(error)) else { continue };
                 for OffsetAnswer { partition, error_code, offset } in answers(response) {
-                    match Access::topic("Describe", self.name()).check(error_code) {
+                    match Access::topic("Describe", self.name()).check_read(error_code) {
                         Ok(()) => _ = offsets.insert(partition, (offset >= 0).then_some(offset)),
                         Err(error) => failures.push(error.in_partition(self.name(), partition)),
                     }

@@ -10,15 +10,18 @@ use kafka_protocol::messages::{InitProducerIdRequest, ProduceRequest};
 use tokio_util::sync::CancellationToken;
 
 use super::codes::{broker_error, with_reason};
-use super::lane::PartitionRequest;
+use super::lane::{MAX_REQUEST_BYTES, PartitionRequest};
+use super::vendor::VendorProbe;
 use super::{Access, FIRST_WINDOW_BYTES, Retry, Topic};
 use crate::connection::Connection;
 use crate::error::text;
 use crate::record::{Producer, SealedBatch};
-use crate::{Code, Error, Remedy, Result, Text};
+use crate::{Code, Compression, Error, Remedy, Result, Text};
 
 /// A broker forgets a producer once the timestamps of its last batch are a day old, by default. We trust half.
 const MAX_REMEMBERED_AGE_MS: i64 = 12 * 3_600_000;
+/// What a request needs for each batch beside the topic's name: that name's length, a count, a partition and a size.
+const FRAMING_BYTES: usize = 14;
 
 pub enum Produced {
     Stored {
@@ -32,6 +35,8 @@ pub enum Produced {
     /// It is not in the log. The error says whether to try again.
     NotStored(Error),
     TooLarge,
+    /// It is not in the log, and the broker might take it uncompressed.
+    CodecRefused(Error),
     /// The broker expects another sequence number. If `producer_unknown`, it knows of none and insists on 0.
     OutOfSequence {
         producer_unknown: bool,
@@ -47,6 +52,7 @@ pub struct PartitionProduce {
     batch: SealedBatch,
     producer: Producer,
     timeout_ms: i32,
+    vendor: VendorProbe,
 }
 
 impl Topic {
@@ -106,8 +112,14 @@ impl Topic {
             Err(error) => return Produced::NotSent(error),
         };
         let timeout_ms = self.client().broker_timeout_ms();
-        let request =
-            PartitionProduce { topic: self.0.name.clone(), partition, batch: batch.clone(), producer, timeout_ms };
+        let request = PartitionProduce {
+            topic: self.0.name.clone(),
+            partition,
+            batch: batch.clone(),
+            producer,
+            timeout_ms,
+            vendor: self.0.leaders.vendor.clone(),
+        };
         match lane.submit(request, withdraw.cancelled()).await {
             Ok(served) => {
                 retry.excuse(served.throttled);
@@ -134,7 +146,7 @@ impl PartitionRequest for PartitionProduce {
     }
 
     fn bytes(&self) -> usize {
-        self.batch.size()
+        self.batch.size() + self.topic.len() + FRAMING_BYTES
     }
 
     fn is_progress(answer: &Produced) -> bool {
@@ -142,6 +154,7 @@ impl PartitionRequest for PartitionProduce {
     }
 
     async fn exchange(connection: &Connection, writes: &[Self]) -> Vec<Produced> {
+        writes.iter().for_each(|write| write.vendor.observe(connection));
         let version = match connection.version::<ProduceRequest>() {
             Ok(version) => version,
             Err(error) => return writes.iter().map(|_| Produced::NotSent(error.clone())).collect(),
@@ -155,10 +168,10 @@ impl PartitionRequest for PartitionProduce {
                 }
                 writes
                     .iter()
-                    .map(|write| write.fate(verdicts.get(&(write.partition, &*write.topic)).copied()))
+                    .map(|write| write.fate(verdicts.get(&(write.partition, &*write.topic)).copied(), connection))
                     .collect()
             }
-            Err(error) => writes.iter().map(|_| Produced::Unknown(error.clone())).collect(),
+            Err(error) => writes.iter().map(|write| Produced::Unknown(write.explain_hang_up(error.clone()))).collect(),
         };
         // The broker may still be working on this request, and the next one must not wait behind it.
         if answers.iter().any(|answer| matches!(answer, Produced::Unknown(_))) {
@@ -193,7 +206,18 @@ fn encode(writes: &[PartitionProduce]) -> Vec<Bytes> {
 }
 
 impl PartitionProduce {
-    fn fate(&self, verdict: Option<&PartitionProduceResponse>) -> Produced {
+    fn explain_hang_up(&self, error: Error) -> Error {
+        let size = self.batch.size();
+        if size <= MAX_REQUEST_BYTES || !error.is(Code::Disconnected) {
+            return error;
+        }
+        error.with_hint(format!(
+            "the batch has {size} bytes, and a broker hangs up on a request that is over its limit: \
+             socket.request.max.bytes on Kafka, and 1,046,528 bytes on Event Hubs"
+        ))
+    }
+
+    fn fate(&self, verdict: Option<&PartitionProduceResponse>, broker: &Connection) -> Produced {
         let locate = |error: Error| error.in_partition(&self.topic, self.partition);
         let Some(verdict) = verdict else {
             let message = format!("the broker gave no verdict on a batch for {}", self.topic);
@@ -213,6 +237,19 @@ impl PartitionProduce {
             }
             DuplicateSequenceNumber => {
                 Produced::Unknown(locate(Error::transient(Code::Unavailable, error.to_string())))
+            }
+            // Event Hubs turns a write away with this once delaying it is no longer enough.
+            PolicyViolation if !broker.is_apache_kafka() => {
+                let hint = text![
+                    "Event Hubs answers so when over its throughput: add capacity, or stay below it with ",
+                    Remedy::BytesPerSecond
+                ];
+                Produced::NotStored(locate(Error::transient(Code::Quota, error.to_string()).with_hint(hint)))
+            }
+            // The second is what Event Hubs answers.
+            UnsupportedCompressionType | UnsupportedForMessageFormat if self.batch.compression != Compression::None => {
+                let hint = "the cluster may not take this codec: write uncompressed, or try gzip";
+                Produced::CodecRefused(error.with_hint(hint))
             }
             // A broker gives these before it appends the batch, and at no other time.
             TopicAuthorizationFailed

@@ -10,10 +10,10 @@ use kafka_protocol::messages::*;
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 
 use super::layout::Field::{self, *};
-use super::layout::starts_with_struct;
+use super::layout::{starts_with_struct, without_nulls};
 use crate::{Code, Error, Result};
 
-pub trait Api: Encodable + HeaderVersion + Send + Sync {
+pub trait Api: Encodable + HeaderVersion + Clone + Send + Sync {
     type Response: Decodable + HeaderVersion + Send;
     const KEY: i16;
     const NAME: &str;
@@ -21,6 +21,11 @@ pub trait Api: Encodable + HeaderVersion + Send + Sync {
     const RESPONSE_LAYOUT: &[Field];
 
     fn throttle_ms(response: &Self::Response) -> i32;
+
+    /// This request without the optional questions that `version` cannot ask, if it has any.
+    fn reduced_to(&self, _version: i16) -> Option<Self> {
+        None
+    }
 }
 
 /// Decodes a response frame, given without its length.
@@ -36,15 +41,24 @@ pub fn decode_response<R: Api>(mut frame: Bytes, version: i16) -> Result<R::Resp
     if !starts_with_struct(&frame, R::RESPONSE_LAYOUT, version, is_flexible) {
         return Err(malformed());
     }
-    R::Response::decode(&mut frame, version).map_err(|_| malformed())
+    R::Response::decode(&mut frame.clone(), version).or_else(|_| {
+        // Event Hubs sends null for an empty value, also in fields that may not be null.
+        let mut mended = without_nulls(&frame, R::RESPONSE_LAYOUT, version, is_flexible).ok_or_else(malformed)?;
+        R::Response::decode(&mut mended, version).map_err(|_| malformed())
+    })
 }
 
 // The crate's own `Request` trait has the key and the response too, but only with its `broker` feature.
 macro_rules! api {
-    ($key:ident: $request:ty => $answer:ty, $spoken:expr, $layout:expr) => {
-        api!($key: $request => $answer, $spoken, $layout, |response| response.throttle_time_ms);
+    ($key:ident: $request:ty => $answer:ty, $spoken:expr, $layout:expr $(; $flag:ident since $first:literal)?) => {
+        api!(
+            $key: $request => $answer, $spoken, $layout, |response| response.throttle_time_ms $(; $flag since $first)?
+        );
     };
-    ($key:ident: $request:ty => $answer:ty, $spoken:expr, $layout:expr, |$response:ident| $throttle_ms:expr) => {
+    (
+        $key:ident: $request:ty => $answer:ty, $spoken:expr, $layout:expr, |$response:ident| $throttle_ms:expr
+        $(; $flag:ident since $first:literal)?
+    ) => {
         impl Api for $request {
             type Response = $answer;
             const KEY: i16 = ApiKey::$key as i16;
@@ -55,6 +69,14 @@ macro_rules! api {
             fn throttle_ms($response: &Self::Response) -> i32 {
                 $throttle_ms
             }
+
+            $(fn reduced_to(&self, version: i16) -> Option<Self> {
+                (version < $first && self.$flag).then(|| {
+                    let mut reduced = self.clone();
+                    reduced.$flag = false;
+                    reduced
+                })
+            })?
         }
     };
 }
@@ -85,16 +107,18 @@ api!(
 );
 
 const BROKERS: Field = Array(&[INT32, Str, INT32, Str]);
-const PARTITION_METADATA: Field = Array(&[ERROR, INT32, INT32, INT32, Int32s, Int32s, Int32s]);
-const TOPIC_METADATA: Field = Array(&[ERROR, Str, Since(10, &UUID), BOOL, PARTITION_METADATA, INT32]);
+const PARTITION_METADATA: Field = Array(&[ERROR, INT32, INT32, Since(7, &INT32), Int32s, Int32s, Int32s]);
+const TOPIC_METADATA: Field = Array(&[ERROR, Str, Since(10, &UUID), BOOL, PARTITION_METADATA, Since(8, &INT32)]);
+// Event Hubs stops at version 5, which has no leader epochs.
 api!(
-    Metadata: MetadataRequest => MetadataResponse, 8..=12,
-    [THROTTLE, BROKERS, Str, INT32, TOPIC_METADATA, Until(10, &INT32)]
+    Metadata: MetadataRequest => MetadataResponse, 5..=12,
+    [THROTTLE, BROKERS, Str, INT32, TOPIC_METADATA, Since(8, &Until(10, &INT32))];
+    include_topic_authorized_operations since 8
 );
 
 api!(
-    ListOffsets: ListOffsetsRequest => ListOffsetsResponse, 4..=6,
-    [THROTTLE, Array(&[Str, Array(&[INT32, ERROR, INT64, INT64, INT32])])]
+    ListOffsets: ListOffsetsRequest => ListOffsetsResponse, 2..=6,
+    [THROTTLE, Array(&[Str, Array(&[INT32, ERROR, INT64, INT64, Since(4, &INT32)])])]
 );
 
 const FETCHED_PARTITIONS: Field = Array(&[
@@ -108,10 +132,10 @@ const FETCHED_PARTITIONS: Field = Array(&[
     Tagged(1, &Struct(&[INT32, INT32])),
     Tagged(2, &Struct(&[INT64, INT32])),
 ]);
-// zstd needs version 10.
+// Event Hubs stops at version 6. A broker sends zstd only from version 10.
 api!(
-    Fetch: FetchRequest => FetchResponse, 10..=13,
-    [THROTTLE, ERROR, INT32, Array(&[Until(12, &Str), Since(13, &UUID), FETCHED_PARTITIONS])]
+    Fetch: FetchRequest => FetchResponse, 6..=13,
+    [THROTTLE, Since(7, &ERROR), Since(7, &INT32), Array(&[Until(12, &Str), Since(13, &UUID), FETCHED_PARTITIONS])]
 );
 
 api!(
@@ -131,8 +155,8 @@ api!(InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=4, [TH
 const PRODUCED: Field = Array(&[INT32, ERROR, INT64, INT64, INT64, Since(8, &Array(&[INT32, Str])), Since(8, &Str)]);
 api!(Produce: ProduceRequest => ProduceResponse, 7..=8, [Array(&[Str, PRODUCED]), THROTTLE]);
 
-// Version 4 lets the broker choose the replication factor.
-api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 4..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
+// A broker that stops short of version 4 may refuse to choose the replication factor.
+api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 2..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
 
 api!(
     FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse, 1..=3,
@@ -151,14 +175,15 @@ api!(
     [ERROR, THROTTLE, Array(&[Str, Array(&[INT32, ERROR])])]
 );
 api!(
-    ListGroups: ListGroupsRequest => ListGroupsResponse, 3..=5,
+    ListGroups: ListGroupsRequest => ListGroupsResponse, 1..=5,
     [THROTTLE, ERROR, Array(&[Str, Str, Since(4, &Str), Since(5, &Str)])]
 );
 
-const CLASSIC_MEMBERS: Field = Array(&[Str, Str, Str, Str, Blob, Blob]);
+const CLASSIC_MEMBERS: Field = Array(&[Str, Since(4, &Str), Str, Str, Blob, Blob]);
 api!(
-    DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse, 4..=5,
-    [THROTTLE, Array(&[ERROR, Str, Str, Str, Str, CLASSIC_MEMBERS, INT32])]
+    DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse, 1..=5,
+    [THROTTLE, Array(&[ERROR, Str, Str, Str, Str, CLASSIC_MEMBERS, Since(3, &INT32)])];
+    include_authorized_operations since 3
 );
 
 const ASSIGNMENT: Field = Struct(&[Array(&[UUID, Str, Int32s])]);

@@ -3,7 +3,7 @@
 //! That crate allocates each array by its count on the wire, and a failed allocation aborts the process. So one
 //! broken answer could end a run with no error.
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 
 /// Bounds the memory for one decoded response: an element takes up to 250 bytes, however small it is on the wire.
 const MAX_ELEMENTS: usize = 1_000_000;
@@ -28,7 +28,16 @@ pub enum Field {
 
 /// Whether `bytes` begin with a whole struct of these `fields`. A flexible version has varint lengths and tags.
 pub fn starts_with_struct(bytes: &[u8], fields: &[Field], version: i16, is_flexible: bool) -> bool {
-    LayoutCursor { bytes, version, is_flexible, elements_left: MAX_ELEMENTS }.skip_struct(fields).is_some()
+    let mut cursor = LayoutCursor { bytes, version, is_flexible, elements_left: MAX_ELEMENTS, mended: None };
+    cursor.skip_struct(fields).is_some()
+}
+
+/// A copy of such a struct in which every null string, blob and array is an empty one.
+pub fn without_nulls(bytes: &[u8], fields: &[Field], version: i16, is_flexible: bool) -> Option<Bytes> {
+    let mut cursor =
+        LayoutCursor { bytes, version, is_flexible, elements_left: MAX_ELEMENTS, mended: Some(bytes.to_vec()) };
+    cursor.skip_struct(fields)?;
+    cursor.mended.map(Bytes::from)
 }
 
 /// Each method consumes one item, and gives `None` if the bytes or the allowance of elements run out.
@@ -37,6 +46,8 @@ struct LayoutCursor<'a> {
     version: i16,
     is_flexible: bool,
     elements_left: usize,
+    /// A copy of all the bytes, in which each null is overwritten as it is passed.
+    mended: Option<Vec<u8>>,
 }
 
 impl LayoutCursor<'_> {
@@ -86,6 +97,14 @@ impl LayoutCursor<'_> {
 
     /// A length that takes `width` bytes, unless the version is flexible. A null counts as empty.
     fn length(&mut self, width: usize) -> Option<usize> {
+        let (null, empty): (&[u8], &[u8]) =
+            if self.is_flexible { (&[0], &[1]) } else { (&[0xff; 4][..width], &[0; 4][..width]) };
+        if let Some(mended) = &mut self.mended
+            && self.bytes.starts_with(null)
+        {
+            let at = mended.len() - self.bytes.len();
+            mended[at..at + empty.len()].copy_from_slice(empty);
+        }
         if self.is_flexible {
             return Some(self.varint()?.saturating_sub(1));
         }

@@ -69,6 +69,12 @@ impl Connection {
         self.offered.get(&(api as i16)).is_some_and(|versions| versions.contains(&version))
     }
 
+    /// Whether the broker is Apache Kafka, or built from it. Services that only speak its protocol have no log
+    /// directories to move a replica between.
+    pub fn is_apache_kafka(&self) -> bool {
+        self.offers(ApiKey::AlterReplicaLogDirs, 1)
+    }
+
     /// The newest version of `R` that both sides speak.
     pub fn version<R: Api>(&self) -> Result<i16> {
         let offered = self.offered.get(&R::KEY);
@@ -84,7 +90,8 @@ impl Connection {
     }
 
     pub async fn call_at<R: Api>(&self, request: &R, version: i16) -> Result<R::Response> {
-        self.call_encoded::<R>(version, vec![encode(request, version)?]).await
+        let body = encode(request.reduced_to(version).as_ref().unwrap_or(request), version)?;
+        self.call_encoded::<R>(version, vec![body]).await
     }
 
     /// Sends a request whose body is already encoded, in pieces, so that record batches need not be copied.

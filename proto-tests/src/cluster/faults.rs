@@ -8,7 +8,7 @@ use fastrand::Rng;
 use kafka_protocol::ResponseError::{self, *};
 use kafka_protocol::messages::ApiKey;
 
-use super::State;
+use super::{Flavor, State};
 
 /// What happens to one request.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +40,8 @@ pub enum Fault {
     MoveLeaderAfterAppend,
     /// Metadata from before the last election.
     StaleMetadata,
+    /// A fetch is answered with no records and no error, although there are some.
+    EmptyFetch,
 }
 
 impl Fault {
@@ -56,7 +58,7 @@ impl Fault {
 /// How often things go wrong at random. The default is calm.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Weather {
-    /// The chance of a fault for each write.
+    /// The chance of a fault for each write. A vendor's own faults strike half as often.
     pub writes: f64,
     /// The chance of a fault for each other request, and for each attempt to connect.
     pub others: f64,
@@ -155,7 +157,11 @@ impl Faults {
         self.rng.f64() < self.weather.forgetting
     }
 
-    pub(super) fn draw(&mut self, api: ApiKey) -> Option<Fault> {
+    pub(super) fn draw(&mut self, flavor: Flavor, api: ApiKey) -> Option<Fault> {
+        let own = flavor.own_faults(api);
+        if !own.is_empty() && self.rng.f64() < self.weather.writes / 2.0 {
+            return self.rng.choice(own).copied();
+        }
         let is_write = api == ApiKey::Produce;
         if self.rng.f64() >= if is_write { self.weather.writes } else { self.weather.others } {
             return None;

@@ -13,9 +13,6 @@ use super::faults::{Hook, Tamper};
 use super::socket::Link;
 use super::{Cluster, Fault, Reach, State};
 
-/// Kafka's `socket.request.max.bytes`.
-const MAX_REQUEST_BYTES: usize = 100 * 1024 * 1024;
-
 pub(super) async fn serve(cluster: Cluster, broker: i32, mut link: Link) {
     while serve_one(&cluster, broker, &mut link).await.is_ok() {}
     link.peer.hang_up();
@@ -78,7 +75,8 @@ async fn serve_one(cluster: &Cluster, broker: i32, link: &mut Link) -> io::Resul
 
 async fn read_request(cluster: &Cluster, link: &mut Link) -> io::Result<(ApiKey, RequestHeader, Bytes)> {
     let length = link.stream.read_u32().await? as usize;
-    if (4..=MAX_REQUEST_BYTES).contains(&length) {
+    let max_bytes = cluster.state().flavor.max_request_bytes();
+    if (4..=max_bytes - 4).contains(&length) {
         let mut frame = vec![0; length];
         link.stream.read_exact(&mut frame).await?;
         let mut frame = Bytes::from(frame);
@@ -88,14 +86,14 @@ async fn read_request(cluster: &Cluster, link: &mut Link) -> io::Result<(ApiKey,
             return Ok((api, header, frame));
         }
     }
-    cluster.state().violations.push(format!("a frame of {length} bytes that is not a request"));
+    cluster.state().violations.push(format!("a frame of {length} bytes that is too large or not a request"));
     hang_up()
 }
 
 /// Runs the hooks that are due, and decides what goes wrong with this request.
 fn fate(state: &mut State, api: ApiKey, version: i16) -> (Option<Fault>, Option<Tamper>) {
     state.requests.push((api, version));
-    let (mut fault, mut tamper) = (state.faults.draw(api), None);
+    let (mut fault, mut tamper) = (state.faults.draw(state.flavor, api), None);
     for hook in state.faults.due(api) {
         match hook {
             Hook::Fault(scripted) => fault = Some(scripted),

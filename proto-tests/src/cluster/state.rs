@@ -45,6 +45,12 @@ pub struct State {
     pub replication_lag: Duration,
     /// Caps what a fetch returns for a partition, so that a small log takes many fetches.
     pub fetch_cap_bytes: usize,
+    /// How long a fetch takes to bring records. One that may not wait so long is answered empty, as on Kafka 3.6.
+    pub remote_read_time: Duration,
+    /// A fetch gets its records in one new batch without a producer. Use it only on logs without transactions.
+    pub rebuilds_batches: bool,
+    /// Every topic behaves as a lightning topic, and no setting shows it.
+    pub ripcord: bool,
     /// The API and version of every request received.
     pub requests: Vec<(ApiKey, i16)>,
     /// What the client should not have sent.
@@ -69,6 +75,9 @@ impl State {
             latency: Duration::from_millis(1),
             replication_lag: Duration::ZERO,
             fetch_cap_bytes: usize::MAX,
+            remote_read_time: Duration::ZERO,
+            rebuilds_batches: false,
+            ripcord: false,
             requests: Vec::new(),
             violations: Vec::new(),
             rng,
@@ -105,12 +114,15 @@ impl State {
     /// A clean election: the next broker takes over, and may lack any batch that was not yet replicated.
     pub fn move_leader(&mut self, topic: &str, partition: i32) {
         let (brokers, mut rng) = (self.brokers, self.rng.fork());
+        let has_followers = self.flavor.has_followers();
         let log = self.log(topic, partition);
         let replicated = log.replicated_offset();
         let kept = if rng.bool() { log.end_offset() } else { rng.i64(replicated..=log.end_offset()) };
         log.elect((log.leader + 1) % brokers, kept);
         // A follower learns the high watermark a round trip late, so a new leader's can be behind the old one's.
-        log.hold_high_watermark(replicated - rng.i64(0..20), Duration::from_millis(rng.u64(0..500)));
+        if has_followers {
+            log.hold_high_watermark(replicated - rng.i64(0..20), Duration::from_millis(rng.u64(0..500)));
+        }
     }
 
     /// An unclean election: the new leader lacks everything from `offset` on.

@@ -18,6 +18,8 @@ pub struct TopicConfig {
     pub max_message_bytes: usize,
     pub log_append_time: bool,
     pub compacted: bool,
+    /// As on WarpStream: a write is acknowledged at offset 0, some time before it can be read.
+    pub lightning: bool,
     /// Only reported: a test moves the log start itself.
     pub retention_ms: i64,
     pub timestamp_before_max_ms: i64,
@@ -34,6 +36,7 @@ impl Default for TopicConfig {
             max_message_bytes: 1_048_588,
             log_append_time: false,
             compacted: false,
+            lightning: false,
             retention_ms: -1,
             timestamp_before_max_ms: i64::MAX,
             timestamp_after_max_ms: 3_600_000,

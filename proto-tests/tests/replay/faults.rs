@@ -132,7 +132,8 @@ async fn a_throttle_of_lookups_ends_the_run_at_the_timeout_too() {
     assert!(started.elapsed() < TIMEOUT + SECOND);
 }
 
-const FLAVORS: [Flavor; 3] = [Flavor::Kafka, Flavor::Kafka3, Flavor::Redpanda];
+const FLAVORS: [Flavor; 6] =
+    [Flavor::Kafka, Flavor::Kafka3, Flavor::Redpanda, Flavor::Tiered, Flavor::ConfluentCloud, Flavor::EventHubs];
 
 /// Which fetches come back empty, the throttle that they report, and the code that the run must end with.
 const EMPTY_ANSWERS: [(std::ops::Range<i64>, Duration, &str); 3] = [

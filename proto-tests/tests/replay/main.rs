@@ -10,4 +10,5 @@ mod producers;
 mod rig;
 mod rivals;
 mod simulation;
+mod vendors;
 mod worker_threads;

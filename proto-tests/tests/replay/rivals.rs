@@ -90,6 +90,19 @@ async fn a_late_request_to_a_broker_that_has_forgotten_the_producer_is_doubled_a
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_double_is_not_taken_for_a_sign_of_removed_records() {
+    let rig = Rig::new();
+    let up_to = |limit| rig.replay().limit(NonZeroU64::new(limit).unwrap());
+    rig.kill_at_write(2, 40 * SECOND).await;
+    rig.run(up_to(30)).await.unwrap();
+    rig.state().expire_producers();
+    sleep(AFTERMATH).await;
+    assert_eq!(rig.damage(), (20, (10..20).collect()));
+
+    assert_eq!(rig.run(up_to(45)).await.unwrap().written, 15);
+}
+
+#[tokio::test(start_paused = true)]
 async fn other_records_under_the_same_sequence_numbers_are_not_taken_for_ours() {
     for overwrites_timestamps in [false, true] {
         let rig = Rig::new();
@@ -105,7 +118,13 @@ async fn other_records_under_the_same_sequence_numbers_are_not_taken_for_ours() 
 
 #[tokio::test(start_paused = true)]
 async fn a_rival_with_other_rules_cannot_take_the_place_of_a_batch_in_mid_run() {
-    for (flavor, overwrites_timestamps) in [(Flavor::Kafka, false), (Flavor::Kafka, true), (Flavor::Redpanda, false)] {
+    for (flavor, overwrites_timestamps) in [
+        (Flavor::Kafka, false),
+        (Flavor::Kafka, true),
+        (Flavor::Redpanda, false),
+        (Flavor::EventHubs, false),
+        (Flavor::WarpStream, false),
+    ] {
         let rig = Rig::with(flavor, 1, A_MONTH_AGO_MS);
         rig.state().config(DESTINATION).log_append_time = overwrites_timestamps;
         // While this run's offsets 20 to 29 are on their way, the rival stores 30 to 39 under the same numbers.

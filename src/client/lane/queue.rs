@@ -11,7 +11,8 @@ use crate::connection::Connection;
 use crate::{Error, Result};
 
 /// Requests are combined up to this size. Larger ones would save little, and leave other connections idle.
-pub const MAX_REQUEST_BYTES: usize = 1 << 20;
+/// With its header, a request stays below the 1,046,528 bytes at which Event Hubs hangs up.
+pub const MAX_REQUEST_BYTES: usize = 1_040_000;
 
 pub struct Waiting<R: PartitionRequest> {
     ticket: u64,

@@ -3,13 +3,15 @@
 //! Asking for too much wastes budget, and bandwidth on a batch that is cut off. Asking for less than a batch may bring
 //! nothing at all.
 
+use crate::client::lane::MAX_REQUEST_BYTES;
+
 const MAX_FETCH_BYTES: usize = 1 << 20;
 const MIN_FETCH_BYTES: usize = 4 << 10;
 /// What the work on one chunk should yield: one batch that is nearly as large as brokers take by default.
 const IDEAL_OUTPUT_BYTES: f64 = 0.92 * (1 << 20) as f64;
 /// A source batch that grows to between 1 and 1.5 MiB needs two outgoing batches, the second small. Fetching two at a
 /// time fits them into three, and saves a round trip.
-const AWKWARD_OUTPUT_BYTES: std::ops::Range<f64> = (1 << 20) as f64..(3 << 19) as f64;
+const AWKWARD_OUTPUT_BYTES: std::ops::Range<f64> = MAX_REQUEST_BYTES as f64..1.5 * MAX_REQUEST_BYTES as f64;
 
 /// What the last fetch showed of a log.
 #[derive(Clone, Copy)]

@@ -23,7 +23,8 @@ use crate::{Code, Error, Result, Text};
 const MAX_EMPTY_SHARED_FETCHES: u32 = 2;
 const MAX_WAIT: Duration = Duration::from_millis(500);
 /// For records that exist and do not come. Some brokers end a read from remote storage when this time is up.
-const MAX_WAIT_FOR_REMOTE_STORAGE: Duration = Duration::from_secs(10);
+/// It must stay below the time for which a connection may be silent.
+const MAX_WAIT_FOR_REMOTE_STORAGE: Duration = Duration::from_secs(20);
 
 /// What the readers of one scanner have learnt together.
 pub struct FetchStats {
@@ -53,6 +54,8 @@ pub struct RangeReader {
     epoch: i32,
     /// The size of the next batch, if a fetch has shown its front.
     next_batch_bytes: usize,
+    /// Records that exist have failed to come. What follows them is likely as cold, so every later fetch waits long.
+    is_slow: bool,
     /// `None` after progress, so that waiting for the budget does not count against the timeout.
     attempts: Option<Attempts>,
 }
@@ -76,7 +79,18 @@ impl RangeReader {
         stats: Arc<Mutex<FetchStats>>,
     ) -> Self {
         let epoch = topic.0.leaders.end_epochs.lock().get(partition as usize).copied().unwrap_or(-1);
-        Self { topic, partition, unread, isolation, stats, sizer: None, epoch, next_batch_bytes: 0, attempts: None }
+        Self {
+            topic,
+            partition,
+            unread,
+            isolation,
+            stats,
+            sizer: None,
+            epoch,
+            next_batch_bytes: 0,
+            is_slow: false,
+            attempts: None,
+        }
     }
 
     pub fn is_done(&self) -> bool {
@@ -122,13 +136,13 @@ impl RangeReader {
         let began = Instant::now();
         let leader = self.topic.leader(self.partition)?;
         self.check_history(leader).await?;
-        let max_wait = if attempts.hint.is_some() { MAX_WAIT_FOR_REMOTE_STORAGE } else { MAX_WAIT };
+        let max_wait = if self.is_slow { MAX_WAIT_FOR_REMOTE_STORAGE } else { MAX_WAIT };
         let at = FetchAt {
             partition: self.partition,
             offset: self.unread.start,
             bytes,
             isolation: self.isolation,
-            is_alone: attempts.empty_answers >= MAX_EMPTY_SHARED_FETCHES,
+            is_alone: self.is_slow || attempts.empty_answers >= MAX_EMPTY_SHARED_FETCHES,
             max_wait: max_wait.min(attempts.retry.left() / 2).max(MAX_WAIT),
             throttled_since: attempts.throttled_since.take(),
         };
@@ -164,7 +178,10 @@ impl RangeReader {
                             );
                             return Ok(Some(self.chunk(readable_end, Bytes::new(), Vec::new())));
                         }
-                        Tail::Unproved(hint) => attempts.hint = Some(hint),
+                        Tail::Unproved(hint) => {
+                            attempts.hint = Some(hint);
+                            self.is_slow = true;
+                        }
                         Tail::AskAgain => {}
                     }
                 }

@@ -21,10 +21,9 @@ const TIERING_SETTINGS: [&str; 2] = ["remote.storage.enable", "confluent.tier.en
 /// The newest version of Fetch in Kafka 2.8.
 const FETCH_VERSION_OF_2_8: i16 = 12;
 
-const MAYBE_REMOVED: &str = "a broker that is over its limits or waits for remote storage answers so: try again \
-                             later. If Kafka 3 or older has compacted the end of this log away, write one record to \
-                             the partition, or end the range before this offset";
-const SETTINGS_HIDDEN: &str = "compaction may have removed them; DescribeConfigs on the topic would show that";
+const MAYBE_REMOVED: &str = ". If compaction has removed the end of this log, write one record to the partition, or end \
+                             the range before this offset";
+const SETTINGS_HIDDEN: &str = ". Or compaction may have removed them; DescribeConfigs on the topic would show that";
 
 pub enum Tail {
     Removed,
@@ -38,14 +37,14 @@ impl Topic {
     /// Looks into the offsets from `empty.offset` to `end`. `empty` is a fetch that had a request to itself, was not
     /// throttled, and brought no bytes.
     pub(super) async fn examine_tail(&self, leader: Leader, empty: FetchAt, end: i64) -> Result<Tail> {
-        let Some(settings) = self.settings().await? else { return Ok(Tail::Unproved(SETTINGS_HIDDEN.into())) };
+        let Some(settings) = self.settings().await? else { return Ok(unproved(SETTINGS_HIDDEN)) };
         if !settings.compacts() || is_tiered(&settings) {
             return Ok(not_removed());
         }
         let brokers = self.client().brokers();
         let connection = brokers.connection(&brokers.address_of(leader.broker)?).await?;
         if !is_apache_before_4(&connection) {
-            return Ok(Tail::Unproved(MAYBE_REMOVED.into()));
+            return Ok(unproved(MAYBE_REMOVED));
         }
         // Tiering may be on without showing in the settings. The last offset is then still on the broker's own disk.
         match self.fetch_from(leader, FetchAt { offset: end - 1, ..empty }).await?.answer {
@@ -77,19 +76,20 @@ impl Topic {
 }
 
 fn not_removed() -> Tail {
+    unproved("")
+}
+
+fn unproved(other_cause: &str) -> Tail {
     let cause =
         "a broker that is over its limits or waits for remote storage answers so: try again later, with a longer ";
-    Tail::Unproved(text![cause, Remedy::Timeout, ", or raise the broker's remote.fetch.max.wait.ms"])
+    Tail::Unproved(text![cause, Remedy::Timeout, ", or raise the broker's remote.fetch.max.wait.ms", other_cause])
 }
 
 fn is_tiered(settings: &TopicSettings) -> bool {
     TIERING_SETTINGS.iter().any(|&name| settings.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true")))
 }
 
-/// Kafka 4.0 dropped the oldest versions of Fetch (KIP-896). Other services that speak the protocol lack old or new
-/// ones, or have no log directories to move a replica between.
+/// Kafka 4.0 dropped the oldest versions of Fetch (KIP-896).
 fn is_apache_before_4(broker: &Connection) -> bool {
-    broker.offers(ApiKey::Fetch, 0)
-        && broker.offers(ApiKey::Fetch, FETCH_VERSION_OF_2_8)
-        && broker.offers(ApiKey::AlterReplicaLogDirs, 1)
+    broker.offers(ApiKey::Fetch, 0) && broker.offers(ApiKey::Fetch, FETCH_VERSION_OF_2_8) && broker.is_apache_kafka()
 }

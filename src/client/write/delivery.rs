@@ -9,11 +9,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use tokio::task::JoinError;
 
+use crate::client::lane::MAX_REQUEST_BYTES;
 use crate::record::{Producer, SealedBatch};
 use crate::{Code, Compression, Error, Result, Topic};
 
-/// What brokers take by default. Larger batches would cost memory and gain no speed.
-const MAX_BATCH_BYTES: usize = 1 << 20;
+/// What every service takes by default. Larger batches would cost memory and gain no speed.
+const MAX_BATCH_BYTES: usize = MAX_REQUEST_BYTES;
 
 /// Why a [`TopicWriter`](super::TopicWriter) has ended, and what became of each record.
 ///

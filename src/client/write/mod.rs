@@ -99,7 +99,10 @@ impl Topic {
                 Produced::TooLarge => {
                     Error::failed(Code::TooLarge, format!("{} bytes are too many for one batch", batch.size()))
                 }
-                Produced::NotSent(error) | Produced::NotStored(error) | Produced::OutOfSequence { error, .. } => error,
+                Produced::NotSent(error)
+                | Produced::NotStored(error)
+                | Produced::CodecRefused(error)
+                | Produced::OutOfSequence { error, .. } => error,
                 Produced::Unknown(error) => {
                     may_be_stored = true;
                     error

@@ -2,9 +2,9 @@
 
 use crate::buffer::BufferPool;
 use crate::offset_set::Runs;
-use crate::record::{Codecs, SealedBatch};
+use crate::record::{BatchBuilder, Codecs, ExtraHeaders, SealedBatch};
 use crate::replay::plan::Route;
-use crate::{Code, Error, Result};
+use crate::{Code, Compression, Error, Result};
 
 #[derive(Clone)]
 pub struct Outgoing {
@@ -59,6 +59,16 @@ impl Outgoing {
         let front = self.subset(|offset| offset < border, codecs, pool)?;
         let rest = self.subset(|offset| offset >= border, codecs, pool)?;
         Ok(front.into_iter().chain(rest).collect())
+    }
+
+    /// The same records in one uncompressed batch.
+    pub fn uncompressed(&self, codecs: &mut Codecs, pool: &BufferPool) -> Result<Self> {
+        let mut builder = BatchBuilder::default();
+        let mut records = self.batch.records(codecs)?;
+        while let Some(record) = records.next_record()? {
+            builder.splice(&record, record.timestamp, &ExtraHeaders::default());
+        }
+        Ok(Self { batch: builder.seal(Compression::None, codecs, pool), offsets: self.offsets.clone(), ..*self })
     }
 
     /// The error for a batch of one record that the destination does not take.

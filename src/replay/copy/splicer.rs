@@ -19,8 +19,9 @@ use crate::replay::counts::Counts;
 use crate::replay::plan::Resumed;
 use crate::{Compression, Error, Record, Result};
 
-/// What brokers take by default, and enough to make a round trip worth while.
-pub const FULL_BATCH_BYTES: usize = 1 << 20;
+/// What every service takes by default, and enough to make a round trip worth while. Kafka's limit is 1,048,588 bytes
+/// for a batch, and that of Event Hubs is 1,046,528 for the whole request.
+pub const FULL_BATCH_BYTES: usize = 1_040_000;
 /// Every consumer has to hold a batch unpacked, however well it compresses.
 const MAX_UNPACKED_BYTES: usize = 4 << 20;
 /// Work on a chunk pauses once it holds this much.
@@ -38,7 +39,9 @@ pub struct BatchSettings {
     pub environment: Environment,
     pub mapping: Arc<Mapping>,
     /// `None` follows the source.
-    compression: Option<Compression>,
+    pub compression: Option<Compression>,
+    /// The destination has refused a codec of the source's, so the rest goes uncompressed.
+    pub is_codec_refused: AtomicBool,
     max_records: usize,
     /// For a batch of several records. It shrinks when a broker finds one too large.
     pub max_bytes: AtomicUsize,
@@ -62,6 +65,7 @@ impl BatchSettings {
             environment,
             mapping,
             compression,
+            is_codec_refused: false.into(),
             max_records,
             max_bytes: max_bytes.into(),
             allowance: usize::MAX.into(),
@@ -161,9 +165,11 @@ impl Splicer {
                 spliced: Spliced { batches: Vec::new(), passed_over: Counts::default(), due: 0 },
                 failure: None,
             };
+            let chosen =
+                settings.is_codec_refused.load(Ordering::Relaxed).then_some(Compression::None).or(settings.compression);
             loop {
                 let of_source = chunk.peek().and_then(|batch| batch.compression().ok()).unwrap_or(Compression::None);
-                let compression = settings.compression.unwrap_or(of_source);
+                let compression = chosen.unwrap_or(of_source);
                 let had_batch = chunk.scan_batch(codecs, |record| splice.take(record, compression))?;
                 if !had_batch || splice.held_bytes > MAX_OUTPUT_BYTES {
                     return splice.finish();

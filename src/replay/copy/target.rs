@@ -9,6 +9,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::outgoing::Outgoing;
+use crate::client::Vendor;
 use crate::error::text;
 use crate::offset_set::{OffsetSet, Runs};
 use crate::record::Producer;
@@ -132,6 +133,9 @@ impl Target {
         if end < known_to {
             return Err(self.truncated(reader, end).await);
         }
+        // A service that rebuilds batches gives them no producer, and may draw their borders anew for every fetch.
+        let may_be_rebuilt = reader.topic.vendor() == Vendor::Other;
+        let recheck = recheck.filter(|known| known.producer.id >= 0 || !may_be_rebuilt);
         let mut scan = reader.batches.read(self.partition, recheck.map_or(known_to, |known| known.last_offset)..end);
         while let Some(scanned) = scan.next().await? {
             for batch in &scanned.output {
@@ -146,7 +150,8 @@ impl Target {
                 }
             }
         }
-        self.state.read_to = self.state.read_to.max(end);
+        // A rebuilt batch can reach past `end`, and its records there have not been looked at.
+        self.state.read_to = if may_be_rebuilt { end } else { self.state.read_to.max(end) };
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::producers::JobProducers;
-use crate::client::{PartitionScan, Scanner};
+use crate::client::{PartitionScan, Scanner, Vendor};
 use crate::mapping::{KeptHeaders, Origin, PlacedRecord, Placement, Provenance, content_hash};
 use crate::offset_set::Runs;
 use crate::read::Chunk;
@@ -119,6 +119,11 @@ impl BatchReader {
                 is_transactional: header.is_transactional(),
             };
             chunk.scan_batch(codecs, |record| self.add_record(&mut batch, record))?;
+            // A service that rebuilds batches may put the job's records and those of others in one.
+            let has_no_producer = batch.producer.id < 0 && !batch.is_transactional;
+            if has_no_producer && !batch.parts.is_empty() && self.scanner.topic().vendor() == Vendor::Other {
+                batch.author = Author::Unproven;
+            }
             output_bytes += batch.footprint();
             batches.push(batch);
             if output_bytes > MAX_OUTPUT_BYTES {

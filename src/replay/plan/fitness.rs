@@ -59,6 +59,7 @@ impl TopicPlan {
 
     /// `other_records` is how many the destination holds that are not the job's.
     pub(super) async fn check_fitness(&self, survey: Option<&TopicSurvey>, other_records: u64) -> Result<()> {
+        self.check_acknowledgements()?;
         // Records age and topics fill up, but that must not turn a finished job into a refused one.
         if self.is_finished() {
             return Ok(());
@@ -76,6 +77,20 @@ impl TopicPlan {
             self.check_timestamp_limits(&survey.total)?;
         }
         self.check_expiry(survey).await
+    }
+
+    /// A rerun reads the destination, so whatever was acknowledged has to be readable.
+    fn check_acknowledgements(&self) -> Result<()> {
+        let topic_type = self.route.destination.settings.as_ref().and_then(|all| all.get("warpstream.topic.type"));
+        if !topic_type.is_some_and(|topic_type| topic_type.eq_ignore_ascii_case("lightning")) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} acknowledges records before they can be read (warpstream.topic.type=lightning), so a rerun could double them",
+            self.destination()
+        );
+        let hint = "replay into a topic with warpstream.topic.type=classic";
+        Err(Error::refused(Code::Rejected, message).in_topic(self.destination()).with_hint(hint))
     }
 
     fn check_null_keys(&self, chosen: &Findings) -> Result<()> {

@@ -6,7 +6,7 @@ use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourc
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
 
 use super::Call;
-use crate::cluster::State;
+use crate::cluster::{Flavor, State};
 
 const TOPIC_RESOURCE: i8 = 2;
 
@@ -37,7 +37,14 @@ fn describe(
         return Err(ResponseError::TopicAuthorizationFailed);
     }
     let keys = resource.configuration_keys.as_deref().unwrap_or_default();
-    let entries = topic.config.entries().into_iter();
+    let of_vendor = match state.flavor {
+        Flavor::Tiered => Some(("remote.storage.enable", "true")),
+        Flavor::WarpStream => {
+            Some(("warpstream.topic.type", if topic.config.lightning { "lightning" } else { "classic" }))
+        }
+        _ => None,
+    };
+    let entries = topic.config.entries().into_iter().chain(of_vendor.map(|(name, value)| (name, value.into())));
     let wanted = entries.filter(|(name, _)| keys.is_empty() || keys.iter().any(|key| key.as_str() == *name));
     let describe = |(name, value): (&'static str, String)| {
         DescribeConfigsResourceResult::default().with_name(name.into()).with_value(Some(value.into()))

@@ -11,8 +11,8 @@ use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tokio::time::Instant;
 
 use super::Call;
-use crate::batch::{Batch, Codec};
-use crate::cluster::{Flavor, State, Stored};
+use crate::batch::{Batch, Codec, Record};
+use crate::cluster::{Fault, Flavor, State, Stored};
 
 pub(super) async fn answer(call: &Call, request: &FetchRequest) -> FetchResponse {
     call.cluster.state().require(request.replica_id == -1, "Fetch poses as a replica");
@@ -20,9 +20,21 @@ pub(super) async fn answer(call: &Call, request: &FetchRequest) -> FetchResponse
         return FetchResponse::default().with_throttle_time_ms(call.throttle_ms());
     }
     let deadline = Instant::now() + Duration::from_millis(request.max_wait_ms.max(0) as u64);
+    let ready_at = Instant::now() + call.cluster.state().remote_read_time;
+    if ready_at > Instant::now() {
+        tokio::time::sleep_until(ready_at.min(deadline)).await;
+    }
+    let is_withheld = Instant::now() < ready_at || matches!(call.fault, Some(Fault::EmptyFetch));
     loop {
-        let mut pass =
-            Pass { call, request, bytes: 0, has_news: false, throttle: Duration::ZERO, look_again_at: deadline };
+        let mut pass = Pass {
+            call,
+            request,
+            is_withheld,
+            bytes: 0,
+            has_news: false,
+            throttle: Duration::ZERO,
+            look_again_at: deadline,
+        };
         let responses = request.topics.iter().map(|topic| pass.topic(&mut call.cluster.state(), topic)).collect();
         if pass.has_news || pass.bytes >= request.min_bytes.max(0) as usize || Instant::now() >= deadline {
             let throttle_ms = pass.throttle.as_millis() as i32;
@@ -36,6 +48,8 @@ pub(super) async fn answer(call: &Call, request: &FetchRequest) -> FetchResponse
 struct Pass<'a> {
     call: &'a Call,
     request: &'a FetchRequest,
+    /// No partition gets its records.
+    is_withheld: bool,
     bytes: usize,
     /// An error or a divergence ends the wait at once.
     has_news: bool,
@@ -75,6 +89,7 @@ impl Pass<'_> {
         }
         let is_kafka = state.flavor.is_apache();
         let keeps_last_batch = state.flavor != Flavor::Kafka3;
+        let rebuilds_batches = state.rebuilds_batches;
         let withheld = state.faults.withheld.clone();
         let left = (self.request.max_bytes.max(0) as usize).saturating_sub(self.bytes);
         let limit = left.min(wanted.partition_max_bytes.max(0) as usize).min(state.fetch_cap_bytes);
@@ -104,10 +119,17 @@ impl Pass<'_> {
             return Ok(data);
         }
 
+        if self.is_withheld {
+            return Ok(data);
+        }
+
         let committed = self.request.isolation_level == 1;
         let visible = wanted.fetch_offset..if committed { log.last_stable_offset() } else { log.high_watermark() };
         let batches = log.read(visible.clone());
         let (mut records, end) = slice(batches, limit, self.bytes == 0, is_kafka);
+        if rebuilds_batches && !records.is_empty() {
+            records = rebuilt_batch(batches, visible.start);
+        }
         let is_tail_removed = log.batches().last().is_none_or(|last| last.batch.end_offset() <= visible.start);
         if keeps_last_batch && is_tail_removed && !visible.is_empty() {
             records = emptied_batch(visible.end - 1);
@@ -126,6 +148,15 @@ impl Pass<'_> {
         let aborted = (committed || !is_kafka).then(|| aborted.collect());
         Ok(data.with_records(Some(records.into())).with_aborted_transactions(aborted))
     }
+}
+
+/// The next records from `offset` on, in a batch whose borders are not those of any that was written.
+fn rebuilt_batch(batches: &[Stored], offset: i64) -> Vec<u8> {
+    const RECORDS: usize = 7;
+    let all = batches.iter().flat_map(|Stored { batch, .. }| batch.records.iter().map(move |record| (batch, record)));
+    let due = all.filter(|(batch, record)| batch.offset_of(record) >= offset).take(RECORDS);
+    let records: Vec<Record> = due.map(|(_, record)| record.clone()).collect();
+    Batch { base_offset: offset, ..Batch::of(Codec::None, records) }.encode()
 }
 
 /// What is left of a log's last batch once compaction has removed its records (KAFKA-17076).

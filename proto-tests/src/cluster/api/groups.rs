@@ -1,6 +1,8 @@
-//! FindCoordinator and OffsetFetch. The broker that is asked is the coordinator, and a test makes the commits itself.
+//! Groups. The broker that is asked is the coordinator, and a test makes the commits itself.
 
+use kafka_protocol::messages::describe_groups_response::DescribedGroup;
 use kafka_protocol::messages::offset_fetch_response::{OffsetFetchResponsePartition, OffsetFetchResponseTopic};
+use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse, TopicName};
 
@@ -35,4 +37,13 @@ pub(super) fn offset_fetch(call: &Call, request: &OffsetFetchRequest) -> OffsetF
             .with_partitions(partitions.collect())
     });
     response.with_topics(topics.collect())
+}
+
+/// The frame in which Event Hubs describes a group without members, whatever its commits.
+pub(super) fn describe_as_gone(call: &Call, request: &DescribeGroupsRequest) -> Vec<u8> {
+    let group = DescribedGroup::default().with_group_id(request.groups[0].clone()).with_group_state("Dead".into());
+    let mut frame = call.frame(&DescribeGroupsResponse::default().with_groups(vec![group]));
+    // It ends in the lengths of the protocol's type and name, and the count of members. All three become null.
+    frame.last_chunk_mut::<8>().expect("the frame holds a group").fill(0xff);
+    frame
 }

@@ -13,7 +13,7 @@ mod produce;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
+use kafka_protocol::messages::{ApiKey, ListGroupsResponse, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
 use tokio::time::Instant;
 
@@ -53,6 +53,8 @@ pub(super) async fn answer(call: &Call, body: Bytes) -> Option<Vec<u8>> {
         ApiKey::CreateTopics => call.frame(&create_topics::answer(call, &call.decode(body)?)),
         ApiKey::FindCoordinator => call.frame(&groups::find_coordinator(call, &call.decode(body)?)),
         ApiKey::OffsetFetch => call.frame(&groups::offset_fetch(call, &call.decode(body)?)),
+        ApiKey::DescribeGroups => groups::describe_as_gone(call, &call.decode(body)?),
+        ApiKey::ListGroups => call.frame(&ListGroupsResponse::default()),
         other => unreachable!("{other:?} is offered and has no handler"),
     })
 }

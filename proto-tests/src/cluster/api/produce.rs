@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::Call;
 use crate::batch::Batch;
 use crate::cluster::log::Admission;
-use crate::cluster::{Arrival, Fault, Flavor, Log, ProducerPolicy, State, TopicConfig};
+use crate::cluster::{Arrival, Fault, Log, ProducerPolicy, State, TopicConfig};
 
 /// A batch that is in the leader's log, from this request or an earlier one.
 struct Appended {
@@ -20,6 +20,9 @@ struct Appended {
     log_append_time_ms: i64,
     epoch: i32,
 }
+
+/// How long after its acknowledgement a lightning topic shows a batch.
+const LIGHTNING_DELAY: Duration = Duration::from_secs(2);
 
 pub(super) async fn answer(call: &Call, request: &ProduceRequest) -> ProduceResponse {
     let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
@@ -70,13 +73,23 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
         ResponseError::InvalidRecord
     })?;
     let now_ms = state.now_ms();
+    if !state.flavor.takes(batch.codec) {
+        state.faults.note("CodecRefused");
+        return Err(ResponseError::UnsupportedForMessageFormat);
+    }
+    if bytes.len() > state.flavor.max_batch_bytes() {
+        return Err(ResponseError::MessageTooLarge);
+    }
+    let acknowledges_early = config.lightning || state.ripcord;
     let lag = match call.fault {
+        _ if acknowledges_early => LIGHTNING_DELAY,
+        _ if !state.flavor.has_followers() => Duration::ZERO,
         Some(Fault::SlowReplication(lag)) => lag,
         Some(Fault::MoveLeaderAfterAppend | Fault::FailAfterAppend(_)) => Duration::from_millis(state.rng.u64(1..2000)),
         _ => state.replication_lag,
     };
     check_producer(&batch, state)?;
-    let is_redpanda = state.flavor == Flavor::Redpanda;
+    let hides_resends = !state.flavor.is_apache();
     let is_new = |log: &Log| log.batches().iter().all(|stored| stored.batch.producer_id != batch.producer_id);
     let opens = state.topics[topic].partitions.get(data.index as usize).is_some_and(is_new) && batch.base_sequence == 0;
     let log = call.log(state, topic, data.index, -1).map_err(|error| match error {
@@ -92,8 +105,8 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
         Admission::UnknownProducer => true,
         Admission::Duplicate(old) => {
             state.faults.note("DuplicateAcknowledged");
-            // Kafka reports the stored batch's timestamp here, whatever the topic's timestamp type. Redpanda has none.
-            let log_append_time_ms = if is_redpanda { -1 } else { old.max_timestamp };
+            // Kafka reports the stored batch's timestamp here, whatever the topic's timestamp type. Others have none.
+            let log_append_time_ms = if hides_resends { -1 } else { old.max_timestamp };
             return Ok(Appended {
                 base_offset: old.base_offset,
                 end_offset: old.end_offset,
@@ -119,6 +132,9 @@ fn append(call: &Call, state: &mut State, topic: &str, data: &PartitionProduceDa
     }
     if let Some(Fault::MoveLeaderAfterAppend) = call.fault {
         state.move_leader(topic, data.index);
+    }
+    if acknowledges_early {
+        return Ok(Appended { base_offset: 0, end_offset: 0, log_append_time_ms: -1, epoch });
     }
     Ok(Appended {
         base_offset,

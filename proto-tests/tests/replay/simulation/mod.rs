@@ -48,19 +48,30 @@ fn no_record_is_lost_reordered_or_doubled() {
     println!("{seeds} seeds: {tally:#?}");
     let hard_cases = [
         "Canary",
+        "CodecRefused",
+        "ConfluentCloud",
         "CutResponse",
         "DropResponse",
         "DuplicateAcknowledged",
+        "EmptyFetch",
+        "EventHubs",
         "ForgetProducers",
         "Forgotten",
         "ForwardedAndAborted",
         "ForwardedIdempotently",
+        "Kafka3",
         "MaxLag",
         "MoveLeaderAfterAppend",
+        "MskServerless",
+        "Redpanda",
+        "Refuse(PolicyViolation)",
+        "Refuse(UnknownServerError)",
         "SavedPlan",
         "SeveralTopics",
         "StoredLate",
         "Throttle",
+        "Tiered",
+        "WarpStream",
         "interrupted",
         "killed",
     ];
@@ -118,7 +129,7 @@ impl Drop for World {
         if !std::thread::panicking() {
             return;
         }
-        eprintln!("{:?}", self.scenario);
+        eprintln!("{:?} on {:?}", self.scenario, self.cluster.state().flavor);
         self.runs.iter().for_each(|run| eprintln!("{run:?}"));
         let state = self.cluster.state();
         for (partition, log) in state.topics.get(DESTINATION).iter().flat_map(|topic| &topic.partitions).enumerate() {
@@ -353,6 +364,8 @@ impl World {
         let state = self.cluster.state();
         let mut tally = state.faults.fired.clone();
         tally.extend([("records".into(), self.chosen()), ("requests".into(), state.requests.len() as u64)]);
+
+        tally.insert(format!("{:?}", state.flavor), 1);
 
         let outcomes = self.runs.iter().map(|run| match &run.outcome {
             Some(Ok(_)) => "finished",

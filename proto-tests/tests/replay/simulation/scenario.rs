@@ -16,6 +16,18 @@ use crate::consumer::{self, GROUP};
 use crate::rig::{DESTINATIONS, JOB, SOURCE, destination_of};
 
 const TOPICS: [&str; 3] = [SOURCE, "payments", "refunds"];
+const FLAVORS: [Flavor; 10] = [
+    Flavor::Kafka,
+    Flavor::Kafka,
+    Flavor::Kafka3,
+    Flavor::Tiered,
+    Flavor::ConfluentCloud,
+    Flavor::MskServerless,
+    Flavor::Redpanda,
+    Flavor::EventHubs,
+    Flavor::EventHubs,
+    Flavor::WarpStream,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Rule {
@@ -51,7 +63,7 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn draw(rng: &mut Rng) -> (Self, Cluster) {
-        let flavor = rng.choice([Flavor::Kafka, Flavor::Kafka, Flavor::Redpanda]).unwrap();
+        let flavor = rng.choice(FLAVORS).unwrap();
         let cluster = Cluster::new(flavor, rng.i32(1..=3), rng.u64(..));
         let destination = (rng.u8(0..8) > 0).then(|| draw_destination(rng));
         let repartitioned = (destination.is_some() && rng.u8(0..3) == 0).then(|| rng.i32(1..=4));

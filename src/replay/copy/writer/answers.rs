@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::{Delivery, Next, Writer};
-use crate::client::Produced;
+use crate::client::{Produced, Vendor};
 use crate::error::text;
 use crate::record::Producer;
 use crate::replay::copy::new_producers::ProducerKind;
@@ -24,11 +24,16 @@ impl Writer<'_> {
         counts: &mut Counts,
     ) -> Result<Next> {
         let count = delivery.outgoing.batch.count;
+        if let Produced::Stored { base_offset, .. } = produced {
+            let check = self.check_offset_is_real(base_offset, producer, &delivery.outgoing, target).await;
+            check.inspect_err(|_| delivery.is_in_doubt = true)?;
+        }
         match produced {
             Produced::Stored { base_offset, append_time } if self.must_read_back(producer, append_time) => {
                 delivery.is_in_doubt = true;
                 if base_offset >= target.state.read_to {
                     self.if_readable(target.read_back(&self.reader, base_offset..base_offset + count as i64)).await?;
+                    self.check_producer_is_kept(producer, base_offset, target)?;
                     self.warn_if_timestamps_are_lost(target.has_append_time);
                     if let Some(next) = self.leave_out_found(target, delivery, counts).await? {
                         return Ok(next);
@@ -66,6 +71,13 @@ impl Writer<'_> {
                 self.settings.max_bytes.fetch_min(delivery.outgoing.batch.size() * 2 / 3, Ordering::Relaxed);
                 self.split(&delivery.outgoing, count / 2).await.map(Next::Replace)
             }
+            Produced::CodecRefused(error) if self.settings.compression.is_some() => Err(error),
+            Produced::CodecRefused(error) => {
+                if !self.settings.is_codec_refused.swap(true, Ordering::Relaxed) {
+                    tracing::info!(%error, "the source's codec was refused, so the rest is written uncompressed");
+                }
+                Ok(Next::Again)
+            }
             Produced::NotSent(error) => {
                 self.reader.topic.recover(&mut delivery.retry, error).await.map(|()| Next::Again)
             }
@@ -84,10 +96,10 @@ impl Writer<'_> {
     /// have put other records under those numbers.
     ///
     /// Kafka gives such an answer away by putting the stored batch's timestamp in it. So an answer without a time
-    /// proves that our batch was stored, unless the job's records may lack timestamps, or the broker is Redpanda, which
-    /// sends none. On a `LogAppendTime` topic every answer has a time, and every batch is read back.
+    /// proves that our batch was stored, unless the job's records may lack timestamps, or the broker is not Apache
+    /// Kafka: Redpanda sends none, and others need not. On a `LogAppendTime` topic every answer has a time, and every batch is read back.
     fn must_read_back(&self, producer: Producer, append_time: Option<i64>) -> bool {
-        let hides_resends = self.reader.topic.client().cluster_id().starts_with("redpanda")
+        let hides_resends = self.reader.topic.vendor() != Vendor::Apache
             || self.settings.has_met_untimed_records.load(Ordering::Relaxed);
         self.can_read() && producer.id >= 0 && (append_time.is_some() || hides_resends)
     }

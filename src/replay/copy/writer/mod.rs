@@ -12,6 +12,7 @@
 //! of a refused batch, and leave a hole.
 
 mod answers;
+mod services;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::new_producers::{NewProducers, ProducerKind};
 use super::outgoing::{Outgoing, Stopped};
-use super::splicer::BatchSettings;
+use super::splicer::{BatchSettings, FULL_BATCH_BYTES};
 use super::target::{Target, TargetReader};
 use crate::client::{Produced, Retry};
 use crate::mapping::Timestamps;
@@ -33,7 +34,7 @@ use crate::replay::builder::unless_stopped;
 use crate::replay::counts::Counts;
 use crate::replay::ledger::{BatchReader, TargetState};
 use crate::replay::plan::{Route, TopicPlan};
-use crate::{Code, Error, Result, Topic};
+use crate::{Code, Compression, Error, Result, Topic};
 
 /// Writes to one destination.
 pub struct Writer<'a> {
@@ -173,6 +174,14 @@ impl<'a> Writer<'a> {
             return Err(self.passed_by_another_run(outgoing));
         }
 
+        if outgoing.batch.compression != Compression::None && self.settings.is_codec_refused.load(Ordering::Relaxed) {
+            return self.unpack(outgoing).await.map(|unpacked| Next::Replace(vec![unpacked]));
+        }
+        // A batch that was unpacked may be too large, and some services hang up on that instead of saying so.
+        if outgoing.batch.count > 1 && outgoing.batch.size() > FULL_BATCH_BYTES {
+            return self.split(outgoing, outgoing.batch.count / 2).await.map(Next::Replace);
+        }
+
         // 3. Take the producer id and the sequence number that every other run would take.
         let topic = &self.reader.topic;
         let producer = match target.state.producer_to_continue(outgoing.source) {
@@ -278,6 +287,12 @@ impl<'a> Writer<'a> {
         let outgoing = outgoing.clone();
         let pool = self.settings.environment.pool().clone();
         self.settings.environment.compute(move |codecs| outgoing.split(count, codecs, &pool)).await
+    }
+
+    async fn unpack(&self, outgoing: &Outgoing) -> Result<Outgoing> {
+        let outgoing = outgoing.clone();
+        let pool = self.settings.environment.pool().clone();
+        self.settings.environment.compute(move |codecs| outgoing.uncompressed(codecs, &pool)).await
     }
 
     fn passed_by_another_run(&self, outgoing: &Outgoing) -> Error {
