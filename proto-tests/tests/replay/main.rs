@@ -11,4 +11,5 @@ mod producers;
 mod rig;
 mod rivals;
 mod simulation;
+mod vendors;
 mod worker_threads;
