@@ -97,7 +97,8 @@ impl Writer<'_> {
     ///
     /// Kafka gives such an answer away by putting the stored batch's timestamp in it. So an answer without a time
     /// proves that our batch was stored, unless the job's records may lack timestamps, or the broker is not Apache
-    /// Kafka: Redpanda sends none, and others need not. On a `LogAppendTime` topic every answer has a time, and every batch is read back.
+    /// Kafka: Redpanda sends none, and others need not. On a `LogAppendTime` topic every answer has a time, and every
+    /// batch is read back.
     fn must_read_back(&self, producer: Producer, append_time: Option<i64>) -> bool {
         let hides_resends = self.reader.topic.vendor() != Vendor::Apache
             || self.settings.has_met_untimed_records.load(Ordering::Relaxed);
