@@ -67,7 +67,8 @@ impl Topic {
                 if error.is(Code::NotAuthorized) || error.is(Code::Unsupported) || error.is(Code::BrokerError) =>
             {
                 let message = format!("the cluster refuses an idempotent producer: {error}");
-                let hint = "grant Write on the topic (before Kafka 2.8, IdempotentWrite on the cluster); where the \
+                let hint = "grant Write on the topic (before Kafka 2.8, IdempotentWrite on the cluster; with MSK's \
+                            IAM, kafka-cluster:WriteDataIdempotently on the cluster); where the \
                             cluster has no idempotence, set enable.idempotence=false, which gives up the guard against \
                             a late request";
                 Err(Error::failed(Code::NoIdempotence, message).with_hint(hint).in_topic(self.name()).caused_by(error))
