@@ -41,6 +41,20 @@ PROPERTIES
     fi
 }
 
+# The remote tier is a folder, and segments move there at once.
+tiered_storage_properties() {
+    cat <<PROPERTIES
+remote.log.storage.system.enable=true
+remote.log.storage.manager.class.name=org.apache.kafka.server.log.remote.storage.LocalTieredStorage
+rsm.config.dir=$dir/remote
+remote.log.manager.task.interval.ms=200
+remote.log.metadata.manager.listener.name=PLAINTEXT
+rlmm.config.remote.log.metadata.topic.num.partitions=1
+rlmm.config.remote.log.metadata.topic.replication.factor=1
+rlmm.config.remote.log.metadata.topic.min.isr=1
+PROPERTIES
+}
+
 broker_properties() {
     local id=$1 next=$((port + 10 * $1)) listener name protocol host public_port bound='' advertised='' protocols=''
     for listener in "${listeners[@]}"; do
@@ -61,6 +75,7 @@ broker_properties() {
     else
         printf '%s\n' "node.id=$id" process.roles=broker
     fi
+    [ -z "$tiered_jars" ] || tiered_storage_properties
     printf '%s\n' "listeners=${bound#,}" "advertised.listeners=${advertised#,}" \
         "listener.security.protocol.map=CONTROLLER:PLAINTEXT$protocols"
 }

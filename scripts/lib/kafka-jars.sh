@@ -20,13 +20,27 @@ download() {
     fi
 }
 
-# Sets $jars. That folder is named after its list and appears complete or not at all, so concurrent runs need no lock.
+# Sets $jars to the folder with Kafka's own jars.
 fetch_jars() {
-    local list=$scripts/kafka-jars/$version.sha256 work digest
+    local list=$scripts/kafka-jars/$version.sha256
+    [ -f "$list" ] || die "KAFKA_VERSION is $version, but the pinned ones are: $(cd "$scripts/kafka-jars" && echo *.sha256 | sed 's/\.sha256//g')"
+    require_java
+    fetch_list "$list"
+}
+
+# Prints the folder with the jar of LocalTieredStorage, the plug-in with which Kafka tests tiered storage.
+tiered_storage_jars() (
+    list=$scripts/kafka-jars/tiered-storage/$version.sha256
+    [ -f "$list" ] || die "no plug-in for tiered storage is pinned for Kafka $version"
+    fetch_list "$list"
+    echo "$jars"
+)
+
+# Sets $jars. That folder is named after its list and appears complete or not at all, so concurrent runs need no lock.
+fetch_list() {
+    local list=$1 work digest
     local base=${KAFKA_JARS_URL:-https://repo.maven.apache.org/maven2}
     local cache=${KAFKA_JARS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kreplay/kafka}
-    [ -f "$list" ] || die "KAFKA_VERSION is $version, but the pinned ones are: $(cd "$scripts/kafka-jars" && echo * | sed 's/\.sha256//g')"
-    require_java
     digest=$(sha256 <"$list")
     jars=$cache/$version-${digest:0:12}
     [ ! -d "$jars" ] || return 0

@@ -120,6 +120,16 @@ impl Kafka {
         self.describe(topic, MetadataPartition::leader)
     }
 
+    /// How many replicas each partition has.
+    pub fn replica_counts(&self, topic: &str) -> Vec<usize> {
+        self.describe(topic, |partition| partition.replicas().len())
+    }
+
+    /// The id that the cluster gives itself.
+    pub fn cluster_id(&self) -> String {
+        self.admin.inner().fetch_cluster_id(PATIENCE).expect("the cluster's id")
+    }
+
     /// Waits until every replica of the topic is in sync, after which another broker may safely be killed.
     pub fn await_in_sync(&self, topic: &str) {
         wait_until("every replica is in sync", || {

@@ -42,6 +42,8 @@ pub struct Builder {
     pub(crate) version: Option<String>,
     pub(crate) listeners: Vec<String>,
     pub(crate) properties: Vec<(String, String)>,
+    /// More options for `scripts/kafka start`.
+    pub(crate) options: Vec<String>,
 }
 
 impl Builder {
@@ -64,6 +66,24 @@ impl Builder {
         self
     }
 
+    /// The cluster's id, in place of a random one.
+    pub fn cluster_id(mut self, id: &str) -> Self {
+        self.options.extend(["--cluster-id".into(), id.into()]);
+        self
+    }
+
+    /// Puts the class in this `.java` file on the servers' class path.
+    pub fn plugin(mut self, path: &str) -> Self {
+        self.options.extend(["--plugin".into(), path.into()]);
+        self
+    }
+
+    /// Offers tiered storage to topics that set `remote.storage.enable`. This also chooses the version of Kafka.
+    pub fn tiered_storage(mut self) -> Self {
+        self.options.push("--tiered-storage".into());
+        self.version("4.4.0")
+    }
+
     /// A broker property. The last value given for a key wins.
     pub fn property(mut self, key: &str, value: impl ToString) -> Self {
         self.properties.push((key.into(), value.to_string()));
@@ -81,7 +101,7 @@ impl Builder {
 
     fn start_servers(&self) -> (String, Servers) {
         #[cfg(feature = "docker")]
-        if !has_java() {
+        if !has_java() && self.options.is_empty() {
             let container = crate::container::Contained::start(self);
             return (container.address.clone(), Servers::Docker(Box::new(container)));
         }
@@ -109,7 +129,7 @@ impl Kafka {
     /// A cluster for one test alone. Each of its brokers costs several seconds of CPU to start.
     pub fn builder() -> Builder {
         let properties = TEST_PROPERTIES.map(|(key, value)| (key.into(), value.into())).into();
-        Builder { brokers: 1, version: None, listeners: Vec::new(), properties }
+        Builder { brokers: 1, version: None, listeners: Vec::new(), properties, options: Vec::new() }
     }
 
     /// Every broker's plaintext address, in order of id, with commas between.

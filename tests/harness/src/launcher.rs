@@ -15,6 +15,7 @@ impl Launched {
         let cluster = Self { dir: std::env::temp_dir().join(unique("kreplay-kafka")), version: spec.version.clone() };
         let mut start = cluster.on_cluster("start");
         start.args(["--owner", &std::process::id().to_string(), "--brokers", &spec.brokers.to_string()]);
+        start.args(&spec.options);
         for listener in &spec.listeners {
             start.args(["--listener", listener]);
         }

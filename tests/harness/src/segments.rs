@@ -27,6 +27,13 @@ impl Kafka {
         segments.iter().map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>().concat()
     }
 
+    /// The first offset that broker 0 has on its own disk. With tiered storage, those before it are only remote.
+    pub fn first_local_offset(&self, topic: &str, partition: i32) -> i64 {
+        let dir = self.launched().data_dir(0).join(format!("{topic}-{partition}"));
+        let names = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter_map(|name| name.to_str()?.strip_suffix(".log")?.parse().ok()).min().unwrap_or(0)
+    }
+
     /// The batches in them.
     pub fn batches(&self, topic: &str, partition: i32) -> Vec<Batch> {
         let log = self.segment(topic, partition);
