@@ -19,5 +19,6 @@ mod rig;
 mod runbooks;
 mod screens;
 mod secure_own_cluster;
+mod tiered_own_cluster;
 mod topics;
 mod verify;
