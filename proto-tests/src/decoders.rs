@@ -21,7 +21,7 @@ const fn of<R: Api>() -> Decoder {
     }
 }
 
-pub static ALL: [Decoder; 18] = [
+pub static ALL: [Decoder; 19] = [
     of::<ApiVersionsRequest>(),
     of::<ConsumerGroupDescribeRequest>(),
     of::<CreateTopicsRequest>(),
@@ -40,4 +40,5 @@ pub static ALL: [Decoder; 18] = [
     of::<ProduceRequest>(),
     of::<SaslAuthenticateRequest>(),
     of::<SaslHandshakeRequest>(),
+    of::<ShareGroupDescribeRequest>(),
 ];

@@ -131,8 +131,11 @@ api!(InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=4, [TH
 const PRODUCED: Field = Array(&[INT32, ERROR, INT64, INT64, INT64, Since(8, &Array(&[INT32, Str])), Since(8, &Str)]);
 api!(Produce: ProduceRequest => ProduceResponse, 7..=8, [Array(&[Str, PRODUCED]), THROTTLE]);
 
-// Version 4 lets the broker choose the replication factor.
-api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 4..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
+// Version 4 lets the broker choose the replication factor. Version 5 tells what it chose, and the topic's settings.
+const CREATED_SETTINGS: Field = Array(&[Str, Str, BOOL, INT8, BOOL]);
+const CREATED: Field =
+    Array(&[Str, ERROR, Str, Since(5, &INT32), Since(5, &INT16), Since(5, &CREATED_SETTINGS), Tagged(0, &ERROR)]);
+api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 4..=5, [THROTTLE, CREATED]);
 
 api!(
     FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse, 1..=3,
@@ -167,6 +170,12 @@ const CONSUMER_GROUPS: Field = Array(&[ERROR, Str, Str, Str, INT32, INT32, Str, 
 api!(
     ConsumerGroupDescribe: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse, 0..=1,
     [THROTTLE, CONSUMER_GROUPS]
+);
+
+const SHARE_MEMBERS: Field = Array(&[Str, Str, INT32, Str, Str, Strs, ASSIGNMENT]);
+api!(
+    ShareGroupDescribe: ShareGroupDescribeRequest => ShareGroupDescribeResponse, 1..=1,
+    [THROTTLE, Array(&[ERROR, Str, Str, Str, INT32, INT32, Str, SHARE_MEMBERS, INT32])]
 );
 
 // Version 0 would switch the socket to unframed tokens.
