@@ -121,6 +121,7 @@ impl Freezer<'_> {
         let mut emptied: Vec<_> = partitions.iter_mut().filter(is_emptied).collect();
         let Some(from) = self.slice.window().from.filter(|_| !emptied.is_empty()) else { return Ok(()) };
         let by_age_alone = topic.settings().await?.filter(|settings| settings.retention_bytes().is_none());
+        let by_age_alone = by_age_alone.filter(|settings| settings.get("retention.bytes").is_some());
         let Some(retention) = by_age_alone.and_then(|settings| settings.retention_ms()) else { return Ok(()) };
         if from <= topic.client().environment().now_ms().saturating_sub(retention) {
             return Ok(());
