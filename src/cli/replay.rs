@@ -1,5 +1,6 @@
 //! `kreplay replay`.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
 
@@ -89,7 +90,11 @@ impl Output<'_> {
         let job = plan.job();
         let creation = |topic: &TopicPlan| {
             let settings = topic.settings_to_create()?;
-            Some(json!({ "partitions": topic.destination_partitions(), "settings": settings }))
+            Some(json!({
+                "partitions": topic.destination_partitions(),
+                "replication_factor": topic.replication_factor_to_create(),
+                "settings": settings,
+            }))
         };
         let mut event = sources.job_plan_json("replay", job, destination, self.limit);
         let mut first_commits = Vec::new();
@@ -146,19 +151,28 @@ impl Output<'_> {
 
     fn creation_lines(&self, plan: &Plan) -> Vec<String> {
         let will = if self.is_dry_run { "would" } else { "will" };
-        let absent: Vec<_> = plan.topics().iter().filter(|topic| topic.settings_to_create().is_some()).collect();
-        let Some(first) = absent.first() else { return Vec::new() };
         let is_one_of_several = plan.topics().len() > 1;
-        let mut lines = vec![if is_one_of_several {
-            let topics = counted(absent.len() as u64, "topic");
-            format!("{topics} {will} be created, each with its source's partitions and batch size, and")
-        } else {
-            format!("{will} be created with {} and", counted(first.destination_partitions() as u64, "partition"))
-        }];
-        let settings = first.settings_to_create().into_iter().flatten();
-        let shared = settings.filter(|(name, _)| !(is_one_of_several && *name == "max.message.bytes"));
-        lines.extend(shared.map(|(name, value)| format!("  {name}={value}")));
-        lines.push("  and no limit on timestamps".into());
+        // Topics that will be alike share their lines.
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for topic in plan.topics() {
+            if let Some(traits) = creation_traits(topic, is_one_of_several) {
+                alike.entry(traits).or_default().push(topic);
+            }
+        }
+        let mut lines = Vec::new();
+        for (traits, topics) in &alike {
+            let first = topics[0];
+            lines.push(if is_one_of_several {
+                let mut which = counted(topics.len() as u64, "topic");
+                if alike.len() > 1 {
+                    which += &format!(", such as {},", first.destination());
+                }
+                format!("{which} {will} be created, each with its source's partitions and batch size, and")
+            } else {
+                format!("{will} be created with {} and", counted(first.destination_partitions() as u64, "partition"))
+            });
+            lines.extend(traits.iter().map(|line| format!("  {line}")));
+        }
         lines
     }
 
@@ -255,6 +269,19 @@ impl Output<'_> {
         let dots = if added.is_empty() { "...".into() } else { format!("... {added}") };
         self.ui.hint(format!("{purpose}, run the frozen command above as `kreplay {} {dots}`", words[1]));
     }
+}
+
+/// What the plan says of a destination that will be created, a line each. `None` if it exists.
+fn creation_traits(topic: &TopicPlan, is_one_of_several: bool) -> Option<Vec<String>> {
+    let settings = topic.settings_to_create()?.iter();
+    let settings = settings.filter(|(name, _)| !(is_one_of_several && *name == "max.message.bytes"));
+    let mut traits = vec![match topic.replication_factor_to_create() {
+        Some(factor) => format!("replication factor {factor}"),
+        None => "the cluster's default replication factor".into(),
+    }];
+    traits.extend(settings.map(|(name, value)| format!("{name}={}", escaped(value))));
+    traits.extend(topic.creates_without_timestamp_limits().then(|| "and no limit on timestamps".into()));
+    Some(traits)
 }
 
 fn with_counts(mut object: Value, counts: Counts) -> Value {

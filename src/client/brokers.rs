@@ -72,11 +72,17 @@ impl Brokers {
 
     /// One attempt, which also updates the brokers' addresses.
     pub async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
+        self.ask_metadata(topics, false).await
+    }
+
+    /// `with_operations` asks what this principal may do to each topic. The broker then tries every operation on its
+    /// authorizer, and some log each denial.
+    pub async fn ask_metadata(&self, topics: Option<&[&str]>, with_operations: bool) -> Result<MetadataResponse> {
         let named = |name: &&str| MetadataRequestTopic::default().with_name(Some(topic_name(name)));
         let request = MetadataRequest::default()
             .with_topics(topics.map(|names| names.iter().map(named).collect()))
             .with_allow_auto_topic_creation(false)
-            .with_include_topic_authorized_operations(topics.is_some());
+            .with_include_topic_authorized_operations(with_operations);
         let metadata = self.ask_any(&request).await?;
         if !metadata.brokers.is_empty() {
             let addresses = metadata.brokers.iter().filter_map(|broker| {

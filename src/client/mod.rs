@@ -25,7 +25,7 @@ use kafka_protocol::messages::{MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
 
 pub use codes::Access;
-pub use create::NewTopic;
+pub use create::{NewTopic, Outlook, Verdict};
 pub use environment::Environment;
 pub use fetch::Isolation;
 pub use groups::{Commit, Commits, Group, GroupOnTopic, Member, Membership, Rejections, TopicPartition};
@@ -82,6 +82,8 @@ impl Client {
     }
 
     /// The id that the cluster gives itself, which is the same under any of its addresses.
+    ///
+    /// It need not be unique. Clusters that were started from Kafka's container image share a default id.
     pub fn cluster_id(&self) -> &str {
         &self.0.id
     }
@@ -115,7 +117,10 @@ impl Client {
 
     /// One attempt to get the metadata of the named topics, or of all.
     async fn metadata(&self, topics: Option<&[&str]>) -> Result<MetadataResponse> {
-        let metadata = self.brokers().metadata(topics).await?;
+        self.check_same_cluster(self.brokers().metadata(topics).await?)
+    }
+
+    fn check_same_cluster(&self, metadata: MetadataResponse) -> Result<MetadataResponse> {
         match metadata.cluster_id.as_deref() {
             Some(id) if !self.cluster_id().is_empty() && id != self.cluster_id() => Err(Error::failed(
                 Code::OtherCluster,

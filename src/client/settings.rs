@@ -26,12 +26,19 @@ impl TopicSettings {
         self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    fn number(&self, name: &str) -> Option<i64> {
+    pub(crate) fn number(&self, name: &str) -> Option<i64> {
         self.get(name)?.parse().ok()
     }
 
     fn has_policy(&self, policy: &str) -> bool {
-        self.get("cleanup.policy").is_some_and(|policies| policies.contains(policy))
+        self.get("cleanup.policy").unwrap_or("delete").contains(policy)
+    }
+
+    /// Of the settings by which a topic drops or changes records with no error, those that are not among these.
+    pub(crate) fn unreported(&self) -> Vec<&'static str> {
+        let words = ["cleanup.policy", "message.timestamp.type"].into_iter().filter(|name| self.get(name).is_none());
+        let limits = ["retention.ms", "retention.bytes"].into_iter();
+        words.chain(limits.filter(|name| self.has_policy("delete") && self.number(name).is_none())).collect()
     }
 
     pub(crate) fn compacts(&self) -> bool {
@@ -87,5 +94,24 @@ impl Topic {
             Err(error) if error.is(Code::NotAuthorized) || error.is(Code::Unsupported) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(entries: &[(&str, &str)]) -> TopicSettings {
+        TopicSettings(entries.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+    }
+
+    #[test]
+    fn what_a_broker_leaves_out_is_named_and_what_it_reports_still_counts() {
+        let sparse = settings(&[("retention.ms", "60000"), ("retention.bytes", "unlimited")]);
+        assert_eq!(sparse.unreported(), ["cleanup.policy", "message.timestamp.type", "retention.bytes"]);
+        assert_eq!(sparse.retention_ms(), Some(60_000));
+
+        let compacted = settings(&[("cleanup.policy", "compact"), ("message.timestamp.type", "CreateTime")]);
+        assert_eq!(compacted.unreported(), [""; 0]);
     }
 }

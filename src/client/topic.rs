@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kafka_protocol::ResponseError::UnknownTopicOrPartition;
+use kafka_protocol::messages::MetadataResponse;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use parking_lot::Mutex;
 use uuid::Uuid;
@@ -32,6 +33,7 @@ pub(super) struct OpenTopic {
     /// Nil where the cluster has no topic ids.
     pub id: Uuid,
     partition_count: i32,
+    replication_factor: usize,
     pub leaders: Leaders,
     /// For the next [`Topic::produce`], by partition.
     pub idle_producers: Mutex<BTreeMap<i32, Producer>>,
@@ -63,16 +65,44 @@ impl Client {
     /// Opens topics with one request. Each name gets an answer, which is `None` if there is no such topic.
     pub(crate) async fn find_topics(&self, names: &[&str]) -> Result<Vec<Option<Topic>>> {
         names.iter().try_for_each(|name| check_topic_name(name))?;
-        let topics = self.retry().run(|| self.topic_metadata(names)).await?;
+        let attempt = || async {
+            let metadata = self.brokers().ask_metadata(Some(names), true).await?;
+            answers_for(names, &self.check_same_cluster(metadata)?)
+        };
+        let topics = self.retry().run(attempt).await?;
         Ok(topics.iter().map(|topic| Some(self.open_topic(topic.as_ref()?))).collect())
     }
 
+    /// Like [`Self::find_topic`], but does not ask what this principal may do, which some clusters log as denials.
+    pub(super) async fn look_up_topic(&self, name: &str) -> Result<Option<Topic>> {
+        check_topic_name(name)?;
+        let names = [name];
+        let found = self.retry().run(|| self.topic_metadata(&names)).await?.pop().flatten();
+        Ok(found.map(|topic| self.open_topic(&topic)))
+    }
+
+    /// Whether this is another cluster than that of `topic`, although the two have one id. `None` if this principal
+    /// may not look for the topic here.
+    pub(crate) async fn is_namesake_of_cluster_with(&self, topic: &Topic) -> Result<Option<bool>> {
+        if self.cluster_id() != topic.client().cluster_id() || Arc::ptr_eq(&self.0, &topic.client().0) {
+            return Ok(Some(false));
+        }
+        match self.look_up_topic(topic.name()).await {
+            Ok(found) => Ok(Some(!found.is_some_and(|found| found.is_same_as(topic)))),
+            Err(error) if error.is(Code::NotAuthorized) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     fn open_topic(&self, metadata: &MetadataResponseTopic) -> Topic {
+        let replica_counts = metadata.partitions.iter().map(|partition| partition.replica_nodes.len());
         Topic(Arc::new(OpenTopic {
             client: self.clone(),
             name: name_in(metadata).into(),
             id: metadata.topic_id,
             partition_count: metadata.partitions.len() as i32,
+            // A partition that is being moved lists its old and its new replicas, so the least count is the true one.
+            replication_factor: replica_counts.min().unwrap_or(0),
             leaders: Leaders::new(metadata),
             idle_producers: Mutex::default(),
             allowed_operations: metadata.topic_authorized_operations,
@@ -81,22 +111,7 @@ impl Client {
 
     /// One attempt, with an answer for each name. It is `None` if the broker knows no such topic.
     pub(super) async fn topic_metadata(&self, names: &[&str]) -> Result<Vec<Option<MetadataResponseTopic>>> {
-        let metadata = self.metadata(Some(names)).await?;
-        let by_name: BTreeMap<_, _> = metadata.topics.iter().map(|topic| (name_in(topic), topic)).collect();
-        let answers = names.iter().map(|name| {
-            let topic = by_name.get(name).copied();
-            let error_code = topic.map_or(0, |topic| topic.error_code);
-            if error_code == UnknownTopicOrPartition.code() {
-                return Ok(None);
-            }
-            Access::topic("Describe", name).check(error_code)?;
-            if topic.is_none_or(|topic| topic.partitions.is_empty()) {
-                let message = format!("the broker lists no partitions for topic {name}");
-                return Err(Error::transient(Code::Unavailable, message).in_topic(name));
-            }
-            Ok(topic.cloned())
-        });
-        answers.collect()
+        answers_for(names, &self.metadata(Some(names)).await?)
     }
 
     /// The refusal for a topic that does not exist, with the nearest name that does.
@@ -109,6 +124,24 @@ impl Client {
         let message = format!("topic {name} does not exist in cluster {}", self.cluster_id());
         Error::refused(Code::NoTopic, message).with_hint(hint).in_topic(name)
     }
+}
+
+fn answers_for(names: &[&str], metadata: &MetadataResponse) -> Result<Vec<Option<MetadataResponseTopic>>> {
+    let by_name: BTreeMap<_, _> = metadata.topics.iter().map(|topic| (name_in(topic), topic)).collect();
+    let answers = names.iter().map(|name| {
+        let topic = by_name.get(name).copied();
+        let error_code = topic.map_or(0, |topic| topic.error_code);
+        if error_code == UnknownTopicOrPartition.code() {
+            return Ok(None);
+        }
+        Access::topic("Describe", name).check(error_code)?;
+        if topic.is_none_or(|topic| topic.partitions.is_empty()) {
+            let message = format!("the broker lists no partitions for topic {name}");
+            return Err(Error::transient(Code::Unavailable, message).in_topic(name));
+        }
+        Ok(topic.cloned())
+    });
+    answers.collect()
 }
 
 fn name_in(metadata: &MetadataResponseTopic) -> &str {
@@ -160,8 +193,15 @@ impl Topic {
         (0..self.partition_count()).collect()
     }
 
+    /// 0 if the cluster lists no replicas.
+    pub(crate) fn replication_factor(&self) -> usize {
+        self.0.replication_factor
+    }
+
+    /// Two clusters can have one id, so topic ids are compared too. Without them, a namesake counts as the same topic.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        self.name() == other.name() && self.client().cluster_id() == other.client().cluster_id()
+        let ids_differ = !self.0.id.is_nil() && !other.0.id.is_nil() && self.0.id != other.0.id;
+        self.name() == other.name() && self.client().cluster_id() == other.client().cluster_id() && !ids_differ
     }
 
     pub(crate) fn check_partition(&self, partition: i32) -> Result<()> {

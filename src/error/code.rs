@@ -113,6 +113,7 @@ codes! {
 
     // Only ever warnings
     CheckSkipped = "check-skipped",
+    Capped = "capped",
     WindowBeforeStart = "window-before-start",
     Unchosen = "unchosen",
     NoLeader = "no-leader",

@@ -167,7 +167,8 @@ impl UndoFile {
         for (name, topic) in &topics.by_name {
             if topic_ids.get(name).zip(topic.id_text()).is_some_and(|(then, now)| *then != now) {
                 let message = format!("topic {name} was deleted and created again since the reset");
-                let hint = "the saved offsets no longer name the same records: reset to a time instead";
+                let hint = "the saved offsets no longer name the same records: reset to a time instead; or these brokers \
+                            are another cluster with the same id";
                 return Err(Error::refused(Code::TopicRecreated, message).with_hint(hint).in_topic(name));
             }
         }

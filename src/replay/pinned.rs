@@ -18,6 +18,8 @@ pub struct PinnedTopic {
     pub source_id: Option<String>,
     /// `None` also if the destination was yet to be created.
     pub destination_id: Option<String>,
+    /// The destination is in another cluster than the source, and the two clusters have one id.
+    pub is_to_namesake_cluster: bool,
     pub partitions: BTreeMap<i32, PinnedPartition>,
 }
 
@@ -61,7 +63,22 @@ impl PinnedTopic {
         };
         Err(Error::refused(Code::TopicRecreated, format!("topic {name} was {fate} after the plan was made"))
             .in_topic(name)
-            .with_hint("what the job had written there can no longer be seen, and consumers may have had it: make a new plan, with a fresh list"))
+            .with_hint("what the job had written there can no longer be seen, and consumers may have had it: make a new plan, with a fresh list. Or these brokers are another cluster with the same id"))
+    }
+
+    /// A destination that was yet to be created has no id to tell its cluster from another of the same id. So this
+    /// goes by whether that cluster is the source's.
+    pub fn check_destination_cluster(&self, name: &str, is_namesake: bool) -> Result<()> {
+        if self.destination_id.is_some() || is_namesake == self.is_to_namesake_cluster {
+            return Ok(());
+        }
+        let (planned, found) = match is_namesake {
+            true => ("the source's cluster", "another cluster with the same id"),
+            false => ("another cluster with the same id as the source's", "the source's cluster"),
+        };
+        let message = format!("the plan's destination {name} is in {planned}, and these brokers are {found}");
+        Err(Error::refused(Code::OtherCluster, message)
+            .with_hint("connect to the destination's cluster as the run that made the plan did"))
     }
 }
 
@@ -73,5 +90,5 @@ pub fn another_source(topic: &str) -> Error {
     let message = format!("{topic} is not the topic that the plan was made for: its offsets now name other records");
     Error::refused(Code::OtherSource, message)
         .in_topic(topic)
-        .with_hint("it was deleted and created again, or its log was truncated: make a new plan")
+        .with_hint("it was deleted and created again, or its log was truncated: make a new plan. Or these brokers are another cluster with the same id")
 }

@@ -8,6 +8,7 @@ mod chaos_own_cluster;
 mod choose;
 mod client;
 mod command_line;
+mod creation_own_cluster;
 mod examples;
 mod group;
 mod jobs;

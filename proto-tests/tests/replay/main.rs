@@ -3,6 +3,7 @@
 mod changes;
 mod checker;
 mod consumer;
+mod creation;
 mod faults;
 mod jobs;
 mod plain;

@@ -54,7 +54,8 @@ async fn a_dry_run_sends_nothing_that_writes() {
     let rig = Rig::new();
     assert_eq!(rig.run(rig.replay().dry_run()).await.unwrap().written, RECORDS);
     assert_eq!(rig.run(creating(&rig).dry_run()).await.unwrap().written, RECORDS);
-    for api in [ApiKey::Produce, ApiKey::InitProducerId, ApiKey::CreateTopics] {
+    assert!(!rig.state().topics.contains_key(DESTINATION));
+    for api in [ApiKey::Produce, ApiKey::InitProducerId] {
         assert_eq!(rig.state().count(api), 0, "{api:?}");
     }
     assert_eq!(rig.damage().0, RECORDS as usize);

@@ -1,14 +1,15 @@
-//! Who is in a group, under the classic protocol and that of KIP-848.
+//! Who is in a group, under the classic protocol, that of KIP-848 and that of share groups.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
 use bytes::Buf;
-use kafka_protocol::ResponseError::{GroupIdNotFound, TopicAuthorizationFailed, UnsupportedVersion};
+use kafka_protocol::ResponseError::{self, GroupIdNotFound, TopicAuthorizationFailed, UnsupportedVersion};
 use kafka_protocol::messages::describe_groups_response::DescribedGroupMember;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{
-    ConsumerGroupDescribeRequest, DescribeGroupsRequest, ListGroupsRequest, consumer_group_describe_response,
+    ConsumerGroupDescribeRequest, DescribeGroupsRequest, ListGroupsRequest, ShareGroupDescribeRequest,
+    consumer_group_describe_response, share_group_describe_response,
 };
 
 use super::{Group, TopicPartition};
@@ -16,6 +17,10 @@ use crate::{Code, Error, Result};
 
 const EMPTY: &str = "Empty";
 const DEAD: &str = "Dead";
+/// Answers to a request for one kind of group that say nothing of the group. Kafka 3 offers such a request even with
+/// the protocol turned off, and then refuses it. And Kafka shows no member if this principal may not describe one of
+/// the group's topics.
+const CANNOT_TELL: [ResponseError; 3] = [GroupIdNotFound, UnsupportedVersion, TopicAuthorizationFailed];
 
 /// A group that exists, and its members.
 #[derive(Clone, Debug)]
@@ -53,9 +58,13 @@ impl Membership {
         !self.members.is_empty() || ![EMPTY, DEAD, ""].contains(&self.state.as_str())
     }
 
+    pub(super) fn is_share_group(&self) -> bool {
+        self.kind == "share"
+    }
+
     /// Refuses a share group. Kafka answers for one as if it had no commits, and turns every commit down.
     pub(crate) fn check_takes_commits(&self, group: &str) -> Result<()> {
-        if self.kind != "share" {
+        if !self.is_share_group() {
             return Ok(());
         }
         Err(Error::refused(Code::ShareGroup, format!("group {group} is a share group, which has no committed offsets"))
@@ -84,11 +93,14 @@ impl Group {
         if let Some(membership) = self.classic_membership().await? {
             return Ok(Some(membership));
         }
-        match self.consumer_membership().await {
-            Ok(None) => self.listed_membership().await,
-            Err(error) if error.is(Code::Unsupported) => self.listed_membership().await,
-            outcome => outcome,
+        if let Some(membership) = unless_unsupported(self.consumer_membership().await)? {
+            return Ok(Some(membership));
         }
+        let listed = self.listed_membership().await?;
+        if listed.as_ref().is_some_and(Membership::is_share_group) {
+            return Ok(unless_unsupported(self.share_membership().await)?.or(listed));
+        }
+        Ok(listed)
     }
 
     async fn classic_membership(&self) -> Result<Option<Membership>> {
@@ -118,10 +130,7 @@ impl Group {
         let request = ConsumerGroupDescribeRequest::default().with_group_ids(vec![self.id()]);
         self.ask(&request, |mut response| {
             let group = response.groups.pop().ok_or_else(|| self.left_out())?;
-            // Kafka 3 offers this request even with the protocol turned off, and then refuses it. And Kafka shows no
-            // member if this principal may not describe one of the group's topics.
-            let cannot_tell = [GroupIdNotFound, UnsupportedVersion, TopicAuthorizationFailed];
-            if cannot_tell.iter().any(|cause| cause.code() == group.error_code) {
+            if CANNOT_TELL.iter().any(|cause| cause.code() == group.error_code) {
                 return Ok(None);
             }
             self.access("Describe").check(group.error_code)?;
@@ -129,6 +138,24 @@ impl Group {
                 state: group.group_state.to_string(),
                 kind: "consumer".into(),
                 members: group.members.iter().map(consumer_member).collect(),
+                expires_from_last_member: false,
+            }))
+        })
+        .await
+    }
+
+    async fn share_membership(&self) -> Result<Option<Membership>> {
+        let request = ShareGroupDescribeRequest::default().with_group_ids(vec![self.id()]);
+        self.ask(&request, |mut response| {
+            let group = response.groups.pop().ok_or_else(|| self.left_out())?;
+            if CANNOT_TELL.iter().any(|cause| cause.code() == group.error_code) {
+                return Ok(None);
+            }
+            self.access("Describe").check(group.error_code)?;
+            Ok(Some(Membership {
+                state: group.group_state.to_string(),
+                kind: "share".into(),
+                members: group.members.iter().map(share_member).collect(),
                 expires_from_last_member: false,
             }))
         })
@@ -161,6 +188,13 @@ impl Group {
     }
 }
 
+fn unless_unsupported(outcome: Result<Option<Membership>>) -> Result<Option<Membership>> {
+    match outcome {
+        Err(error) if error.is(Code::Unsupported) => Ok(None),
+        outcome => outcome,
+    }
+}
+
 fn from_list(listed: &ListedGroup) -> Option<Membership> {
     let kind = if listed.group_type.is_empty() { "classic".into() } else { listed.group_type.to_lowercase() };
     let state = listed.group_state.to_string();
@@ -168,6 +202,19 @@ fn from_list(listed: &ListedGroup) -> Option<Membership> {
 }
 
 fn consumer_member(member: &consumer_group_describe_response::Member) -> Member {
+    let assigned = member.assignment.topic_partitions.iter().flat_map(|topic| {
+        topic.partitions.iter().map(|&partition| TopicPartition::new(topic.topic_name.as_str(), partition))
+    });
+    Member {
+        id: member.member_id.to_string(),
+        client_id: member.client_id.to_string(),
+        host: host(&member.client_host),
+        subscribed: member.subscribed_topic_names.iter().map(|name| name.to_string()).collect(),
+        assigned: assigned.collect(),
+    }
+}
+
+fn share_member(member: &share_group_describe_response::Member) -> Member {
     let assigned = member.assignment.topic_partitions.iter().flat_map(|topic| {
         topic.partitions.iter().map(|&partition| TopicPartition::new(topic.topic_name.as_str(), partition))
     });

@@ -42,8 +42,11 @@ pub struct Group {
 pub struct GroupOnTopic {
     pub name: String,
     pub has_commit: bool,
-    /// It has members, and they subscribe to the topic or hold partitions of it.
+    /// It has members, and they subscribe to the topic or hold partitions of it. Where they cannot be described, as
+    /// in a streams group, a commit on the topic stands for that.
     pub is_live: bool,
+    /// Such a group never has commits.
+    pub is_share_group: bool,
 }
 
 impl Client {
@@ -121,8 +124,9 @@ impl Client {
     /// Partitions without a commit are left out, so a group that does not exist has none. The call waits for any
     /// transaction that is about to change a commit.
     pub async fn committed_offsets(&self, group: &str, topic: &str) -> Result<BTreeMap<i32, i64>> {
-        let partitions = self.topic(topic).await?.all_partitions();
-        let partitions: Vec<_> = partitions.into_iter().map(|number| TopicPartition::new(topic, number)).collect();
+        let Some(found) = self.look_up_topic(topic).await? else { return Err(self.no_topic(topic).await) };
+        let partitions: Vec<_> =
+            found.all_partitions().into_iter().map(|number| TopicPartition::new(topic, number)).collect();
         let group = self.group(group)?;
         let commits = group.stable_commits(Some(&partitions)).await?;
         if commits.is_empty()
@@ -133,8 +137,15 @@ impl Client {
         Ok(commits.into_iter().map(|(at, commit)| (at.partition, commit.offset)).collect())
     }
 
-    /// For each of `topics`, every group that has a commit on it or members that read it, in order of name.
+    /// Those of [`Self::readers_of_topics`] whose progress shows in commits, which are all but the share groups.
     pub(crate) async fn groups_on_topics(&self, topics: &[&str]) -> Result<BTreeMap<String, Vec<GroupOnTopic>>> {
+        let mut by_topic = self.readers_of_topics(topics).await?;
+        by_topic.values_mut().for_each(|groups| groups.retain(|group| !group.is_share_group));
+        Ok(by_topic)
+    }
+
+    /// For each of `topics`, every group that has a commit on it or members that read it, in order of name.
+    pub(crate) async fn readers_of_topics(&self, topics: &[&str]) -> Result<BTreeMap<String, Vec<GroupOnTopic>>> {
         let groups = if topics.is_empty() { Vec::new() } else { self.groups().await? };
         let lookups = groups.iter().map(|group| async move {
             let membership = async { if group.is_listed_as_empty() { Ok(None) } else { group.membership().await } };
@@ -143,13 +154,15 @@ impl Client {
                 Err(error) if error.is(Code::NotAuthorized) => return Ok(Vec::new()),
                 answers => answers?,
             };
+            let has_unseen_members = membership.as_ref().is_some_and(|group| group.member_count().is_none());
+            let is_share_group = membership.as_ref().is_some_and(Membership::is_share_group);
             let members = membership.map_or(Vec::new(), |membership| membership.members);
             let on_topic = |&topic: &&str| {
                 let first_commit = commits.range(TopicPartition::new(topic, 0)..).next();
                 let has_commit = first_commit.is_some_and(|(partition, _)| partition.topic == topic);
-                let is_live = members.iter().any(|member| member.reads(topic));
-                (has_commit || is_live)
-                    .then(|| (topic.to_owned(), GroupOnTopic { name: group.name.clone(), has_commit, is_live }))
+                let is_live = members.iter().any(|member| member.reads(topic)) || (has_unseen_members && has_commit);
+                let reader = || GroupOnTopic { name: group.name.clone(), has_commit, is_live, is_share_group };
+                (has_commit || is_live).then(|| (topic.to_owned(), reader()))
             };
             Ok(topics.iter().filter_map(on_topic).collect())
         });

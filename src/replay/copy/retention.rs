@@ -12,7 +12,10 @@ use crate::replay::slice::Bounds;
 use crate::{Result, Risk};
 
 pub async fn check_retention_bytes(plan: &Plan) -> Result<()> {
-    if plan.topics.iter().all(|topic| limit_in_doubt(topic).is_none()) {
+    // The rehearsal also finds a record that is too large, before a topic is created that could not take it.
+    let is_in_doubt =
+        |topic: &TopicPlan| limit_in_doubt(topic).is_some() || topic.route.destination.may_be_created_too_small();
+    if !plan.topics.iter().any(is_in_doubt) {
         return Ok(());
     }
     let stop = plan.replay.stop.child_token();

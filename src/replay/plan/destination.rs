@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::creation::Creation;
 use crate::client::{Scanner, TopicSettings};
 use crate::error::text;
 use crate::mapping::Partitioner;
@@ -11,16 +12,13 @@ use crate::replay::slice::{FrozenSlice, list_partitions};
 use crate::replay::topics::ReadBudget;
 use crate::{Client, Code, Error, Isolation, Remedy, Result, Risk, Topic};
 
-/// Room above the source's `max.message.bytes`, for the provenance headers and for another compressor's output.
-const HEADROOM_BYTES: usize = 64 << 10;
-/// For a source whose own limit cannot be read.
-const GENEROUS_BATCH_BYTES: usize = 16 << 20;
-
 pub struct Destination {
     pub client: Client,
     pub name: String,
     /// `None` while it is yet to be created.
     pub topic: Option<Topic>,
+    /// How it will be created, if it does not exist.
+    pub(super) creation: Option<Creation>,
     pub partition_count: i32,
     /// `None` if this principal may not see them.
     pub settings: Option<TopicSettings>,
@@ -36,7 +34,7 @@ impl Destination {
         caller: &Caller,
         source: &Topic,
         client: &Client,
-        found: Option<Topic>,
+        mut found: Option<Topic>,
         budget: &Arc<ReadBudget>,
     ) -> Result<Self> {
         let name = job.destination_of(source.name());
@@ -44,20 +42,30 @@ impl Destination {
         if is_source {
             check_same_topic(source, caller).await?;
         }
-        let settings = match &found {
-            Some(topic) => settings_of_existing(topic, caller).await?,
-            None if job.create_destination => Some(settings_to_hold(source).await?),
-            None => {
+        let mut creation = None;
+        if found.is_none() && job.create_destination {
+            match Creation::negotiate(client, &name, source, caller).await {
+                // Another shard of the job has just created it.
+                Err(error) if error.is(Code::TopicExists) => found = Some(client.await_topic(&name).await?),
+                outcome => creation = Some(outcome?),
+            }
+        }
+        let settings = match (&found, &creation) {
+            (Some(topic), _) => settings_of_existing(topic, caller).await?,
+            (None, Some(creation)) => Some(creation.settings.clone()),
+            (None, None) => {
                 let error = client.no_topic(&name).await;
                 let spelling = error.hint_text().cloned().unwrap_or_default();
                 return Err(error.with_hint(text![spelling, "\nto have it created, add ", Remedy::CreateDestination]));
             }
         };
+        settings.iter().for_each(|settings| warn_of_settings(&name, settings, caller));
         let partition_count = found.as_ref().unwrap_or(source).partition_count();
         Ok(Self {
             client: client.clone(),
             name,
             topic: found,
+            creation,
             partition_count,
             settings,
             is_source,
@@ -113,30 +121,22 @@ impl Destination {
 
     /// The topic, created now if it has to be.
     pub(in crate::replay) async fn find_or_create(&self) -> Result<Topic> {
-        if let Some(topic) = &self.topic {
-            return Ok(topic.clone());
+        match (&self.topic, &self.creation) {
+            (Some(topic), _) => Ok(topic.clone()),
+            (None, Some(creation)) => self.client.create_or_open_topic(&creation.topic).await,
+            (None, None) => Err(self.client.no_topic(&self.name).await),
         }
-        // The topic must take old timestamps. Kafka 3.6 split the limit on them in two, Kafka 4.0 removed the old one,
-        // and a broker refuses a setting that it does not know. So each spelling is tried in turn.
-        for sides in [&["before", "after"][..], &["difference"]] {
-            match self.create_without_limits_on(sides).await {
-                Err(error) if error.is(Code::BrokerError) => {}
-                outcome => return outcome,
-            }
-        }
-        self.create_without_limits_on(&[]).await
     }
 
-    async fn create_without_limits_on(&self, sides: &[&str]) -> Result<Topic> {
-        let mut settings = self.settings.clone().unwrap_or_default();
-        settings.0.extend(sides.iter().map(|side| (format!("message.timestamp.{side}.max.ms"), i64::MAX.to_string())));
-        self.client.create_or_open_topic(&self.name, self.partition_count, &settings).await
+    /// Whether it is yet to be created, and the cluster allows it smaller batches than the source's may need.
+    pub fn may_be_created_too_small(&self) -> bool {
+        self.creation.as_ref().is_some_and(|creation| creation.caps_batches)
     }
 }
 
 async fn check_same_topic(topic: &Topic, caller: &Caller) -> Result<()> {
     let name = topic.name();
-    let groups = match topic.client().groups_on_topics(&[name]).await {
+    let groups = match topic.client().readers_of_topics(&[name]).await {
         Ok(groups) if groups[name].is_empty() => "at present there is none that this principal may see".into(),
         Ok(groups) => groups[name].iter().map(|group| group.name.as_str()).collect::<Vec<_>>().join(", "),
         Err(error) => format!("they cannot be listed: {error}"),
@@ -158,34 +158,29 @@ async fn settings_of_existing(topic: &Topic, caller: &Caller) -> Result<Option<T
         .with_hint("ask for that ACL, or connect as a principal that has it"));
     }
     let settings = topic.settings().await?;
-    match &settings {
-        None => caller.warn(
+    if settings.is_none() {
+        caller.warn(
             Code::CheckSkipped,
             format!(
                 "without DescribeConfigs on topic {name}, its timestamp rules, retention and compaction are not checked"
             ),
-        ),
-        Some(settings) if settings.overwrites_timestamps() => caller.warn(
-            Code::TimestampsOverwritten,
-            format!("{name} overwrites timestamps (LogAppendTime); the originals are kept in x-original-timestamp"),
-        ),
-        Some(_) => {}
+        );
     }
     Ok(settings)
 }
 
-/// Settings under which any replay of `source` fits, and stays until someone deletes the topic.
-async fn settings_to_hold(source: &Topic) -> Result<TopicSettings> {
-    let limit = match source.settings().await?.and_then(|settings| settings.max_batch_bytes()) {
-        Some(source_limit) => (source_limit.max(1 << 20) + HEADROOM_BYTES).min(i32::MAX as usize),
-        None => GENEROUS_BATCH_BYTES,
-    };
-    let settings = [
-        ("cleanup.policy", "delete"),
-        ("retention.ms", "-1"),
-        ("retention.bytes", "-1"),
-        ("message.timestamp.type", "CreateTime"),
-        ("max.message.bytes", &limit.to_string()),
-    ];
-    Ok(TopicSettings(settings.iter().map(|&(name, value)| (name.into(), value.into())).collect()))
+fn warn_of_settings(name: &str, settings: &TopicSettings, caller: &Caller) {
+    let unreported = settings.unreported().join(", ");
+    if !unreported.is_empty() {
+        caller.warn(
+            Code::CheckSkipped,
+            format!("the cluster does not report {unreported} for {name}, so it may drop or change the records unseen"),
+        );
+    }
+    if settings.overwrites_timestamps() {
+        caller.warn(
+            Code::TimestampsOverwritten,
+            format!("{name} overwrites timestamps (LogAppendTime); the originals are kept in x-original-timestamp"),
+        );
+    }
 }

@@ -3,6 +3,7 @@
 //! [`plan`] lists the stages. Each one is finished for all topics before the next begins.
 
 mod choice;
+mod creation;
 mod destination;
 mod first_commits;
 mod fitness;
@@ -139,6 +140,17 @@ impl TopicPlan {
     pub fn settings_to_create(&self) -> Option<&BTreeMap<String, String>> {
         let destination = &self.route.destination;
         destination.settings.as_ref().filter(|_| destination.topic.is_none()).map(|settings| &settings.0)
+    }
+
+    /// The replication factor with which it will be created. `None` if it exists, or if that is left to a cluster
+    /// that does not tell its default.
+    pub fn replication_factor_to_create(&self) -> Option<i16> {
+        self.route.destination.creation.as_ref()?.replication_factor
+    }
+
+    /// Whether it will be created, and is known to take records with any timestamp then.
+    pub fn creates_without_timestamp_limits(&self) -> bool {
+        self.route.destination.creation.as_ref().is_some_and(|creation| creation.takes_any_timestamp)
     }
 
     /// The offsets that the job's destination group will get before the first write, by partition. `None` if the job

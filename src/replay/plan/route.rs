@@ -13,7 +13,7 @@ use crate::replay::caller::Caller;
 use crate::replay::job::Job;
 use crate::replay::slice::{self, Bounds, End, FrozenSlice};
 use crate::replay::topics::for_topics;
-use crate::{Client, Code, Remedy, Result, Risk};
+use crate::{Client, Code, Remedy, Result, Risk, Topic};
 
 /// The groups on a destination are mostly worth only a warning, so a cluster with very many must not hold up the replay.
 const MAX_WAIT_FOR_GROUPS: Duration = Duration::from_secs(10);
@@ -25,8 +25,12 @@ pub struct Route {
     pub source: FrozenSlice,
     pub destination: Destination,
     pub provenance: Provenance,
-    /// The groups that read the destination, if the cluster told.
+    /// The groups that read the destination, if the cluster told. Share groups are left out, since they never commit.
     pub reading_groups: Option<Vec<GroupOnTopic>>,
+    /// The destination is in another cluster than the source, and the two clusters have one id.
+    pub is_to_namesake_cluster: bool,
+    /// The groups of any kind that are reading it now.
+    live_groups: Vec<String>,
 }
 
 pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destination: &Client) -> Result<Vec<Route>> {
@@ -37,12 +41,18 @@ pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destina
     let sources = job.slices.iter().map(|slice| slice.topic.clone()).collect();
     let (topics, found) = tokio::join!(slice::open_topics(source, sources), destination.find_topics(&names));
     let topics = topics?;
-    if source.cluster_id() == destination.cluster_id() {
-        check_no_source_feeds_another(&job, caller)?;
-    }
     let found = found?;
+    check_no_source_feeds_another(&topics, &found, caller)?;
+    let is_namesake = match topics.first() {
+        Some(topic) => destination.is_namesake_of_cluster_with(topic).await?,
+        None => None,
+    };
     for ((topic, name), found) in topics.iter().zip(&names).zip(&found) {
-        replay.rules.pinned_in(topic.name()).map_or(Ok(()), |pinned| pinned.check_destination(name, found.as_ref()))?;
+        if let Some(pinned) = replay.rules.pinned_in(topic.name()) {
+            pinned.check_source(topic)?;
+            pinned.check_destination(name, found.as_ref())?;
+            is_namesake.map_or(Ok(()), |is_namesake| pinned.check_destination_cluster(name, is_namesake))?;
+        }
     }
     let budget = Arc::default();
     let openings = topics
@@ -63,10 +73,13 @@ pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destina
         destination.check_partitions(job.partitioner, &source, caller)?;
         let provenance = Provenance { job_id: job_id.clone(), topic: source.slice.topic.clone() };
         source.chooser.own_job = destination.is_source.then(|| provenance.clone());
-        let reading_groups = match destination.topic {
+        let mut reading_groups = match destination.topic {
             Some(_) => groups.remove(&destination.name),
             None => Some(Vec::new()),
         };
+        let live_groups = reading_groups.iter().flatten().filter(|group| group.is_live);
+        let live_groups = live_groups.map(|group| group.name.clone()).collect();
+        reading_groups.iter_mut().for_each(|groups| groups.retain(|group| !group.is_share_group));
         routes.push(Route {
             job: job.clone(),
             caller: caller.clone(),
@@ -74,6 +87,8 @@ pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destina
             destination,
             provenance,
             reading_groups,
+            is_to_namesake_cluster: is_namesake == Some(true),
+            live_groups,
         });
     }
     Ok(routes)
@@ -91,12 +106,13 @@ fn check_shards_agree(job: &Job, caller: &Caller) -> Result<()> {
 }
 
 /// A rerun would find the job's own copies in such a source, and copy them on.
-fn check_no_source_feeds_another(job: &Job, caller: &Caller) -> Result<()> {
-    let sources: std::collections::BTreeSet<_> = job.slices.iter().map(|slice| &slice.topic).collect();
-    for &source in &sources {
-        let destination = job.destination_of(source);
-        if destination != *source && sources.contains(&destination) {
-            let message = format!("{destination} is the destination of {source}, and is a source of this job too");
+fn check_no_source_feeds_another(sources: &[Topic], destinations: &[Option<Topic>], caller: &Caller) -> Result<()> {
+    let by_name: BTreeMap<_, _> = sources.iter().map(|source| (source.name(), source)).collect();
+    for (source, destination) in sources.iter().zip(destinations) {
+        let Some(destination) = destination else { continue };
+        let name = destination.name();
+        if name != source.name() && by_name.get(name).is_some_and(|other| other.is_same_as(destination)) {
+            let message = format!("{name} is the destination of {}, and is a source of this job too", source.name());
             caller.refuse_unless_allowed(
                 Risk::SameTopic,
                 message,
@@ -115,7 +131,7 @@ async fn reading_groups(
 ) -> BTreeMap<String, Vec<GroupOnTopic>> {
     let existing = destinations.iter().filter(|destination| destination.topic.is_some());
     let names: Vec<_> = existing.map(|destination| destination.name.as_str()).collect();
-    let cause = match tokio::time::timeout(MAX_WAIT_FOR_GROUPS, client.groups_on_topics(&names)).await {
+    let cause = match tokio::time::timeout(MAX_WAIT_FOR_GROUPS, client.readers_of_topics(&names)).await {
         Ok(Ok(groups)) => return groups,
         Ok(Err(error)) => error.to_string(),
         Err(_) => format!("no answer in {MAX_WAIT_FOR_GROUPS:?}"),
@@ -140,11 +156,9 @@ impl Route {
     }
 
     pub(super) fn warn_of_live_groups(&self) {
-        let live = self.reading_groups.iter().flatten().filter(|group| group.is_live);
-        let names: Vec<_> = live.map(|group| group.name.as_str()).collect();
-        if !names.is_empty() {
-            let message =
-                format!("live groups will receive the replay into {}: {}", self.destination.name, names.join(", "));
+        if !self.live_groups.is_empty() {
+            let names = self.live_groups.join(", ");
+            let message = format!("live groups will receive the replay into {}: {names}", self.destination.name);
             self.caller.warn(Code::LiveGroups, message);
         }
     }

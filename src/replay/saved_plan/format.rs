@@ -74,6 +74,9 @@ pub struct TopicEntry {
     pub destination: String,
     #[serde(deserialize_with = "Option::deserialize")]
     pub destination_topic_id: Option<String>,
+    /// The destination is in another cluster than the source, and the two clusters have one id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub other_cluster_with_same_id: bool,
     pub isolation: Isolation,
     /// The group whose skip list chose the records. A run checks that it is still past them.
     #[serde(deserialize_with = "Option::deserialize")]

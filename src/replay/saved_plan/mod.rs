@@ -121,6 +121,7 @@ fn topic_entry(plan: &TopicPlan, frozen: &Slice, survey: &TopicSurvey) -> TopicE
         source_topic_id: plan.source().topic().id_text(),
         destination: plan.destination().into(),
         destination_topic_id: plan.route.destination.topic.as_ref().and_then(Topic::id_text),
+        other_cluster_with_same_id: plan.route.is_to_namesake_cluster,
         isolation: frozen.isolation,
         missed_by_group: frozen.end_group.clone(),
         records: survey.total.chosen,
@@ -236,6 +237,7 @@ fn pinned_topic(entry: &TopicEntry, offsets_left: &mut u64) -> Result<PinnedTopi
     Ok(PinnedTopic {
         source_id: entry.source_topic_id.clone(),
         destination_id: entry.destination_topic_id.clone(),
+        is_to_namesake_cluster: entry.other_cluster_with_same_id,
         partitions,
     })
 }

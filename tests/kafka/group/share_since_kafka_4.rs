@@ -3,6 +3,7 @@
 use harness::{Record, Running, unique};
 
 use super::{group_at, kreplay_group};
+use crate::topics::{ALL, Topics};
 
 #[test]
 fn a_share_group_is_refused_in_a_preview_as_in_the_real_run() {
@@ -28,4 +29,20 @@ fn a_share_group_is_refused_in_a_preview_as_in_the_real_run() {
         let run = kafka.kreplay(line).run().exits(3).says("refused[share-group]").says("is a share group");
         assert_eq!(run.stdout, "");
     }
+}
+
+#[test]
+fn a_replay_warns_of_a_live_share_group_on_its_destination_and_is_not_paced_by_it() {
+    let (topics, group) = (Topics::filled(1, 3), unique("pickers"));
+    let kafka = topics.kafka;
+    let mut command = kafka.tool_command("org.apache.kafka.tools.consumer.ConsoleShareConsumer");
+    command.args(["--bootstrap-server", kafka.bootstrap(), "--group", &group, "--topic", &topics.destination]);
+    let mut consumer = Running::start(command, b"");
+    let warning = format!("live groups will receive the replay into {}: {group}", topics.destination);
+    let output = |topics: &Topics<'_>| topics.command(ALL).args(["--dry-run"]).run().exits(0).stdout;
+
+    consumer.await_that("the replay warns", || output(&topics).contains(&warning));
+
+    assert!(!output(&topics.afresh(1)).contains(&group));
+    topics.command(&format!("{ALL} --max-lag 1")).run().refuses("no-commit");
 }
