@@ -155,8 +155,12 @@ api!(InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=4, [TH
 const PRODUCED: Field = Array(&[INT32, ERROR, INT64, INT64, INT64, Since(8, &Array(&[INT32, Str])), Since(8, &Str)]);
 api!(Produce: ProduceRequest => ProduceResponse, 7..=8, [Array(&[Str, PRODUCED]), THROTTLE]);
 
-// A broker that stops short of version 4 may refuse to choose the replication factor.
-api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 2..=4, [THROTTLE, Array(&[Str, ERROR, Str])]);
+// Version 4 lets the broker choose the replication factor. Version 5 tells what it chose, and the topic's settings.
+// Event Hubs stops at version 2.
+const CREATED_SETTINGS: Field = Array(&[Str, Str, BOOL, INT8, BOOL]);
+const CREATED: Field =
+    Array(&[Str, ERROR, Str, Since(5, &INT32), Since(5, &INT16), Since(5, &CREATED_SETTINGS), Tagged(0, &ERROR)]);
+api!(CreateTopics: CreateTopicsRequest => CreateTopicsResponse, 2..=5, [THROTTLE, CREATED]);
 
 api!(
     FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse, 1..=3,
@@ -192,6 +196,12 @@ const CONSUMER_GROUPS: Field = Array(&[ERROR, Str, Str, Str, INT32, INT32, Str, 
 api!(
     ConsumerGroupDescribe: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse, 0..=1,
     [THROTTLE, CONSUMER_GROUPS]
+);
+
+const SHARE_MEMBERS: Field = Array(&[Str, Str, INT32, Str, Str, Strs, ASSIGNMENT]);
+api!(
+    ShareGroupDescribe: ShareGroupDescribeRequest => ShareGroupDescribeResponse, 1..=1,
+    [THROTTLE, Array(&[ERROR, Str, Str, Str, INT32, INT32, Str, SHARE_MEMBERS, INT32])]
 );
 
 // Version 0 would switch the socket to unframed tokens.

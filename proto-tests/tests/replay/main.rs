@@ -4,6 +4,7 @@ mod capped;
 mod changes;
 mod checker;
 mod consumer;
+mod creation;
 mod faults;
 mod jobs;
 mod plain;
