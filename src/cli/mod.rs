@@ -60,7 +60,8 @@ pub fn main() -> ExitCode {
             code.into()
         }
         Err(cause) => {
-            ui.error(&Error::failed(Code::Internal, format!("cannot start: {cause}")));
+            let hint = "the limit on open files (ulimit -n) or on threads (ulimit -u) may be too low";
+            ui.error(&Error::failed(Code::Internal, format!("cannot start: {cause}")).with_hint(hint));
             ExitCode::FAILURE
         }
     }

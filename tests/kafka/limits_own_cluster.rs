@@ -71,13 +71,10 @@ fn a_replay_works_with_few_descriptors_and_names_the_limit_below_that() {
         let Topics { kafka, source, destination } = topics;
         let line =
             format!("-b {} --source {source} --destination {destination} {ALL} --json -v {flags}", kafka.bootstrap());
-        let mut shell = Command::new("/bin/sh");
-        shell.env_clear().args([
-            "-c",
-            &format!("ulimit -n {limit} && exec \"$@\""),
-            "sh",
-            env!("CARGO_BIN_EXE_kreplay"),
-        ]);
+        // The librdkafka clients of other tests leak descriptors into every child, and those would count too.
+        let script = format!(r#"for fd in {{3..31}}; do eval "exec $fd>&-"; done; ulimit -n {limit} && exec "$@""#);
+        let mut shell = Command::new("/bin/bash");
+        shell.env_clear().args(["-c", &script, "bash", env!("CARGO_BIN_EXE_kreplay")]);
         shell.args(line.split_whitespace());
         Running::start(shell, b"").wait()
     };
