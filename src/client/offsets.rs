@@ -190,9 +190,14 @@ impl Topic {
     /// A write with an unknown outcome may sit above the high watermark, where no fetch shows it.
     pub(crate) async fn await_replicas(&self, partitions: &[i32]) -> Result<BTreeMap<i32, i64>> {
         let mut retry = self.client().retry();
-        let mut log_ends = self.epoch_ends(partitions, None).await?;
+        let high_watermarks = || self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted);
+        // If the log end equals the high watermark, it does not matter which was answered first. That saves a round trip.
+        let (mut log_ends, highs) = tokio::try_join!(self.epoch_ends(partitions, None), high_watermarks())?;
+        if partitions.iter().all(|partition| log_ends[partition].is_none_or(|end| end == highs[partition])) {
+            return Ok(highs);
+        }
         loop {
-            let highs = self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted).await?;
+            let highs = high_watermarks().await?;
             let is_behind = |partition: &&i32| log_ends[*partition].is_some_and(|end| highs[*partition] < end);
             let Some(&behind) = partitions.iter().find(is_behind) else { return Ok(highs) };
             let message = format!("{} holds records that its replicas have not confirmed", self.partition_name(behind));

@@ -26,6 +26,9 @@ const BUDGET_BYTES_PER_THREAD: usize = 2 << 20;
 const BUDGET_BYTES_FOR_DISTANCE: usize = 60 << 20;
 /// While one fetch of a partition is under way, an earlier one is worked on, and the output of a third is written.
 const FETCHES_AT_WORK: usize = 3;
+/// Fetches are sized as if there were at most this many readers, so that they stay large. Further readers wait their turn.
+/// Each connection carries one fetch in a round trip, so small ones would set the pace.
+const MAX_SHARERS: usize = 8;
 const MAX_FETCH_BYTES: usize = 15 << 20;
 /// Uncompressed chunks of this size pass so fast that page faults would be much of the work, unless buffers are kept.
 const MIN_LARGE_CHUNK_BYTES: usize = 256 << 10;
@@ -235,7 +238,7 @@ impl Scanner {
         if self.topic.stored().is_some() {
             return 1;
         }
-        let share = self.budget_bytes / self.stats.lock().readers / FETCHES_AT_WORK;
+        let share = self.budget_bytes / self.stats.lock().readers.min(MAX_SHARERS) / FETCHES_AT_WORK;
         (share / self.share_for(chunk_bytes)).min(MAX_FETCH_BYTES / chunk_bytes).max(1)
     }
 

@@ -1,11 +1,13 @@
 //! The topic that is written: whether it exists, what it is like, and creating it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::creation::Creation;
 use crate::client::{Scanner, TopicSettings};
 use crate::error::text;
 use crate::mapping::Partitioner;
+use crate::offset_set::length;
 use crate::replay::caller::Caller;
 use crate::replay::job::Job;
 use crate::replay::slice::{FrozenSlice, list_partitions};
@@ -23,6 +25,8 @@ pub struct Destination {
     /// `None` if this principal may not see them.
     pub settings: Option<TopicSettings>,
     pub is_source: bool,
+    /// How many offsets it held when the plan began. It is 0 for a redrive, which does not ask.
+    pub(super) offsets: u64,
     /// All destinations of the job share it.
     budget: Arc<ReadBudget>,
 }
@@ -50,9 +54,9 @@ impl Destination {
                 outcome => creation = Some(outcome?),
             }
         }
-        let settings = match (&found, &creation) {
-            (Some(topic), _) => settings_of_existing(topic, caller).await?,
-            (None, Some(creation)) => Some(creation.settings.clone()),
+        let (settings, marks) = match (&found, &creation) {
+            (Some(topic), _) => tokio::try_join!(settings_of_existing(topic, caller), topic.watermarks())?,
+            (None, Some(creation)) => (Some(creation.settings.clone()), BTreeMap::new()),
             (None, None) => {
                 let error = client.no_topic(&name).await;
                 let spelling = error.hint_text().cloned().unwrap_or_default();
@@ -69,6 +73,7 @@ impl Destination {
             partition_count,
             settings,
             is_source,
+            offsets: marks.values().map(|marks| length(&(marks.low..marks.high))).sum(),
             budget: budget.clone(),
         })
     }
@@ -83,6 +88,7 @@ impl Destination {
             partition_count: topic.partition_count(),
             settings: None,
             is_source: topic.is_same_as(source),
+            offsets: 0,
             topic: Some(topic),
             budget: budget.clone(),
         }

@@ -1,15 +1,14 @@
 //! Whether the destination would take the records, and keep them.
 
+use super::time_lookups::EXPIRY_MARGIN_MS;
 use super::{Route, TopicPlan};
-use crate::client::{Position, TopicSettings};
+use crate::client::TopicSettings;
 use crate::error::text;
 use crate::mapping::Timestamps;
 use crate::read::for_partitions;
 use crate::replay::slice::PartitionRanges;
 use crate::replay::survey::{Findings, RecordPosition, TopicSurvey};
 use crate::{Code, Error, Record, Remedy, Result, Risk, Text, time};
-
-const HOUR_MS: i64 = 3_600_000;
 
 fn or_fresh_timestamps(way_out: &str) -> Text {
     text![way_out, ", or give the records the time of the replay with ", Remedy::FreshTimestamps]
@@ -29,9 +28,7 @@ impl TopicPlan {
 
     /// Each partition that has offsets in the slice, with its first offset at or after `time`.
     async fn first_offsets_at(&self, time: i64) -> Result<Vec<(&PartitionRanges, Option<i64>)>> {
-        let source = self.source();
-        let partitions: Vec<_> = self.partitions_with_offsets().map(|frozen| frozen.partition).collect();
-        let found = source.topic().list_offsets(&partitions, Position::Time(time), source.slice.isolation).await?;
+        let found = self.route.offsets_at(time).await?;
         Ok(self.partitions_with_offsets().map(|frozen| (frozen, found[&frozen.partition])).collect())
     }
 
@@ -48,11 +45,7 @@ impl TopicPlan {
         }
         // Since Kafka 4.0 every topic limits timestamps in the future. So that not every replay needs a survey, the
         // broker's time index is asked whether there are any.
-        let Some((limit, _)) = settings.timestamp_limit("after") else { return Ok(false) };
-        let too_new = now.saturating_add(limit);
-        if window.until.is_some_and(|until| until <= too_new) {
-            return Ok(false);
-        }
+        let Some(too_new) = self.route.too_new() else { return Ok(false) };
         let is_in_slice = |(frozen, offset): (&PartitionRanges, Option<i64>)| {
             offset.zip(frozen.span()).is_some_and(|(offset, span)| offset < span.end)
         };
@@ -147,10 +140,10 @@ impl TopicPlan {
                 way_out,
             )
         };
-        if retention < HOUR_MS {
+        if retention < EXPIRY_MARGIN_MS {
             return refuse("the records", "raise retention.ms".into());
         }
-        let too_old = (self.route.now_ms() + HOUR_MS).saturating_sub(retention);
+        let Some(too_old) = self.route.too_old() else { return Ok(()) };
         match self.first_older_than(too_old, survey).await? {
             Some(first @ RecordPosition { timestamp: Some(timestamp), .. }) => refuse(
                 &format!("records as old as {first} ({})", time::show(timestamp)),
@@ -162,7 +155,7 @@ impl TopicPlan {
 
     /// Of each partition's first record to write, the oldest, if it is older than `time`.
     async fn first_older_than(&self, time: i64, survey: Option<&TopicSurvey>) -> Result<Option<RecordPosition>> {
-        if self.settings_for_source_timestamps().is_none() || self.source().slice.window().from.unwrap_or(0) >= time {
+        if self.settings_for_source_timestamps().is_none() {
             return Ok(None);
         }
         let is_old = |first: &RecordPosition| first.timestamp.is_some_and(|timestamp| timestamp < time);

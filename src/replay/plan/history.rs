@@ -38,7 +38,7 @@ impl Route {
             return Ok(History { ledger: Ledger::empty(self.present_placement()), can_read_destination: true });
         };
         if !topic.denies_reading() {
-            let since = self.oldest_possible_copy(topic, index, survey).await?;
+            let since = self.oldest_possible_copy(index, survey).await?;
             let scanner = self.destination.scanner(topic);
             match Ledger::read(&scanner, &self.provenance, self.job.partitioner, since, tracker).await {
                 Err(error) if error.is(Code::NotAuthorized) => {}
@@ -67,14 +67,8 @@ impl Route {
     /// A time that no copy of a chosen record can be older than, so that a large destination need not be read whole.
     ///
     /// An earlier run that chose older records is still noticed, by the broker's answer to the first batch.
-    async fn oldest_possible_copy(
-        &self,
-        destination: &Topic,
-        index: usize,
-        survey: &LazySurvey<'_>,
-    ) -> Result<Option<i64>> {
-        let marks = destination.watermarks().await?;
-        let size: u64 = marks.values().map(|marks| length(&(marks.low..marks.high))).sum();
+    async fn oldest_possible_copy(&self, index: usize, survey: &LazySurvey<'_>) -> Result<Option<i64>> {
+        let size = self.destination.offsets;
         let is_partly_deleted = self.source.check_retained().is_err();
         if size < SMALL_DESTINATION_OFFSETS || is_partly_deleted {
             return Ok(None);

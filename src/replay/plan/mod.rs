@@ -17,6 +17,7 @@ pub(super) mod redrive;
 mod resume;
 mod route;
 mod schemas;
+mod time_lookups;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -81,7 +82,7 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
     if replay.job.redrive.is_some() {
         return Box::pin(redrive::plan(replay, caller, source, destination)).await;
     }
-    let routes = route::open_all(replay, &caller, source, destination).await?;
+    let mut routes = route::open_all(replay, &caller, source, destination).await?;
     if let Some(first) =
         routes.first().filter(|route| route.source.partitions.len() == route.source.topic().partition_count() as usize)
     {
@@ -94,7 +95,10 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
     // What have earlier runs written?
     let tracker = caller.tracker(Stage::Resume);
     let histories = routes.iter().enumerate().map(|(index, route)| route.read_history(index, &survey, &tracker));
-    let histories = for_topics(histories.collect()).await?;
+    // A survey sees every timestamp, and so leaves nothing to look up.
+    let lookups = routes.iter().filter(|_| !replay.needs_survey()).map(Route::look_up_times_early);
+    let (histories, lookups) = tokio::try_join!(for_topics(histories.collect()), for_topics(lookups.collect()))?;
+    routes.iter_mut().zip(lookups).for_each(|(route, lookups)| route.early_lookups = lookups);
     let state = JobState::of(replay, &routes, &histories);
     let job_has_written = histories.iter().any(|history| !history.ledger.written.is_empty());
     let resumptions = routes.into_iter().zip(histories).map(|(route, history)| route.resume(history, job_has_written));

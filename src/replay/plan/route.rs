@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::destination::Destination;
+use super::time_lookups::TimeLookup;
 use crate::client::GroupOnTopic;
 use crate::error::text;
 use crate::mapping::{Provenance, Timestamps};
@@ -31,6 +32,7 @@ pub struct Route {
     pub is_to_namesake_cluster: bool,
     /// The groups of any kind that are reading it now.
     live_groups: Vec<String>,
+    pub(super) early_lookups: Vec<TimeLookup>,
 }
 
 pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destination: &Client) -> Result<Vec<Route>> {
@@ -146,6 +148,7 @@ impl Route {
             reading_groups: None,
             is_to_namesake_cluster: false,
             live_groups: Vec::new(),
+            early_lookups: Vec::new(),
         }
     }
 
