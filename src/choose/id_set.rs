@@ -8,11 +8,11 @@ use std::path::Path;
 use foldhash::quality::RandomState;
 use twox_hash::XxHash3_128;
 
-use super::IdForm;
 use super::identity::push_part;
 use super::index_table::{GROUP, IndexTable};
 use super::list::{self, ListFormat, ShortenedIds};
 use super::packed_ids::{PackedId, PackedIds};
+use super::{HashFilter, IdForm};
 use crate::{Code, Error, Result, Warning, text_file};
 
 const MAX_IDS: usize = 100_000_000;
@@ -20,6 +20,8 @@ const MAX_IDS: usize = 100_000_000;
 /// [`LARGE_SET_BYTES`] or more grows only while this much is left for the rest of the run.
 const MIN_SPARE_BYTES: usize = 256 << 20;
 const LARGE_SET_BYTES: usize = 64 << 20;
+/// Up to this many ids, their filter stays in the CPU's cache, where their table does not.
+const MAX_FILTERED_IDS: usize = 500_000;
 const SHORTER_SLICE: &str = "take a shorter slice at a time, with the ids of that slice";
 
 #[derive(Default)]
@@ -29,6 +31,8 @@ pub struct IdSet {
     indexes: IndexTable,
     /// How many ids the table has room for.
     capacity: usize,
+    /// How many ids it is likely to hold when the file that is being read has ended, or 0.
+    expected: usize,
     hasher: RandomState,
     shortened: ShortenedIds,
     files: Vec<(String, Range<u32>)>,
@@ -64,19 +68,28 @@ impl IdSet {
         let first_index = self.len() as u32;
         let mut shortened = std::mem::take(&mut self.shortened);
         let forms = self.forms.clone();
-        let mut is_empty = true;
         let mut group = PackedIds::default();
+        // Only in a plain list are the ids all that the file holds.
+        let file_bytes =
+            path.metadata().ok().filter(|_| matches!(format, ListFormat::Plain)).map_or(0, |file| file.len());
+        let mut read_bytes = 0;
         let mut insert = |id: &[u8]| {
-            is_empty = false;
+            read_bytes += id.len() + 1;
             group.push(PackedId::of(id, &mut [0; _]));
-            if group.len() == GROUP { self.insert_group(&mut group) } else { Ok(()) }
+            if group.len() < GROUP {
+                return Ok(());
+            }
+            let added = self.len() - first_index as usize;
+            self.expected = first_index as usize + (added as f64 * file_bytes as f64 / read_bytes as f64) as usize;
+            self.insert_group(&mut group)
         };
         let warnings = list::read(path, format, &forms, &mut shortened, &mut insert);
         let warnings = warnings.and_then(|warnings| self.insert_group(&mut group).map(|()| warnings));
+        self.expected = 0;
         let warnings = warnings.map_err(|error| error.within(&name))?;
         shortened.check()?;
         self.shortened = shortened;
-        if is_empty {
+        if read_bytes == 0 {
             self.empty_file.get_or_insert_with(|| name.clone());
         }
         self.files.push((name, first_index..self.len() as u32));
@@ -142,7 +155,9 @@ impl IdSet {
         if self.len() == self.capacity {
             // Freed first, so that the two tables are never held at once.
             self.indexes = IndexTable::default();
-            self.capacity = (self.len() + self.len() / 2).clamp(1024, MAX_IDS);
+            // Each growth rehashes every id, so the table grows up to eightfold if that many are expected.
+            let wanted = (self.expected + self.expected / 16).clamp(self.len() + self.len() / 2, 8 * self.len());
+            self.capacity = wanted.clamp(1024, MAX_IDS);
             self.indexes = IndexTable::with_room(self.capacity, self.capacity)?;
             let mut hashes = Vec::with_capacity(GROUP);
             for first in (0..self.len()).step_by(GROUP) {
@@ -163,7 +178,8 @@ impl IdSet {
 
     /// A hash of the ids that does not depend on their order. Frozen commands hold it, so it must never change.
     pub fn digest(&self) -> u128 {
-        (0..self.len() as u32).map(|index| XxHash3_128::oneshot(&self.get(index))).fold(0, u128::wrapping_add)
+        let hashes = (0..self.len() as u32).map(|index| self.ids.get(index).with_unpacked(XxHash3_128::oneshot));
+        hashes.fold(0, u128::wrapping_add)
     }
 
     #[inline]
@@ -178,9 +194,25 @@ impl IdSet {
 
     #[inline]
     pub fn index_of(&self, id: &[u8]) -> Option<u32> {
+        self.filtered_index_of(id, None)
+    }
+
+    /// For [`Self::filtered_index_of`]. `None` if it would gain nothing.
+    pub fn filter(&self) -> Option<HashFilter> {
+        (self.len() <= MAX_FILTERED_IDS).then(|| {
+            let mut filter = HashFilter::with_capacity(self.len());
+            (0..self.len() as u32).for_each(|index| filter.extend(&[self.hash(self.ids.get(index))]));
+            filter
+        })
+    }
+
+    /// [`Self::index_of`], which is then quicker for an id that is absent.
+    #[inline]
+    pub fn filtered_index_of(&self, id: &[u8], filter: Option<&HashFilter>) -> Option<u32> {
         let buffer = &mut [0; _];
         let id = PackedId::of(id, buffer);
-        self.find(self.hash(id), id)
+        let hash = Some(self.hash(id)).filter(|&hash| filter.is_none_or(|filter| filter.may_have(hash)))?;
+        self.find(hash, id)
     }
 
     #[inline]

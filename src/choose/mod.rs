@@ -4,6 +4,7 @@
 
 mod causes;
 mod filter;
+mod hash_filter;
 pub(crate) mod headers;
 mod id_form;
 mod id_set;
@@ -17,6 +18,7 @@ mod undecided;
 
 pub use causes::{added_text, likely_cause};
 pub use filter::Filter;
+pub use hash_filter::HashFilter;
 pub use id_form::IdForm;
 pub use id_set::IdSet;
 pub use id_source::IdSource;

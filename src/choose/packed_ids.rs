@@ -30,9 +30,15 @@ impl<'a> PackedId<'a> {
     }
 
     pub fn unpacked(self) -> Cow<'a, [u8]> {
+        if self.is_uuid { self.with_unpacked(<[u8]>::to_vec).into() } else { self.bytes.into() }
+    }
+
+    /// Shows `take` the id as it was given, without allocating.
+    #[inline]
+    pub fn with_unpacked<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
         match Uuid::from_slice(self.bytes).ok().filter(|_| self.is_uuid) {
-            Some(uuid) => uuid.hyphenated().encode_lower(&mut [0; Hyphenated::LENGTH]).as_bytes().to_vec().into(),
-            None => self.bytes.into(),
+            Some(uuid) => take(uuid.hyphenated().encode_lower(&mut [0; Hyphenated::LENGTH]).as_bytes()),
+            None => take(self.bytes),
         }
     }
 

@@ -42,7 +42,7 @@ pub fn read(lines: &mut Lines, sink: &mut IdSink<'_>) -> Result<()> {
         let is_usual = is_simple(line) && !line.starts_with(['-', ':']);
         if is_usual && sink.parts() == 1 && !sink.is_empty() && phrases[0].model.is_some() {
             // None of the checks below concerns it.
-            sink.add_unquoted(number, line)?;
+            sink.add_simple(number, line)?;
             continue;
         }
         let text = trim(line);
@@ -142,7 +142,7 @@ fn is_simple(line: &str) -> bool {
 /// Adds the id of a line that should hold one.
 pub fn read_line(number: u64, line: &str, sink: &mut IdSink<'_>) -> Result<()> {
     if is_simple(line) {
-        return sink.add_unquoted(number, line);
+        return sink.add_simple(number, line);
     }
     let text = trim(line);
     if is_empty_row(text) {

@@ -6,7 +6,11 @@
 pub const SPREADSHEET_DIGITS: usize = 15;
 
 /// Without white space at its ends, nor the invisible characters that come with text copied from a page.
+#[inline]
 pub fn trim(text: &str) -> &str {
+    if let [b'!'..=b'~', .., b'!'..=b'~'] = text.as_bytes() {
+        return text;
+    }
     text.trim_matches(|letter: char| letter.is_whitespace() || is_invisible(letter))
 }
 

@@ -117,6 +117,16 @@ impl<'a> IdSink<'a> {
         self.doubts.entry(doubt).or_insert_with(first).count += 1;
     }
 
+    /// As [`Self::add_unquoted`], for text that has only letters, digits and `-./:_`.
+    #[inline]
+    pub fn add_simple(&mut self, line: u64, id: &str) -> Result<()> {
+        if self.is_empty() || is_null(id) || is_clipped(id) || is_shortened(id) {
+            return self.add_unquoted(line, id);
+        }
+        self.shortened.sound_ids += 1;
+        self.add_bytes(line, id.as_bytes())
+    }
+
     /// Adds an id that stood in no quotes, so that the spaces around it are not part of it and `NULL` is no id.
     pub fn add_unquoted(&mut self, line: u64, text: &str) -> Result<()> {
         let id = trim(text);

@@ -43,6 +43,12 @@ pub fn bare(id: &[u8]) -> Option<Cow<'_, str>> {
     (!bare.is_empty()).then_some(bare)
 }
 
+/// Whether `id` is a number that is its own and only form.
+#[inline]
+pub fn is_plain_number(id: &[u8]) -> bool {
+    matches!(id, [b'1'..=b'9', ..]) && id.len() < UUID_DIGITS && id.iter().all(u8::is_ascii_digit)
+}
+
 /// Whether a part of `id` is a whole number that is written as a decimal.
 pub fn has_number_notation(id: &[u8]) -> bool {
     decoded(id).is_some_and(|text| trimmed(&text).split('\t').any(|part| whole_number(part).is_some()))

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use super::findings::Rule;
 use crate::Record;
-use crate::choose::{Forms, IdSet, Lookalikes, Undecided};
+use crate::choose::{Forms, HashFilter, IdSet, Lookalikes, Undecided};
 use crate::record::LetterRoute;
 use crate::replay::rules::LoadedRules;
 
@@ -105,19 +105,20 @@ pub struct ListMatches {
     pub name: &'static str,
     pub ids: Arc<IdSet>,
     pub lookalikes: Lookalikes,
+    filter: Option<HashFilter>,
     matches: Vec<AtomicU16>,
 }
 
 impl ListMatches {
     fn new(name: &'static str, ids: &Arc<IdSet>) -> Self {
         let matches = std::iter::repeat_with(AtomicU16::default).take(ids.len()).collect();
-        Self { name, ids: ids.clone(), lookalikes: Lookalikes::new(ids.clone()), matches }
+        Self { name, ids: ids.clone(), lookalikes: Lookalikes::new(ids.clone()), filter: ids.filter(), matches }
     }
 
     /// Takes note of a record's id, and says whether the list has it.
     #[inline]
     fn note(&self, id: &[u8], topic_index: usize, forms: &mut Forms) -> bool {
-        let Some(index) = self.ids.index_of(id) else {
+        let Some(index) = self.ids.filtered_index_of(id, self.filter.as_ref()) else {
             self.lookalikes.note(id, forms, |index| self.is_unmatched(index));
             return false;
         };

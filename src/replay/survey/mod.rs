@@ -6,7 +6,6 @@ mod chunk_survey;
 mod collector;
 mod evaluator;
 mod findings;
-mod hash_filter;
 mod list_checks;
 mod neighbours;
 mod overtaken;

@@ -10,8 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use foldhash::HashMap;
 use twox_hash::XxHash3_64;
 
-use super::hash_filter::HashFilter;
-use crate::choose::IdSet;
+use crate::choose::{HashFilter, IdSet};
 use crate::error::text;
 use crate::offset_set::Runs;
 use crate::{Code, Error, Remedy, Result};
