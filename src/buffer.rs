@@ -65,12 +65,6 @@ impl BufferPool {
         }
         Bytes::from_owner(SharedBuffer { buffer, pool: self.clone() })
     }
-
-    pub fn copy(&self, bytes: &[u8]) -> Bytes {
-        let mut buffer = self.take(bytes.len());
-        buffer.extend_from_slice(bytes);
-        self.share(buffer)
-    }
 }
 
 struct SharedBuffer {

@@ -138,10 +138,17 @@ impl OffsetSet {
 
     /// The offsets in order, with neighbours joined.
     pub fn runs(&self) -> impl Iterator<Item = Range<i64>> {
+        self.runs_in(0..i64::MAX)
+    }
+
+    fn runs_in(&self, wanted: Range<i64>) -> impl Iterator<Item = Range<i64>> {
         // The set keeps each span of 2^32 offsets in a bitmap of its own, so a run may go on in the next.
-        let pieces = self.0.bitmaps().flat_map(|(high, bitmap)| {
+        let spans = self.0.bitmaps().filter_map(move |(high, bitmap)| {
             let base = i64::from(high) << 32;
-            let mut offsets = bitmap.iter();
+            let part = overlap(&wanted, &(base..base.saturating_add(1 << 32)));
+            (!part.is_empty()).then(|| (base, bitmap.range(part.start as u32..=(part.end - 1) as u32)))
+        });
+        let pieces = spans.flat_map(|(base, mut offsets)| {
             std::iter::from_fn(move || offsets.next_range())
                 .map(move |run| base + i64::from(*run.start())..base + i64::from(*run.end()) + 1)
         });
@@ -153,6 +160,27 @@ impl OffsetSet {
             }
             Some(run)
         })
+    }
+}
+
+/// Answers for offsets that are asked in rising order, without a search for each.
+#[derive(Default)]
+pub struct RisingLookup {
+    /// The lowest last.
+    runs: Vec<Range<i64>>,
+}
+
+impl RisingLookup {
+    pub fn new(set: &OffsetSet, within: Range<i64>) -> Self {
+        let mut runs = Vec::from_iter(set.runs_in(within));
+        runs.reverse();
+        Self { runs }
+    }
+
+    #[inline]
+    pub fn contains(&mut self, offset: i64) -> bool {
+        while self.runs.pop_if(|run| run.end <= offset).is_some() {}
+        self.runs.last().is_some_and(|run| run.start <= offset)
     }
 }
 
@@ -200,5 +228,27 @@ mod tests {
         assert_eq!(set.first_in(&(0..edge - 5)), None);
         assert_eq!(set.count_in(&(edge..edge + 9)), 6);
         assert_eq!(Vec::from_iter(set.runs()), [edge - 5..edge + 5, edge + 6..edge + 7]);
+    }
+
+    #[test]
+    fn a_rising_lookup_agrees_with_the_set() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for longest_run in [2, 5, 40, 100_000] {
+            let all = (1 << 32) - 70_000..(1 << 32) + 70_000;
+            let mut set = OffsetSet::default();
+            let mut end = all.start;
+            while end < all.end {
+                let start = end + random.i64(1..5);
+                end = start + random.i64(1..longest_run);
+                set.insert(&(start..end));
+            }
+            set.compact();
+            for _ in 0..20 {
+                let start = random.i64(all.clone());
+                let within = start..start + random.i64(0..20_000);
+                let mut lookup = RisingLookup::new(&set, within.clone());
+                assert!(within.step_by(random.usize(1..4)).all(|at| lookup.contains(at) == set.contains(at)));
+            }
+        }
     }
 }

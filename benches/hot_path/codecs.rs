@@ -25,7 +25,7 @@ pub fn codecs(criterion: &mut Criterion) {
         let plain = orders::sealed(bytes, 300).body;
         group.throughput(Throughput::BytesDecimal(plain.len() as u64));
         for (name, codec) in CODECS {
-            let packed = codecs.compress(codec, &plain).to_vec();
+            let packed = codecs.compress(codec, &plain);
             assert!(codecs.decompress(codec, &packed).unwrap() == plain, "{name} does not give its input back");
             group.bench_function(BenchmarkId::new(format!("{name}/compress"), size), |bencher| {
                 bencher.iter(|| black_box(codecs.compress(codec, black_box(&plain))).len());

@@ -80,10 +80,19 @@ impl IdSource {
                 }
             }
             Self::KeyField(path) => push_field(record, Part::Key, Some(path), decoder, out)?,
+            Self::Value(path) if push_plain_field(record, path, decoder, out).is_some() => {}
             Self::Value(path) => push_field(record, Part::Value, Some(path), decoder, out)?,
         }
         Ok(())
     }
+}
+
+/// The usual case of [`push_field`], a field of a JSON value. With `None`, it has appended nothing.
+#[inline(always)]
+fn push_plain_field(record: &Record<'_>, path: &str, decoder: &Decoder, out: &mut Vec<u8>) -> Option<()> {
+    let id = json::find_plain_id(decoder.bare_json(record, &Part::Value)?, path)?;
+    out.extend_from_slice(id);
+    Some(())
 }
 
 /// With no `path`, the id is the whole part.

@@ -1,15 +1,17 @@
 //! Reading a topic's configuration.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_protocol::messages::DescribeConfigsRequest;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 
 use super::{Access, Topic, topic_name};
 use crate::{Code, Result};
 
 /// Kafka's number for a topic among the things that have a configuration.
 const TOPIC_RESOURCE: i8 = 2;
+const CLEANUP_POLICY: &str = "cleanup.policy";
 
 /// A topic's configuration, including what it inherits from the broker.
 #[derive(Clone, Debug, Default)]
@@ -31,12 +33,12 @@ impl TopicSettings {
     }
 
     fn has_policy(&self, policy: &str) -> bool {
-        self.get("cleanup.policy").unwrap_or("delete").contains(policy)
+        self.get(CLEANUP_POLICY).unwrap_or("delete").contains(policy)
     }
 
     /// Of the settings by which a topic drops or changes records with no error, those that are not among these.
     pub(crate) fn unreported(&self) -> Vec<&'static str> {
-        let words = ["cleanup.policy", "message.timestamp.type"].into_iter().filter(|name| self.get(name).is_none());
+        let words = [CLEANUP_POLICY, "message.timestamp.type"].into_iter().filter(|name| self.get(name).is_none());
         let limits = ["retention.ms", "retention.bytes"].into_iter();
         words.chain(limits.filter(|name| self.has_policy("delete") && self.number(name).is_none())).collect()
     }
@@ -83,23 +85,55 @@ impl Topic {
         if let Some(stored) = self.stored() {
             return Ok(stored.saved().and_then(|(_, topic)| topic.settings.clone()).map(TopicSettings));
         }
-        let resource = DescribeConfigsResource::default()
-            .with_resource_type(TOPIC_RESOURCE)
-            .with_resource_name(topic_name(self.name()).0)
-            .with_configuration_keys(None);
-        let request = DescribeConfigsRequest::default().with_resources(vec![resource]);
+        let request = DescribeConfigsRequest::default().with_resources(vec![resource(self, None)]);
         let attempt = || async {
             let result = self.client().brokers().ask_any(&request).await?.results.pop().unwrap_or_default();
             Access::topic("DescribeConfigs", self.name()).check(result.error_code)?;
-            let entries = result.configs.iter();
-            Ok(entries.filter_map(|entry| Some((entry.name.to_string(), entry.value.as_ref()?.to_string()))).collect())
+            Ok(settings_in(&result))
         };
         match self.client().retry().run(attempt).await {
-            Ok(entries) => Ok(Some(TopicSettings(entries))),
+            Ok(settings) => Ok(Some(settings)),
             Err(error) if error.is(Code::NotAuthorized) || error.is(Code::Unsupported) => Ok(None),
             Err(error) => Err(error),
         }
     }
+
+    /// The names of those `topics`, all of one client, that are known not to be compacted. It takes one request.
+    pub(crate) async fn uncompacted_among(topics: &[Self]) -> Result<BTreeSet<String>> {
+        let is_uncompacted = |settings: &TopicSettings| settings.get(CLEANUP_POLICY).is_some() && !settings.compacts();
+        let mut names = BTreeSet::new();
+        let mut resources = Vec::new();
+        for topic in topics {
+            if topic.stored().is_none() {
+                resources.push(resource(topic, Some(CLEANUP_POLICY)));
+            } else if topic.settings().await?.as_ref().is_some_and(is_uncompacted) {
+                names.insert(topic.name().into());
+            }
+        }
+        if !resources.is_empty() {
+            let request = DescribeConfigsRequest::default().with_resources(resources);
+            let client = topics[0].client();
+            let results = client.retry().run(|| client.brokers().ask_any(&request)).await?.results;
+            let known = results.iter().filter(|result| result.error_code == 0 && is_uncompacted(&settings_in(result)));
+            names.extend(known.map(|result| result.resource_name.to_string()));
+        }
+        Ok(names)
+    }
+}
+
+/// With no `setting`, it asks for all.
+fn resource(topic: &Topic, setting: Option<&'static str>) -> DescribeConfigsResource {
+    DescribeConfigsResource::default()
+        .with_resource_type(TOPIC_RESOURCE)
+        .with_resource_name(topic_name(topic.name()).0)
+        .with_configuration_keys(setting.map(|name| vec![name.into()]))
+}
+
+fn settings_in(result: &DescribeConfigsResult) -> TopicSettings {
+    let entries = result.configs.iter();
+    TopicSettings(
+        entries.filter_map(|entry| Some((entry.name.to_string(), entry.value.as_ref()?.to_string()))).collect(),
+    )
 }
 
 #[cfg(test)]

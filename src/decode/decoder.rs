@@ -7,7 +7,7 @@ use super::schemas::{Compiled, Schemas};
 use super::{Codec, Decode, Format, Framing, Part, Payload, Side};
 use crate::error::text;
 use crate::payload::protobuf::MessageIndex;
-use crate::payload::{Fault, avro, protobuf};
+use crate::payload::{Fault, avro, json, protobuf};
 use crate::registry::{SchemaId, SchemaRegistry};
 use crate::{Code, Error, Record, Remedy, Result};
 
@@ -189,6 +189,12 @@ impl Decoder {
             (None, Some(LoadedFormat::Schemaless(codec))) => Ok(Payload::new(*codec, &[])),
             (None, Some(_)) => Err(Fault::new("is null, and so has no schema to write with")),
         }
+    }
+
+    /// The part, if it can only be JSON, since no format was named and there is no registry. It is quicker than [`Self::open`].
+    #[inline(always)]
+    pub(crate) fn bare_json<'a>(&self, record: &Record<'a>, part: &Part) -> Option<&'a [u8]> {
+        if self.named.is_empty() && self.schemas.is_none() { part.of(record).map(json::document) } else { None }
     }
 
     /// For reaching inside a part. `None` if it is null, or the record has no such header.

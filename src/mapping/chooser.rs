@@ -3,12 +3,13 @@
 //! Lists and filters are not asked here. A survey asks them once, and leaves the offsets that they chose.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::provenance::{Claim, Provenance};
-use crate::offset_set::OffsetSet;
+use crate::offset_set::{OffsetSet, RisingLookup};
 use crate::{Record, time};
 
 /// A span of record timestamps, in epoch milliseconds. The default takes every record.
@@ -75,9 +76,15 @@ impl Chooser {
 
     #[inline]
     pub fn reason_to_skip(&self, record: &Record<'_>) -> Option<Skip> {
+        self.reason_to_skip_if(self.may_take(record.partition, record.offset), record)
+    }
+
+    /// The same, for a caller that has looked the offset up in [`Self::chosen_within`].
+    #[inline]
+    pub fn reason_to_skip_if(&self, is_chosen: bool, record: &Record<'_>) -> Option<Skip> {
         if !self.window.contains(record) {
             Some(Skip::OutsideWindow)
-        } else if !self.may_take(record.partition, record.offset) {
+        } else if !is_chosen {
             Some(Skip::NotChosen)
         } else if self.is_own(record) {
             Some(Skip::OwnRecord)
@@ -91,6 +98,12 @@ impl Chooser {
     pub fn may_take(&self, partition: i32, offset: i64) -> bool {
         let Some(chosen) = &self.chosen else { return true };
         chosen.get(partition as usize).is_some_and(|offsets| offsets.contains(offset))
+    }
+
+    /// [`Self::may_take`] for many `offsets`. `None` if it would say yes to any.
+    pub fn chosen_within(&self, partition: i32, offsets: Range<i64>) -> Option<RisingLookup> {
+        let chosen = self.chosen.as_ref()?.get(partition as usize);
+        Some(chosen.map(|chosen| RisingLookup::new(chosen, offsets)).unwrap_or_default())
     }
 
     pub fn chosen_in(&self, partition: i32) -> Option<&OffsetSet> {

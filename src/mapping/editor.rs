@@ -2,7 +2,7 @@
 
 use super::provenance::{self, Provenance};
 use crate::Record;
-use crate::record::{BatchBuilder, ExtraHeaders};
+use crate::record::{BatchBuilder, ExtraHeaders, Replacement};
 
 /// What becomes of the records' timestamps. One that is not kept is saved in a header.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +43,13 @@ impl Editor {
         }
     }
 
+    /// For records in which an edit has changed this `place`. It must not have prepared a record yet.
+    pub fn mending(mut self, place: &str) -> Self {
+        self.headers.push_front(provenance::MENDED, place.as_bytes());
+        self.shared_headers_end = self.headers.mark();
+        self
+    }
+
     /// About what the headers add to a record.
     pub fn added_bytes(&self) -> usize {
         self.headers.size() + provenance::OFFSET.len()
@@ -68,12 +75,29 @@ impl Editor {
     /// Adds the record that was prepared last to `batch`.
     #[inline(always)]
     pub fn write(&self, record: &Record<'_>, batch: &mut BatchBuilder) {
-        let of_origin = || record.letter?.origin_timestamp;
-        let timestamp = self.fresh_timestamp.or_else(of_origin).unwrap_or(record.timestamp);
+        let timestamp = self.timestamp_of(record);
         if provenance::has_reserved_header(record) {
             batch.rewrite(record, timestamp, provenance::own_headers(record, self.saves_timestamp), &self.headers);
         } else {
             batch.splice(record, timestamp, &self.headers);
         }
+    }
+
+    /// The same with a `replacement`, for a record that has no header with a reserved name.
+    #[inline(always)]
+    pub fn write_replacing(
+        &self,
+        record: &Record<'_>,
+        replacement: &Replacement<'_>,
+        batch: &mut BatchBuilder,
+        takes_hints: bool,
+    ) {
+        batch.splice_replacing(record, replacement, self.timestamp_of(record), &self.headers, takes_hints);
+    }
+
+    #[inline(always)]
+    fn timestamp_of(&self, record: &Record<'_>) -> i64 {
+        let of_origin = || record.letter?.origin_timestamp;
+        self.fresh_timestamp.or_else(of_origin).unwrap_or(record.timestamp)
     }
 }

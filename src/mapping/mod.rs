@@ -15,7 +15,7 @@ mod schema_ids;
 
 pub use chooser::{Chooser, Skip, Window};
 pub use editor::{Editor, Timestamps};
-pub use mending::{Change, Edit, Edits, Soundness};
+pub use mending::{Change, Edit, Edits, PlainEdit, Soundness};
 pub use partitioner::Partitioner;
 pub use placement::{PlacedRecord, Placement};
 pub use provenance::{

@@ -40,8 +40,9 @@ pub fn ends_with_stamp(record: &Record<'_>) -> bool {
 }
 
 /// Whether an edit has changed `record`, in this job or in an earlier one.
+#[inline]
 pub fn is_mended(record: &Record<'_>) -> bool {
-    record.headers().any(|(name, _)| name == MENDED)
+    record.has_headers() && record.headers().any(|(name, _)| name == MENDED)
 }
 
 #[inline]
@@ -55,7 +56,7 @@ pub(super) fn kept_name(name: &[u8]) -> Option<&'static [u8]> {
 /// Whether `record` already has a header under one of the provenance headers' names.
 #[inline]
 pub(super) fn has_reserved_header(record: &Record<'_>) -> bool {
-    record.headers().any(|(name, _)| kept_name(name).is_some())
+    record.has_headers() && record.headers().any(|(name, _)| kept_name(name).is_some())
 }
 
 /// The headers that `record` takes into a copy, under the names that they have there.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::mending::{Change, Edits, MendingBuffers, Soundness};
+use super::mending::{Change, Edits, MendingBuffers, PlainEdit, Soundness};
 use super::schema_ids::{SchemaIdBuffers, SchemaIdMap};
 use crate::Record;
 use crate::choose::Undecided;
@@ -33,6 +33,12 @@ impl Rewriter {
     /// If an edit fails, the record gets none of them. It still gets the destination's schema ids.
     pub fn rewrite<T>(&self, source: &Record<'_>, take: impl FnOnce(&Record<'_>, Option<Undecided>) -> T) -> T {
         self.rewrite_as(Soundness::Unknown, source, take)
+    }
+
+    /// The only change that it makes, if that is a plain edit.
+    #[inline]
+    pub fn plain_edit(&self) -> Option<PlainEdit<'_>> {
+        self.edits.plain(&self.decoder).filter(|_| self.schema_ids.is_none())
     }
 
     /// Whether the copy would have a key, and the first reason why a change could not be made.

@@ -258,7 +258,7 @@ impl Chunk {
                 };
                 let Some(seen) = seen else {
                     through = record.offset;
-                    self.pause(records)?;
+                    self.pause(&mut records)?;
                     break;
                 };
                 visit(seen);
@@ -281,7 +281,7 @@ impl Chunk {
 
     /// The lens is shown the rest of the batch, so that it can fetch for all of it at once.
     #[cold]
-    fn pause(&mut self, mut rest: Records<'_>) -> Result<(), Unreadable> {
+    fn pause(&mut self, rest: &mut Records<'_>) -> Result<(), Unreadable> {
         self.is_paused = true;
         while let Some((record, lens)) = rest.next_record()?.zip(self.lens.as_mut()) {
             if self.unread.contains(&record.offset) {

@@ -82,8 +82,9 @@ pub fn frame(bytes: &[u8]) -> Result<Framed<'_>, Unreadable> {
     if fits { Ok(Framed::Whole(batch)) } else { Err(Unreadable::Corrupt("impossible offsets")) }
 }
 
+#[inline(always)]
 fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-    std::array::from_fn(|index| bytes[at + index])
+    bytes[at..at + N].try_into().expect("the range has that length")
 }
 
 /// One whole batch. Its checksum is tested by [`Batch::check`].

@@ -1,10 +1,14 @@
 //! Writing batches: from new records, or by splicing records that were read.
 
+use std::ops::Range;
+
 use bytes::{BufMut, Bytes};
 use crc_fast::{CrcAlgorithm, Digest};
 
 use super::batch::{ATTRIBUTES_AT, CHECKSUM_AT, PREFIX_BYTES};
-use super::{BATCH_HEADER_BYTES, Codecs, Compression, Header, Hints, Producer, Record, Records, Unreadable, varint};
+use super::{
+    BATCH_HEADER_BYTES, Codecs, Compression, Frame, Header, Hints, Producer, Record, Records, Unreadable, varint,
+};
 use crate::buffer::BufferPool;
 
 /// The most that a record's length, attributes, deltas and header count can take.
@@ -22,6 +26,12 @@ impl ExtraHeaders {
         varint::write_bytes(&mut self.encoded, Some(name));
         varint::write_bytes(&mut self.encoded, Some(value));
         self.count += 1;
+    }
+
+    pub fn push_front(&mut self, name: &[u8], value: &[u8]) {
+        let later_bytes = self.encoded.len();
+        self.push(name, value);
+        self.encoded.rotate_left(later_bytes);
     }
 
     /// Where the next header will go, for [`Self::truncate`].
@@ -47,10 +57,20 @@ impl ExtraHeaders {
     }
 }
 
-/// The uncompressed records of a batch in the making.
+/// The text that takes the place of a span of a record's value.
+pub struct Replacement<'a> {
+    pub span: Range<usize>,
+    pub text: &'a [u8],
+}
+
+/// A batch in the making.
 #[derive(Default)]
 pub struct BatchBuilder {
+    /// Those that have not been compressed yet.
     records: Vec<u8>,
+    compressed: Frame,
+    /// The length of `records` after the last call of [`Self::compress_if_due`].
+    settled_bytes: usize,
     count: usize,
     base_timestamp: i64,
     min_timestamp: i64,
@@ -75,7 +95,7 @@ impl BatchBuilder {
     }
 
     pub fn capacity(&self) -> usize {
-        self.records.capacity()
+        self.records.capacity() + self.compressed.capacity()
     }
 
     pub fn count(&self) -> usize {
@@ -84,7 +104,7 @@ impl BatchBuilder {
 
     /// The size of the batch, uncompressed.
     pub fn size(&self) -> usize {
-        BATCH_HEADER_BYTES + self.records.len()
+        BATCH_HEADER_BYTES + self.compressed.unpacked_bytes() + self.records.len()
     }
 
     /// The most that splicing `record` can add to [`Self::size`].
@@ -96,11 +116,45 @@ impl BatchBuilder {
     /// Copies `record`'s bytes with a new timestamp, and with `extra` headers after its own.
     #[inline(always)]
     pub fn splice(&mut self, record: &Record<'_>, timestamp: i64, extra: &ExtraHeaders) {
-        let header_count = (record.header_count + extra.count) as i64;
-        let headers_size = varint::size(header_count) + record.encoded_headers.len() + extra.size();
-        self.begin_record(timestamp, record.encoded_key_and_value.len() + headers_size);
+        self.begin_record(timestamp, record.encoded_key_and_value.len() + Self::headers_size(record, extra));
         self.records.extend_from_slice(record.encoded_key_and_value);
-        varint::write(&mut self.records, header_count);
+        self.splice_headers(record, extra);
+    }
+
+    /// As [`Self::splice`], with a `replacement` in the value. If it `takes_hints`, it notes where the copy is from.
+    #[inline(always)]
+    pub fn splice_replacing(
+        &mut self,
+        record: &Record<'_>,
+        Replacement { span, text }: &Replacement<'_>,
+        timestamp: i64,
+        extra: &ExtraHeaders,
+        takes_hints: bool,
+    ) {
+        let value = record.value.expect("the span lies in it");
+        let (front, back) = (&value[..span.start], &value[span.end..]);
+        let length = front.len() + text.len() + back.len();
+        let body_size = varint::bytes_size(record.key) + varint::size(length as i64) + length;
+        self.begin_record(timestamp, body_size + Self::headers_size(record, extra));
+        varint::write_bytes(&mut self.records, record.key);
+        varint::write(&mut self.records, length as i64);
+        [front, text, back].into_iter().for_each(|piece| self.records.extend_from_slice(piece));
+        if takes_hints {
+            let body = record.encoded_key_and_value;
+            self.hints.note_copy(&body[..body.len() - value.len() + span.start], 0, self.last_key_at);
+            self.hints.note_copy(back, 1 + record.encoded_headers.len(), self.records.len() - back.len());
+        }
+        self.splice_headers(record, extra);
+    }
+
+    #[inline(always)]
+    fn headers_size(record: &Record<'_>, extra: &ExtraHeaders) -> usize {
+        varint::size((record.header_count + extra.count) as i64) + record.encoded_headers.len() + extra.size()
+    }
+
+    #[inline(always)]
+    fn splice_headers(&mut self, record: &Record<'_>, extra: &ExtraHeaders) {
+        varint::write(&mut self.records, (record.header_count + extra.count) as i64);
         if record.header_count > 0 {
             self.records.extend_from_slice(record.encoded_headers);
         }
@@ -185,6 +239,18 @@ impl BatchBuilder {
         records_in(&self.records, self.count, self.base_timestamp)
     }
 
+    /// For the end of each source batch. It compresses the pending records, if another such batch would overflow their part.
+    /// The batch must then be sealed with the same `compression`.
+    pub fn compress_if_due(&mut self, compression: Compression, codecs: &mut Codecs) {
+        let added_bytes = self.records.len() - self.settled_bytes;
+        if compression != Compression::None && self.records.len() + added_bytes > Frame::part_bytes(compression) {
+            self.compressed.append(compression, &self.records, &self.hints, codecs);
+            self.records.clear();
+            self.hints.clear();
+        }
+        self.settled_bytes = self.records.len();
+    }
+
     /// Compresses the records into a batch, and starts the next one.
     pub fn seal(&mut self, compression: Compression, codecs: &mut Codecs, pool: &BufferPool) -> SealedBatch {
         assert!(self.count > 0, "brokers refuse an empty batch");
@@ -193,8 +259,11 @@ impl BatchBuilder {
             let next = pool.take(self.records.capacity());
             pool.share(std::mem::replace(&mut self.records, next))
         } else {
-            pool.copy(codecs.compress_with(compression, &self.records, &self.hints))
+            pool.share(
+                self.compressed.finish(compression, &self.records, &self.hints, codecs, |bytes| pool.take(bytes)),
+            )
         };
+        self.settled_bytes = 0;
         self.records.clear();
         self.hints.clear();
         let count = std::mem::take(&mut self.count);

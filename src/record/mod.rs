@@ -14,7 +14,8 @@ mod varint;
 mod view;
 
 pub use batch::{BATCH_HEADER_BYTES, Batch, Framed, Producer, frame};
-pub use builder::{BatchBuilder, ExtraHeaders, SealedBatch};
+pub use builder::{BatchBuilder, ExtraHeaders, Replacement, SealedBatch};
+use compression::Frame;
 pub use compression::{Codecs, Compression, Hints, MAX_BATCH_BYTES};
 pub use dead_letter::{DeadLetter, LetterRoute};
 pub use kept::KeptRecord;

@@ -52,7 +52,7 @@ impl Batch<'_> {
         out.put_i16(producer.epoch);
         out.put_i32(producer.sequence);
         out.put_i32(subset.count);
-        out.put_slice(body);
+        out.put_slice(&body);
         let checksum = crc_fast::crc32_iscsi(&out[start + ATTRIBUTES_AT..]);
         out[start + CHECKSUM_AT..start + ATTRIBUTES_AT].copy_from_slice(&checksum.to_be_bytes());
         Ok(())

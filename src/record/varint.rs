@@ -44,7 +44,10 @@ fn zigzag(value: i64) -> u64 {
 
 #[inline(always)]
 pub fn size(value: i64) -> usize {
-    ((zigzag(value) | 1).ilog2() / 7 + 1) as usize
+    match zigzag(value) {
+        raw @ ..0x4000 => 1 + usize::from(raw >= 0x80),
+        raw => (raw.ilog2() / 7 + 1) as usize,
+    }
 }
 
 #[inline(always)]
@@ -57,6 +60,7 @@ pub fn write(out: &mut Vec<u8>, value: i64) {
     out.push(raw as u8);
 }
 
+#[inline]
 pub fn bytes_size(bytes: Option<&[u8]>) -> usize {
     bytes.map_or(1, |bytes| size(bytes.len() as i64) + bytes.len())
 }

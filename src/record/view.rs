@@ -51,9 +51,15 @@ impl<'a> Record<'a> {
     }
 
     /// The headers as `(name, value)`, in order. Names may repeat.
+    #[inline]
     pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + Clone + use<'a> {
         let mut rest = self.encoded_headers;
         std::iter::from_fn(move || read_header(&mut rest))
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_headers(&self) -> bool {
+        self.header_count > 0
     }
 
     /// The value of the last header of this name, if there is one.

@@ -35,6 +35,54 @@ fn only_what_was_edited_changes() {
     topics.verify(&format!("{ALL} --job-id j")).run().exits(5);
 }
 
+/// A job whose only edit is a literal is made in the splice, while `verify` makes it the general way.
+#[test]
+fn a_single_literal_is_set_in_every_codec_whatever_else_a_record_holds() {
+    let value = |number: usize, status: &str| {
+        let (front, padding) = (["", "\u{feff}"][number % 2], "x\\n".repeat(number % 90));
+        format!(
+            r#"{front}{{"s":{number},"in":{{"status":0}}, "status" : {status},"note":"{padding}","é":[-1.5,null]}}"#
+        )
+    };
+    let statuses = [r#""PAID""#, r#""RETRY""#, "null", r#"{"a":[1]}"#, "12345678901234567890123"];
+    let own_headers = [None, Some("trace"), Some("x-original-topic"), Some("x-replay-mended"), None, None, None];
+    let records = Vec::from_iter((0..6000).map(|number| {
+        let record = Record::new(format!("k{number}"), value(number, statuses[number % 5]));
+        own_headers[number % 7].into_iter().fold(record, |record, name| record.with_header(name, "own"))
+    }));
+    let flags = format!(r#"{ALL} --job-id j --set value:status="RETRY""#);
+
+    for codec in ["none", "lz4", "zstd", "snappy", "gzip"] {
+        let topics = Topics::empty(1);
+        topics.kafka.producer(&[("compression.type", codec)]).send(&topics.source, &records);
+        topics.replay(&flags);
+
+        let copies = topics.copies();
+        assert_eq!(copies.len(), records.len(), "{codec}");
+        for (number, copy) in copies.iter().enumerate() {
+            assert_eq!(text(&copy.value), value(number, r#""RETRY""#), "{codec}");
+            let unchanged = (number % 7 == 3).then_some("own");
+            let mended = if number % 5 == 1 { unchanged } else { Some("value:status") };
+            assert_eq!(copy.header("x-replay-mended"), mended, "{codec}, {number}");
+            assert_eq!(copy.header("x-kept-original-topic").is_some(), number % 7 == 2, "{codec}, {number}");
+            assert_eq!((&copy.key, copy.origin().1), (&records[number].key, number as i64), "{codec}");
+        }
+        topics.verify(&flags).run().exits(0);
+    }
+}
+
+#[test]
+fn a_repeated_name_in_one_record_among_plain_ones_is_set_each_time() {
+    let topics = Topics::empty(1);
+    topics.produce(&[r#"{"n":1}"#, r#"{"n":1,"m":0,"n":2}"#, r#"{"n":3}"#].map(|value| Record::new("k", value)));
+
+    topics.replay(&format!("{ALL} --set value:n=7"));
+
+    let copies = topics.copies();
+    let values = Vec::from_iter(copies.iter().map(|copy| text(&copy.value)));
+    assert_eq!(values, [r#"{"n":7}"#, r#"{"n":7,"m":0,"n":7}"#, r#"{"n":7}"#]);
+}
+
 #[test]
 fn a_dry_run_shows_before_and_after() {
     let topics = Topics::filled(1, 2);

@@ -43,7 +43,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let plain = cook(recipe);
     CODECS.with_borrow_mut(|codecs| {
-        let packed = codecs.compress(compression, &plain).to_vec();
+        let packed = codecs.compress(compression, &plain);
         assert!(codecs.decompress(compression, &packed) == Ok(&plain[..]));
     });
 });

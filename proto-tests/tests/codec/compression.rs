@@ -24,7 +24,7 @@ fn others_read_what_we_compress() {
     for_seeds(100, |rng| {
         let plain = input(rng);
         for (compression, codec) in WRITTEN {
-            assert!(codec.decompress(codecs.compress(compression, &plain)).unwrap() == plain, "{codec:?}");
+            assert!(codec.decompress(&codecs.compress(compression, &plain)).unwrap() == plain, "{codec:?}");
         }
     });
 }
@@ -100,7 +100,7 @@ fn a_cut_payload_never_passes_for_the_whole() {
     let plain = random::bytes(&mut Rng::with_seed(1), 600);
     let mut codecs = Codecs::default();
     for (compression, codec) in WRITTEN {
-        let packed = codecs.compress(compression, &plain).to_vec();
+        let packed = codecs.compress(compression, &plain);
         for cut in 0..packed.len() {
             assert!(codecs.decompress(compression, &packed[..cut]) != Ok(&plain), "{codec:?} cut at {cut}");
         }

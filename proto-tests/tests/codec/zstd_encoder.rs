@@ -10,7 +10,7 @@ const WINDOW_BYTES: usize = 512 << 10;
 
 /// Returns the compressed size. Consumers read as a stream, which holds a frame to its window, or all at once.
 fn round_trip(codecs: &mut Codecs, plain: &[u8]) -> usize {
-    let packed = codecs.compress(Compression::Zstd, plain).to_vec();
+    let packed = codecs.compress(Compression::Zstd, plain);
     assert!(zstd::bulk::decompress(&packed, plain.len()).unwrap() == plain);
     let mut streamed = Vec::new();
     let mut decoder = zstd::Decoder::new(&packed[..]).unwrap();

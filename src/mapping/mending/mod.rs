@@ -3,9 +3,11 @@
 //! The same record always gives the same bytes, which is what lets a rerun and a verification compare copies.
 
 mod edit;
+mod plain;
 mod step;
 
 pub use edit::Edit;
+pub use plain::PlainEdit;
 use step::{Step, StepBuffers};
 
 use super::provenance::MENDED;
@@ -24,6 +26,8 @@ pub enum Soundness {
     Unknown,
     /// A survey has made the same edits to it, and none failed. So the syntax of its JSON need not be checked again.
     Surveyed,
+    /// As `Surveyed`, and any change to it is a [`PlainEdit`] that [fits](PlainEdit::fits) it.
+    Plain,
 }
 
 /// Buffers that one record after another uses.
@@ -71,6 +75,12 @@ impl Edits {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The only edit, if it is a plain one.
+    pub fn plain<'a>(&'a self, decoder: &'a Decoder) -> Option<PlainEdit<'a>> {
+        let [step] = &self.0[..] else { return None };
+        step.as_plain(decoder)
     }
 
     pub fn edit_keys(&self) -> bool {

@@ -1,14 +1,14 @@
 //! One edit, compiled, and what it does to a record.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::edit::{Edit, Target};
-use super::{Soundness, shown_field};
+use super::{PlainEdit, Soundness, shown_field};
 use crate::choose::{Filter, Undecided, shown};
 use crate::decode::{Decode, Decoder, Field, Part, SchemaUse};
 use crate::mapping::provenance;
 use crate::payload::{Datum, Fault, json};
+use crate::record::Replacement;
 use crate::{Code, Error, Record, Result};
 
 pub struct Step {
@@ -101,24 +101,21 @@ impl Step {
         decoder: &Decoder,
         buffers: &'a mut StepBuffers,
     ) -> Result<Option<Record<'a>>, Undecided> {
-        if soundness == Soundness::Surveyed
-            && let Some((span, literal)) = self.literal_in_sound_value(current, decoder)
+        if soundness != Soundness::Unknown
+            && let Some(Replacement { span, text }) =
+                self.as_plain(decoder).and_then(|edit| edit.in_sound_value(current))
         {
-            return Ok(current.with_value_spliced(span, literal, &mut buffers.encoded));
+            return Ok(current.with_value_spliced(span, text, &mut buffers.encoded));
         }
         self.apply_checking(source, current, decoder, buffers).map_err(|cause| cause.in_edit(&self.place))
     }
 
-    /// For the most common edit, a literal in place of a field of a JSON value: where the field lies, and the literal.
     #[inline(always)]
-    fn literal_in_sound_value(&self, record: &Record<'_>, decoder: &Decoder) -> Option<(Range<usize>, &[u8])> {
-        let (Target::Field(part @ Part::Value, _), Some(Field::Json(literal))) = (&self.target, &self.literal) else {
+    pub fn as_plain<'a>(&'a self, decoder: &'a Decoder) -> Option<PlainEdit<'a>> {
+        let (Target::Field(Part::Value, _), Some(Field::Json(literal))) = (&self.target, &self.literal) else {
             return None;
         };
-        let payload = decoder.open(record, part).ok()?.filter(|payload| payload.is_json())?;
-        let span = self.json_path.as_ref()?.only_match(payload.body)?;
-        let framing = payload.bytes.len() - payload.body.len();
-        Some((framing + span.start..framing + span.end, literal))
+        Some(PlainEdit { place: &self.place, path: self.json_path.as_ref()?, literal, decoder })
     }
 
     fn apply_checking<'a>(

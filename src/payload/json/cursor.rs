@@ -92,7 +92,7 @@ impl<'a> Cursor<'a> {
 
     /// Moves past a string. Returns its inside as written, and whether that has escapes.
     #[inline(always)]
-    fn escaped_string(&mut self) -> Result<(&'a [u8], bool)> {
+    pub(super) fn escaped_string(&mut self) -> Result<(&'a [u8], bool)> {
         self.expect(b'"')?;
         let start = self.rest;
         let mut has_escapes = false;
@@ -102,9 +102,7 @@ impl<'a> Cursor<'a> {
                     self.rest = rest;
                     return Ok((&start[..start.len() - rest.len() - 1], has_escapes));
                 }
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', rest @ ..] => rest,
-                [b'\\', b'u', a, b, c, d, rest @ ..] if [a, b, c, d].iter().all(|hex| hex.is_ascii_hexdigit()) => rest,
-                _ => return Err(Fault::Malformed),
+                special => after_escape(special).ok_or(Fault::Malformed)?,
             };
             has_escapes = true;
         }
@@ -182,9 +180,20 @@ fn from_first_special(mut text: &[u8]) -> &[u8] {
     &text[text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).unwrap_or(text.len())..]
 }
 
+/// What follows the escape that `text` starts with.
+#[inline(always)]
+pub(super) fn after_escape(text: &[u8]) -> Option<&[u8]> {
+    match text {
+        [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', rest @ ..] => Some(rest),
+        [b'\\', b'u', a, b, c, d, rest @ ..] if [a, b, c, d].iter().all(|hex| hex.is_ascii_hexdigit()) => Some(rest),
+        _ => None,
+    }
+}
+
 /// What follows the number, `true`, `false` or `null` that `text` starts with.
 #[inline(always)]
-fn after_literal(text: &[u8]) -> Option<&[u8]> {
+pub(super) fn after_literal(text: &[u8]) -> Option<&[u8]> {
+    #[inline(always)]
     fn after_digits(text: &[u8]) -> Option<&[u8]> {
         let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
         (digits > 0).then(|| &text[digits..])

@@ -6,6 +6,7 @@
 
 mod cursor;
 mod edit;
+mod outline;
 mod plain_path;
 mod write;
 
@@ -28,6 +29,7 @@ pub enum Fault {
 type Result<T> = std::result::Result<T, Fault>;
 
 /// The JSON in a record's value, which may stand behind a byte order mark or Confluent's JSON Schema framing.
+#[inline]
 pub fn document(value: &[u8]) -> &[u8] {
     match value {
         [0xef, 0xbb, 0xbf, rest @ ..] => rest,
@@ -58,6 +60,18 @@ pub fn find_through_strings<'a>(document: &'a [u8], path: &str) -> Result<Option
     Ok(found.map(|field| field.into_owned().into()))
 }
 
+/// What [`push_id`] would append, if that is quickly found and stands in `document` as it is.
+#[inline]
+pub fn find_plain_id<'a>(document: &'a [u8], path: &str) -> Option<&'a [u8]> {
+    let mut hits = Hits::default();
+    search_outline(document, path.as_bytes(), &mut hits)?;
+    match hits.field? {
+        [b'"', text @ .., b'"'] if !text.is_empty() && !text.contains(&b'\\') => Some(text),
+        number @ [b'-' | b'0'..=b'9', ..] => Some(number),
+        _ => None,
+    }
+}
+
 /// Whether `text` begins as an object or an array does.
 pub fn is_container(text: &[u8]) -> bool {
     matches!(text.trim_ascii_start(), [b'{' | b'[', ..])
@@ -73,10 +87,34 @@ struct Hits<'a> {
 
 #[inline]
 fn search<'a>(document: &'a [u8], path: &[u8]) -> Result<Hits<'a>> {
-    let mut cursor = Cursor::new(document);
     let mut hits = Hits::default();
+    if search_outline(document, path, &mut hits).is_some() {
+        return Ok(hits);
+    }
+    hits = Hits::default();
+    let mut cursor = Cursor::new(document);
     cursor.find(path, &mut hits)?;
     cursor.end().map(|()| hits)
+}
+
+/// Parses only those of an object's members whose names start as `path` does.
+#[inline(always)]
+fn search_outline<'a>(document: &'a [u8], path: &[u8], hits: &mut Hits<'a>) -> Option<()> {
+    let initial = match path {
+        // The empty name's initial is its closing quote.
+        [] => b'"',
+        [b'.', ..] => return None,
+        [first, ..] => *first,
+    };
+    outline::members(document, initial, |member| {
+        let mut cursor = Cursor::new(member);
+        let (name, _) = cursor.escaped_string().ok()?;
+        if name.len() > path.len() || !name.iter().eq(&path[..name.len()]) {
+            return Some(());
+        }
+        cursor.eat(b':');
+        cursor.find_under(name, path, hits).ok()
+    })
 }
 
 /// One whole JSON value. A number that is no 64-bit integer keeps its digits.
@@ -226,6 +264,7 @@ mod tests {
                 let expected = parsed["o"]["id"].as_str().map(str::as_bytes);
                 let mut id = Vec::new();
                 assert_eq!(push_id(found.unwrap(), &mut id).ok().map(|()| &id[..]), expected, "{shown}");
+                assert!(find_plain_id(&document, "o.id").is_none_or(|plain| Some(plain) == expected), "{shown}");
                 accepted += 1;
             }
         }

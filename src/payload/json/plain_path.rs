@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::Cursor;
+use super::{Cursor, outline};
 
 /// A dotted path through objects.
 pub struct PlainPath(Vec<Finder<'static>>);
@@ -18,16 +18,35 @@ impl PlainPath {
     /// Where the field's value lies. `None` unless it is there, and plainly the only one that the path can mean.
     #[inline]
     pub fn only_match(&self, document: &[u8]) -> Option<Range<usize>> {
+        let span = self.first_match(document)?;
+        // A later member may repeat a name, perhaps written with escapes.
+        let rest = &document[span.end..];
+        let may_repeat = memchr::memchr(b'\\', rest).is_some() || self.0.iter().any(|step| step.find(rest).is_some());
+        (!may_repeat).then_some(span)
+    }
+
+    /// The same, for a document that has passed [`Self::is_plainly_in`].
+    #[inline(always)]
+    pub fn first_match(&self, document: &[u8]) -> Option<Range<usize>> {
         let mut cursor = Cursor::new(document);
         for step in &self.0 {
             enter(&mut cursor, step.needle())?;
         }
         let length = cursor.skip().ok()?.len();
-        // A later member may repeat a name, perhaps written with escapes.
-        let rest = cursor.rest;
-        let may_repeat = memchr::memchr(b'\\', rest).is_some() || self.0.iter().any(|step| step.find(rest).is_some());
-        let end = document.len() - rest.len();
-        (!may_repeat).then_some(end - length..end)
+        let end = document.len() - cursor.rest.len();
+        Some(end - length..end)
+    }
+
+    /// For a document of unknown soundness: whether it is plainly sound, and has the field once.
+    #[inline]
+    pub fn is_plainly_in(&self, document: &[u8]) -> bool {
+        let step = self.0[0].needle();
+        let mut count = 0;
+        let outlined = outline::members(document, step.first().copied().unwrap_or(b'"'), |member| {
+            count += usize::from(Cursor::new(member).escaped_string().ok()?.0.iter().eq(step));
+            Some(())
+        });
+        outlined.is_some() && count == 1 && (self.0.len() == 1 || self.only_match(document).is_some())
     }
 }
 
@@ -36,10 +55,10 @@ impl PlainPath {
 fn enter(cursor: &mut Cursor<'_>, step: &[u8]) -> Option<()> {
     let mut separator = b'{';
     while cursor.eat(separator) {
-        let name = cursor.string().ok()?;
+        let (name, false) = cursor.escaped_string().ok()? else { return None };
         cursor.eat(b':');
         match name.split_at_checked(step.len()) {
-            Some((head, [])) if head == step => return Some(()),
+            Some((head, [])) if head.iter().eq(step) => return Some(()),
             // The path may mean this name, dots and all.
             Some((head, [b'.', ..])) if head == step => return None,
             _ => cursor.skip().ok()?,
@@ -75,7 +94,9 @@ mod tests {
         for _ in 0..30_000 {
             let mut document = document(&mut random, 3);
             let path = random.choice(["a", "a.b", "a.b.c", "a.0"]).unwrap();
-            let Some(span) = PlainPath::new(path).unwrap().only_match(document.as_bytes()) else { continue };
+            let (plain, bytes) = (PlainPath::new(path).unwrap(), document.as_bytes());
+            let first = plain.is_plainly_in(bytes).then(|| plain.first_match(bytes)).flatten();
+            let Some(span) = first.or_else(|| plain.only_match(bytes)) else { continue };
             let mut edited = Vec::new();
             super::super::edit(document.as_bytes(), path, Some(b"7"), &mut edited).unwrap();
             document.replace_range(span, "7");

@@ -37,8 +37,9 @@ struct Sequence {
 }
 
 impl Encoder {
-    /// Writes the stream into `out` at `at`, and returns where it ends.
-    pub fn compress(&mut self, input: &[u8], hints: &[Match], out: &mut OutputBuffer, mut at: usize) -> usize {
+    /// Writes blocks, none of them the last, and returns their length.
+    pub fn compress(&mut self, input: &[u8], hints: &[Match], out: &mut OutputBuffer) -> usize {
+        let mut at = 0;
         for block in blocks(input, BLOCK_BYTES, hints) {
             let size = self.write_block(block, out.room(at, 2 * block.bytes.len() + 1024));
             if size < block.bytes.len() {
@@ -51,8 +52,7 @@ impl Encoder {
                 at = out.put(at, stored);
             }
         }
-        // The last block is an empty one with the fixed codes.
-        out.put(at, &[3, 0])
+        at
     }
 
     /// An empty stored block follows it, so that the next begins with a whole byte. Returns the length of both.

@@ -6,7 +6,7 @@
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::hints::Match;
-use super::matching::{HEAD, Probe, STRIDE, TAIL, hash, match_end, step_after};
+use super::matching::{HEAD, Probe, STRIDE, TAIL, VECTOR_BYTES, equal_mask, even_size, hash, match_end, step_after};
 
 pub const MIN_MATCH: usize = 4;
 const HASHED_BYTES: u32 = 6;
@@ -32,8 +32,9 @@ pub struct Block<'a> {
     hints: &'a [Match],
 }
 
-/// `records` in blocks of `size` bytes, each with its hints.
-pub fn blocks<'a>(records: &'a [u8], size: usize, mut hints: &'a [Match]) -> impl Iterator<Item = Block<'a>> {
+/// `records` in blocks of at most `max_bytes`, each with its hints.
+pub fn blocks<'a>(records: &'a [u8], max_bytes: usize, mut hints: &'a [Match]) -> impl Iterator<Item = Block<'a>> {
+    let size = even_size(records.len(), max_bytes);
     records.chunks(size).zip((0..).step_by(size)).map(move |(bytes, start)| {
         let (own, later) = hints.split_at(hints.partition_point(|hint| (hint.at as usize) < start + size));
         hints = later;
@@ -56,17 +57,17 @@ impl<'a> Block<'a> {
         let mut splitter = Splitter { input, literals_from: 0, searched_to: HEAD + STRIDE, format };
         let mut max_unsearched = MAX_UNSEARCHED_BYTES;
         for hint in self.hints {
-            let [at, from] = [hint.at, hint.from].map(|position| (position as usize).wrapping_sub(self.start));
+            let [at, from] = [hint.at, hint.from].map(|position| position.wrapping_sub(self.start as u32) as usize);
             // Unless this hint holds, what it stands for is searched before the next one is taken.
             let gap = std::mem::replace(&mut max_unsearched, MIN_MATCH);
-            if at >= end || from >= at || from < HEAD || at - from > F::MAX_DISTANCE {
+            if at + TAIL >= input.len() || from >= at || at - from > F::MAX_DISTANCE {
                 continue;
             }
             if at > splitter.literals_from + gap {
                 splitter.search(simd, &mut last_seen, at - 2);
             }
-            let equal = Probe::new(input, at).equal_mask(Probe::new(input, from), simd).trailing_ones() as usize;
-            let until = match_end(simd, input, at, equal, at - from);
+            let equal = equal_mask(simd, &input[at..at + VECTOR_BYTES], &input[from..from + VECTOR_BYTES]);
+            let until = match_end(simd, input, at, equal.trailing_ones() as usize, at - from);
             let start = at.max(splitter.literals_from);
             if start + MIN_MATCH <= until {
                 splitter.take(start, until, at - from);

@@ -5,6 +5,9 @@
 
 use fearless_simd::{Level, dispatch};
 
+/// At the front of its batch, the producer had little to match against. A search among earlier batches does better.
+const POORLY_MATCHED_BYTES: usize = 2 << 10;
+
 /// The bytes at `at` repeat those at `from`.
 #[derive(Clone, Copy)]
 pub struct Match {
@@ -36,6 +39,11 @@ struct CopiedSpan {
 }
 
 impl Hints {
+    #[cfg(test)]
+    pub fn of(matches: Vec<Match>) -> Self {
+        Self { matches, ..Self::default() }
+    }
+
     pub fn matches(&self) -> &[Match] {
         &self.matches
     }
@@ -89,7 +97,7 @@ impl Hints {
         }
         let (span_ends, shifts) = (&self.span_ends[..], &self.shifts[..]);
         // What precedes the first copy is in another batch, or in none.
-        let first_start = self.first_source.wrapping_sub(base).min(last_end);
+        let first_start = self.first_source.wrapping_sub(base).max(POORLY_MATCHED_BYTES).min(last_end);
         let [from, to] = [first_start, last_end].map(|end| matches.partition_point(|found| (found.at as usize) < end));
         let known = self.matches.len();
         self.matches.extend_from_slice(&matches[from..to]);

@@ -6,15 +6,16 @@ use super::greedy::blocks;
 use super::hints::Match;
 use super::{OutputBuffer, Unreadable, lz4_block};
 
-const MAGIC: [u8; 4] = 0x184D_2204_u32.to_le_bytes();
+pub const MAGIC: [u8; 4] = 0x184D_2204_u32.to_le_bytes();
 /// Version 1 and independent blocks, which Kafka insists on; blocks up to 256 KiB; the checksum of those two bytes.
-const DESCRIPTOR: [u8; 3] = [0x60, 0x50, 0xFB];
+pub const DESCRIPTOR: [u8; 3] = [0x60, 0x50, 0xFB];
+pub const END_MARK: [u8; 4] = [0; 4];
 /// Each block starts with nothing to match, so the usual 64 KiB would give more output.
 const BLOCK_BYTES: usize = 256 << 10;
 /// Set in the size of a block that is not compressed.
 const STORED: u32 = 1 << 31;
 /// The matches of a smaller frame are poor, since it had little to match against. Those of a larger take too much memory.
-const FRAMES_WITH_USEFUL_MATCHES: Range<usize> = 10_000..2 << 20;
+const FRAMES_WITH_USEFUL_MATCHES: Range<usize> = 3_000..2 << 20;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid lz4 data");
 
 const INDEPENDENT_BLOCKS: u8 = 1 << 5;
@@ -83,9 +84,9 @@ fn decompress_block(
     end.map(|end| base + end).ok_or(INVALID)
 }
 
-pub fn compress<'a>(input: &[u8], hints: &[Match], out: &'a mut OutputBuffer) -> &'a [u8] {
-    let mut length = out.put(0, &MAGIC);
-    length = out.put(length, &DESCRIPTOR);
+/// Writes blocks, and returns their length.
+pub fn compress(input: &[u8], hints: &[Match], out: &mut OutputBuffer) -> usize {
+    let mut length = 0;
     for block in blocks(input, BLOCK_BYTES, hints) {
         let size = lz4_block::compress(block, out.room(length + 4, lz4_block::room_for(block.bytes.len())));
         let block = block.bytes;
@@ -96,6 +97,5 @@ pub fn compress<'a>(input: &[u8], hints: &[Match], out: &'a mut OutputBuffer) ->
             length = out.put(length, block);
         }
     }
-    length = out.put(length, &[0; 4]);
-    &out.bytes[..length]
+    length
 }

@@ -36,7 +36,11 @@ pub fn decompress(mut block: &[u8], out: &mut [u8], mut at: usize, mut note: imp
 
         let token = *block.split_off_first()?;
         let literals = read_length(token >> 4, &mut block)?;
-        out.get_mut(at..at + literals)?.copy_from_slice(block.split_off(..literals)?);
+        match block.first_chunk::<VECTOR_BYTES>().zip(out.get_mut(at..)?.first_chunk_mut()) {
+            Some((from, to)) if literals <= VECTOR_BYTES => *to = *from,
+            _ => out.get_mut(at..at + literals)?.copy_from_slice(block.get(..literals)?),
+        }
+        block = &block[literals..];
         at += literals;
         if block.is_empty() {
             return Some(at);
@@ -45,6 +49,14 @@ pub fn decompress(mut block: &[u8], out: &mut [u8], mut at: usize, mut note: imp
         let end = at + MIN_MATCH + read_length(token & 15, &mut block)?;
         let from = at.checked_sub(distance).filter(|_| distance > 0 && end <= out.len())?;
         note(Match { at: at as u32, from: from as u32 });
+        if distance >= VECTOR_BYTES && end + VECTOR_BYTES <= out.len() {
+            while at < end {
+                let repeated: [u8; VECTOR_BYTES] = *out[at - distance..].first_chunk()?;
+                out[at..at + VECTOR_BYTES].copy_from_slice(&repeated);
+                at += VECTOR_BYTES;
+            }
+            at = end;
+        }
         // A match may overlap itself. Each step then doubles what there is to copy.
         while at < end {
             let step = (at - from).min(end - at);
@@ -99,11 +111,18 @@ fn write_sequence(out: &mut [u8], at: usize, rest: &[u8], literals: usize, dista
     let [low, high] = (distance as u16).to_le_bytes();
     if literals < TOKEN_FULL && length < TOKEN_FULL + 255 {
         // Copies of a fixed size are the fastest. What they write too much is overwritten by the next sequence.
-        let room = &mut out[at..at + 24];
+        let room = &mut out[at..][..24];
         room[0] = (literals as u8) << 4 | token;
         room[1..17].copy_from_slice(&rest[..16]);
         room[1 + literals..5 + literals].copy_from_slice(&[low, high, length.wrapping_sub(TOKEN_FULL) as u8, 0]);
         return at + literals + 3 + usize::from(length >= TOKEN_FULL);
+    }
+    if literals <= VECTOR_BYTES && length < TOKEN_FULL + 255 {
+        let room = &mut out[at..at + 40];
+        room[..2].copy_from_slice(&[(TOKEN_FULL as u8) << 4 | token, (literals - TOKEN_FULL) as u8]);
+        room[2..2 + VECTOR_BYTES].copy_from_slice(&rest[..VECTOR_BYTES]);
+        room[2 + literals..6 + literals].copy_from_slice(&[low, high, length.wrapping_sub(TOKEN_FULL) as u8, 0]);
+        return at + literals + 4 + usize::from(length >= TOKEN_FULL);
     }
     let at = write_literals(out, at, &rest[..literals], token);
     out[at..at + 2].copy_from_slice(&[low, high]);

@@ -13,6 +13,11 @@ pub const HEAD: usize = 8;
 /// Nor this near the end, which leaves room for wide reads and for the literals that an LZ4 block must end in.
 pub const TAIL: usize = 2 * VECTOR_BYTES;
 
+/// The size of the fewest blocks of at most `max_bytes` that share `bytes` evenly. A small last block would compress badly.
+pub fn even_size(bytes: usize, max_bytes: usize) -> usize {
+    bytes.div_ceil(bytes.div_ceil(max_bytes).max(1)).max(1)
+}
+
 /// The bytes around a position, taken with one bounds check.
 #[derive(Clone, Copy)]
 pub struct Probe<'a>(&'a [u8; HEAD + VECTOR_BYTES]);
@@ -48,7 +53,7 @@ impl<'a> Probe<'a> {
 }
 
 #[inline(always)]
-fn equal_mask<S: Simd>(simd: S, here: &[u8], there: &[u8]) -> u64 {
+pub fn equal_mask<S: Simd>(simd: S, here: &[u8], there: &[u8]) -> u64 {
     u8x32::from_slice(simd, here).simd_eq(u8x32::from_slice(simd, there)).to_bitmask()
 }
 

@@ -2,6 +2,7 @@
 
 mod bits;
 mod deflate;
+mod frame;
 mod greedy;
 mod gzip;
 mod hints;
@@ -19,6 +20,7 @@ use std::rc::{Rc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 
+pub use frame::Frame;
 pub use hints::Hints;
 use hints::Match;
 
@@ -95,19 +97,8 @@ impl Codecs {
         hints.adopt(&self.output.bytes[..self.unpacked_bytes], &self.matches);
     }
 
-    pub fn compress<'a>(&'a mut self, compression: Compression, input: &'a [u8]) -> &'a [u8] {
-        self.compress_with(compression, input, &Hints::default())
-    }
-
-    pub fn compress_with<'a>(&'a mut self, compression: Compression, input: &'a [u8], hints: &Hints) -> &'a [u8] {
-        let hints = hints.matches();
-        match compression {
-            Compression::None => input,
-            Compression::Gzip => gzip::compress(&mut self.deflate, input, hints, &mut self.output),
-            Compression::Snappy => snappy::compress(input, hints, &mut self.output),
-            Compression::Lz4 => lz4::compress(input, hints, &mut self.output),
-            Compression::Zstd => self.zstd_encoder.compress(input, &mut self.output),
-        }
+    pub fn compress(&mut self, compression: Compression, input: &[u8]) -> Vec<u8> {
+        Frame::default().finish(compression, input, &Hints::default(), self, Vec::with_capacity)
     }
 
     /// Whether a huge batch has grown the buffer. The owner should then drop this, which frees it and its permit.

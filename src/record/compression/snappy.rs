@@ -7,9 +7,9 @@ use super::hints::Match;
 use super::matching::TAIL;
 use super::{OutputBuffer, Unreadable};
 
-const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
+pub const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 /// Ignored when reading, because Redpanda has written them little-endian.
-const XERIAL_VERSIONS: &[u8] = &[0, 0, 0, 1, 0, 0, 0, 1];
+pub const XERIAL_VERSIONS: &[u8] = &[0, 0, 0, 1, 0, 0, 0, 1];
 const BLOCK_BYTES: usize = 256 << 10;
 /// The most that the tag of a literal run can count.
 const MAX_SHORT_LITERALS: usize = 60;
@@ -38,9 +38,9 @@ fn decompress_block(block: &[u8], out: &mut OutputBuffer, at: usize) -> Result<u
     Decoder::new().decompress(block, out.checked_room(at, claimed)?).map_err(|_| INVALID)
 }
 
-pub fn compress<'a>(input: &[u8], hints: &[Match], out: &'a mut OutputBuffer) -> &'a [u8] {
-    let mut length = out.put(0, XERIAL_MAGIC);
-    length = out.put(length, XERIAL_VERSIONS);
+/// Writes blocks, and returns their length.
+pub fn compress(input: &[u8], hints: &[Match], out: &mut OutputBuffer) -> usize {
+    let mut length = 0;
     for block in blocks(input, BLOCK_BYTES, hints) {
         let bytes = block.bytes.len();
         let mut elements = Elements { out: out.room(length + 4, bytes + bytes / 4 + TAIL), written: 0 };
@@ -50,7 +50,7 @@ pub fn compress<'a>(input: &[u8], hints: &[Match], out: &'a mut OutputBuffer) ->
         let size = elements.written;
         length = out.put(length, &(size as u32).to_be_bytes()) + size;
     }
-    &out.bytes[..length]
+    length
 }
 
 struct Elements<'a> {

@@ -34,7 +34,7 @@ fn unpacked_by_a_crate(compression: Compression, packed: &[u8]) -> Vec<u8> {
 
 #[test]
 fn every_input_is_restored_whatever_the_hints_say() {
-    let mut out = OutputBuffer::default();
+    let mut codecs = Codecs::default();
     for seed in 0..600 {
         let mut random = fastrand::Rng::with_seed(seed);
         let input =
@@ -44,19 +44,32 @@ fn every_input_is_restored_whatever_the_hints_say() {
             at = at.saturating_add_signed(random.i32(-30..60));
             Match { at, from: at.wrapping_sub([0, 1, 30, 2048, 32_769, 65_536, u32::MAX][random.usize(..7)]) }
         };
-        let hints = Vec::from_iter((0..input.len() / 12 * (seed as usize % 2)).map(&mut next_hint));
+        let hints = Hints::of((0..input.len() / 12 * (seed as usize % 2)).map(&mut next_hint).collect());
         for compression in GREEDY {
-            let packed = match compression {
-                Compression::Lz4 => lz4::compress(&input, &hints, &mut out),
-                Compression::Snappy => snappy::compress(&input, &hints, &mut out),
-                _ => gzip::compress(&mut deflate::Encoder::default(), &input, &hints, &mut out),
-            };
+            let packed = &Frame::default().finish(compression, &input, &hints, &mut codecs, Vec::with_capacity);
             assert!(unpacked_by_a_crate(compression, packed) == input, "seed {seed}, {compression:?}");
             assert!(packed.len() < input.len() + input.len() / 50 + 40, "seed {seed}, {compression:?}");
             if compression == Compression::Lz4 {
                 let last_literals = &input[input.len().saturating_sub(12)..];
                 assert!(input.len() > 1 << 18 || packed[..packed.len() - 4].ends_with(last_literals), "seed {seed}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_frame_of_several_parts_is_restored_whole() {
+    let (mut codecs, mut frame, hints) = (Codecs::default(), Frame::default(), Hints::default());
+    for seed in 0..100 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut parts = [0; 3].map(|_| patchwork(&mut random, if seed % 25 == 0 { 300_000 } else { 3_000 }));
+        if let Some(part) = parts.get_mut(seed as usize % 7) {
+            part.clear();
+        }
+        for compression in GREEDY.into_iter().chain([Compression::Zstd]) {
+            parts[..2].iter().for_each(|part| frame.append(compression, part, &hints, &mut codecs));
+            let packed = frame.finish(compression, &parts[2], &hints, &mut codecs, Vec::with_capacity);
+            assert!(unpacked_by_a_crate(compression, &packed) == parts.concat(), "seed {seed}, {compression:?}");
         }
     }
 }
@@ -101,7 +114,7 @@ fn matches_follow_their_records_into_the_new_batch() {
     let mut random = fastrand::Rng::with_seed(1);
     let record = |number: u32| format!("{number:010} is a record of the usual kind {:08x}", number / 7);
     let source = String::from_iter(std::iter::repeat_with(|| random.u32(..)).take(3000).map(record));
-    let packed = Codecs::default().compress(Compression::Lz4, source.as_bytes()).to_vec();
+    let packed = Codecs::default().compress(Compression::Lz4, source.as_bytes());
     let (mut codecs, mut hints, mut spliced) = (Codecs::default(), Hints::default(), Vec::new());
     codecs.note_matches(true);
     for record in codecs.decompress(Compression::Lz4, &packed).unwrap().chunks(record(0).len()) {
@@ -110,5 +123,5 @@ fn matches_follow_their_records_into_the_new_batch() {
     }
     codecs.pass_on_matches(&mut hints);
     let holds = |hint: &&Match| spliced[hint.at as usize..][..4] == spliced[hint.from as usize..][..4];
-    assert!(hints.matches().iter().filter(holds).count() >= 2990);
+    assert!(hints.matches().iter().filter(holds).count() >= 2990 - (2 << 10) / record(0).len());
 }

@@ -1,5 +1,6 @@
 //! Carrying out a plan: fetch, splice and produce, for all partitions at once.
 
+pub(crate) mod batch_settings;
 mod lag;
 mod new_producers;
 mod outgoing;

@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Preview;
+use super::batch_settings::{BatchSettings, FULL_BATCH_BYTES};
 use super::lag::LagGate;
 use super::pace::Pace;
 use super::partition::PartitionCopy;
-use super::splicer::{BatchSettings, FULL_BATCH_BYTES};
-use super::writer::Writer;
+use super::writer::{Pipelining, Writer};
 use crate::client::Scanner;
 use crate::mapping::Soundness;
 use crate::read::for_partitions;
@@ -62,8 +62,12 @@ impl<'a> Run<'a> {
         let records_pace = Pace::new(job.messages_per_second);
         let bytes_pace = Pace::new(job.bytes_per_second);
         let mut scanner = plan.sources[0].source.scanner.clone();
-        let only_copies = !plan.replay.rules.decoding.changes_records() && job.redrive.is_none();
-        if only_copies && job.compression.is_none_or(|compression| compression == Compression::None) {
+        let soundness = plan.survey.as_ref().map_or(Soundness::Unknown, |survey| survey.total().soundness());
+        let changes_little = !plan.replay.rules.decoding.changes_records() || soundness == Soundness::Plain;
+        if changes_little
+            && job.redrive.is_none()
+            && job.compression.is_none_or(|compression| compression == Compression::None)
+        {
             scanner = scanner.for_light_work();
         }
         if plan.is_distant() {
@@ -84,9 +88,7 @@ impl<'a> Run<'a> {
                 records_pace.max_per_batch().min(LagGate::max_per_batch(plan)),
                 limits.fold(FULL_BATCH_BYTES, usize::min).min(bytes_pace.max_per_batch()),
             );
-            if plan.survey.as_ref().is_some_and(|survey| survey.total().undecided == 0) {
-                settings.soundness = Soundness::Surveyed;
-            }
+            settings.soundness = soundness;
             settings.keeps_originals.store(is_shown, Ordering::Relaxed);
             let lens = if is_shown { source.decoding.for_showing().lens() } else { source.decoding.lens() };
             let scanner = scanner.for_topic(source.topic(), source.slice.isolation).through(lens);
@@ -111,10 +113,16 @@ impl<'a> Run<'a> {
     /// `destinations` has one for each of the plan's topics.
     pub fn write_to(&mut self, plan: &Plan, destinations: Vec<Topic>) -> Result<()> {
         self.lag_gate = LagGate::new(plan, &destinations)?;
+        let pipelining = Pipelining::for_job(plan);
         for topic in &mut self.topics {
             for (run, &index) in topic.destinations.values_mut().zip(topic.plan.destinations.values()) {
-                run.writer =
-                    Some(Writer::new(run.plan, destinations[index].clone(), topic.settings.clone(), self.stop));
+                run.writer = Some(Writer::new(
+                    run.plan,
+                    destinations[index].clone(),
+                    topic.settings.clone(),
+                    pipelining.clone(),
+                    self.stop,
+                ));
             }
         }
         Ok(())

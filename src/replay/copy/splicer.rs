@@ -5,23 +5,19 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
-
+use super::batch_settings::{BatchSettings, FULL_BATCH_BYTES};
 use super::outgoing::Outgoing;
-use crate::client::{Environment, FIRST_WINDOW_BYTES};
-use crate::mapping::{Editor, Mapping, Rewriter, Skip, Soundness, TargetId, Timestamps};
-use crate::offset_set::Runs;
+use crate::client::FIRST_WINDOW_BYTES;
+use crate::mapping::{Editor, PlainEdit, Rewriter, Skip, Soundness, TargetId, Timestamps};
+use crate::offset_set::{RisingLookup, Runs};
 use crate::read::{Chunk, with_codecs};
 use crate::record::{BatchBuilder, Codecs, KeptRecord};
 use crate::replay::counts::Counts;
 use crate::replay::plan::Resumed;
 use crate::{Code, Compression, Error, Record, Result};
 
-/// What every service takes by default, and enough to make a round trip worth while. Kafka's limit is 1,048,588 bytes
-/// for a batch, and that of Event Hubs is 1,046,528 for the whole request.
-pub const FULL_BATCH_BYTES: usize = 1_040_000;
 /// Every consumer has to hold a batch unpacked, however well it compresses.
 const MAX_UNPACKED_BYTES: usize = 4 << 20;
 /// Work on a chunk pauses once it holds this much.
@@ -33,52 +29,6 @@ const MIN_BYTES_BEFORE_CODEC_CHANGE: usize = 64 << 10;
 const BATCH_OVERHEAD_BYTES: usize = 256;
 /// A batch is filled a little less than the last compression ratio allows, so that it seldom has to be split.
 const RATIO_MARGIN: f64 = 0.97;
-
-/// How the batches for one destination are made.
-pub struct BatchSettings {
-    pub environment: Environment,
-    pub mapping: Arc<Mapping>,
-    /// `None` follows the source.
-    pub compression: Option<Compression>,
-    /// The destination has refused a codec of the source's, so the rest goes uncompressed.
-    pub is_codec_refused: AtomicBool,
-    max_records: usize,
-    /// For a batch of several records. It shrinks when a broker finds one too large.
-    pub max_bytes: AtomicUsize,
-    /// The largest batch that a broker has so far been ready for. A writer starts it small, in case a quota applies.
-    pub allowance: AtomicUsize,
-    /// Unpacked over packed size, as last seen.
-    compression_ratio: Mutex<f64>,
-    /// The source has records without a timestamp, and the job would write them without one.
-    pub has_met_untimed_records: AtomicBool,
-    /// A preview wants to show what the edits change.
-    pub keeps_originals: AtomicBool,
-    pub soundness: Soundness,
-}
-
-impl BatchSettings {
-    pub fn new(
-        environment: Environment,
-        mapping: Arc<Mapping>,
-        compression: Option<Compression>,
-        max_records: usize,
-        max_bytes: usize,
-    ) -> Self {
-        Self {
-            environment,
-            mapping,
-            compression,
-            is_codec_refused: false.into(),
-            max_records,
-            max_bytes: max_bytes.into(),
-            allowance: usize::MAX.into(),
-            compression_ratio: Mutex::new(1.0),
-            has_met_untimed_records: false.into(),
-            keeps_originals: false.into(),
-            soundness: Soundness::Unknown,
-        }
-    }
-}
 
 /// The work on the chunks of one source partition.
 pub struct Splicer {
@@ -147,6 +97,10 @@ struct ChunkSplice<'a> {
     /// For compressing. The chunk's own codecs hold the batch that is being read.
     codecs: &'a mut Codecs,
     editor: Editor,
+    /// The job's only edit, if every record has its field, and an editor that also adds `x-replay-mended`.
+    plain_edit: Option<(PlainEdit<'a>, Editor)>,
+    /// `None` if no survey has chosen among the offsets.
+    chosen: Option<RisingLookup>,
     open: OpenBatches,
     /// The matches of the batch that is being read become hints for compressing.
     takes_hints: bool,
@@ -172,11 +126,18 @@ impl Splicer {
         let mut builder = SPARE_BUILDER.take();
         builder.reserve(FULL_BATCH_BYTES);
         let same_number = OpenBatch { builder, ..OpenBatch::default() };
+        let mapping = &settings.mapping;
+        let now_ms = settings.environment.now_ms();
+        let is_plain = settings.soundness == Soundness::Plain && !settings.keeps_originals.load(Ordering::Relaxed);
+        let plain_edit = mapping.rewriter.as_deref().filter(|_| is_plain).and_then(Rewriter::plain_edit);
         with_codecs(|compressing| {
             let mut splice = ChunkSplice {
                 splicer: self,
                 codecs: compressing,
-                editor: settings.mapping.editor(chunk.partition, settings.environment.now_ms()),
+                editor: mapping.editor(chunk.partition, now_ms),
+                plain_edit: plain_edit
+                    .map(|edit| (edit, mapping.editor(chunk.partition, now_ms).mending(edit.place()))),
+                chosen: mapping.chooser.chosen_within(chunk.partition, chunk.unread()),
                 open: OpenBatches { source_partition: chunk.partition, same_number, others: BTreeMap::new() },
                 takes_hints: false,
                 limits: self.limits(),
@@ -194,7 +155,9 @@ impl Splicer {
                     && !settings.mapping.placement.is_by_key();
                 codecs.note_matches(splice.takes_hints);
                 let had_batch = chunk.scan_batch(codecs, |record| splice.take(record, compression));
-                codecs.pass_on_matches(&mut splice.open.same_number.builder.hints);
+                let open = &mut splice.open.same_number;
+                codecs.pass_on_matches(&mut open.builder.hints);
+                open.builder.compress_if_due(open.compression.unwrap_or(Compression::None), splice.codecs);
                 if !had_batch? || splice.held_bytes > MAX_OUTPUT_BYTES {
                     return splice.finish();
                 }
@@ -222,8 +185,23 @@ impl ChunkSplice<'_> {
         }
         match &self.splicer.settings.mapping.rewriter {
             None if record.letter.is_none() => self.add(record, record, compression),
+            Some(_) if self.plain_edit.is_some() && self.add_plainly_edited(record, compression).is_some() => {}
             rewriter => self.rewrite_and_add(rewriter.as_deref(), record, compression),
         }
+    }
+
+    /// Makes the edit while it copies the record. `None` if the record has to take the usual way.
+    #[inline(never)]
+    fn add_plainly_edited(&mut self, record: &Record<'_>, compression: Compression) -> Option<()> {
+        let (edit, editor) = self.plain_edit.as_mut()?;
+        let replacement = edit.replacement_in(record)?;
+        let size = editor.prepare(record) + replacement.text.len() - replacement.span.len();
+        if let Some(target) = self.make_room(record, size, compression) {
+            let (_, editor) = self.plain_edit.as_ref()?;
+            let takes_hints = self.takes_hints && record.letter.is_none();
+            editor.write_replacing(record, &replacement, &mut self.open.of(target).builder, takes_hints);
+        }
+        Some(())
     }
 
     #[inline(never)]
@@ -240,13 +218,28 @@ impl ChunkSplice<'_> {
 
     #[inline(always)]
     fn add(&mut self, source: &Record<'_>, record: &Record<'_>, compression: Compression) {
+        let size = self.editor.prepare(record);
+        let Some(target) = self.make_room(record, size, compression) else { return };
+        let is_same_number = target == self.open.target_of_same_number();
+        let builder = &mut self.open.of(target).builder;
+        self.editor.write(record, builder);
+        if is_same_number && self.takes_hints && source.letter.is_none() {
+            builder.note_source(source, record);
+        }
+    }
+
+    /// Notes `record` in an open batch that has room for `size` more bytes. `None` if the record is not to be written.
+    #[inline(always)]
+    fn make_room(&mut self, record: &Record<'_>, size: usize, compression: Compression) -> Option<TargetId> {
         let Splicer { settings, resumed, .. } = self.splicer;
-        let Some(target) = settings.mapping.target_for(record) else { return self.fail_on_stranded(record) };
+        let Some(target) = settings.mapping.target_for(record) else {
+            self.fail_on_stranded(record);
+            return None;
+        };
         if resumed.missing_have_vanished && resumed.is_past(target.partition, record.offset) {
             self.spliced.passed_over.already_written += 1;
-            return;
+            return None;
         }
-        let size = self.editor.prepare(record);
         let open = self.open.of(target);
         if let Some(current) = open.compression {
             let limit = if current == Compression::None { self.limits.plain } else { self.limits.compressed };
@@ -261,13 +254,11 @@ impl ChunkSplice<'_> {
         if open.compression.is_none_or(|current| current == Compression::None) {
             open.compression = Some(compression);
         }
-        self.editor.write(record, &mut open.builder);
         open.offsets.push(record.offset);
         if target != self.open.target_of_same_number() {
             self.held_bytes += size;
-        } else if self.takes_hints && source.letter.is_none() {
-            self.open.same_number.builder.note_source(source, record);
         }
+        Some(target)
     }
 
     /// Whether `record` is chosen, and not known to be written. If not, it is counted as passed over.
@@ -283,7 +274,8 @@ impl ChunkSplice<'_> {
             passed_over.already_written += 1;
             return false;
         }
-        let skip = settings.mapping.chooser.reason_to_skip(record);
+        let is_chosen = self.chosen.as_mut().is_none_or(|chosen| chosen.contains(record.offset));
+        let skip = settings.mapping.chooser.reason_to_skip_if(is_chosen, record);
         match skip {
             Some(Skip::OutsideWindow) => passed_over.outside_window += 1,
             Some(Skip::NotChosen | Skip::OwnRecord) => passed_over.filtered += 1,

@@ -9,7 +9,7 @@ use super::overtaken::KeyLog;
 use super::repeats;
 use crate::choose::{Forms, IdSource, Undecided};
 use crate::error::text;
-use crate::mapping::{Chooser, Rewriter, Skip};
+use crate::mapping::{Chooser, PlainEdit, Rewriter, Skip};
 use crate::offset_set::Runs;
 use crate::read::Chunk;
 use crate::record::Codecs;
@@ -63,12 +63,13 @@ impl<C: Collector> ChunkSurvey<C> {
     pub fn run(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(ChunkFindings<C::Part>, usize)> {
         let mut output = ChunkFindings::default();
         let mut buffers = IdBuffers::default();
+        let plain_edit = self.rewriter.as_deref().and_then(Rewriter::plain_edit);
         loop {
             let batches = chunk.unread_batches();
             let offsets = chunk.unread();
             let had_batch = chunk.scan_batch(codecs, |record| {
                 let chosen_before = output.findings.chosen;
-                self.examine(record, &mut output, &mut buffers);
+                self.examine(record, plain_edit.as_ref(), &mut output, &mut buffers);
                 if record.letter.is_some() && self.is_in_slice && output.findings.chosen == chosen_before {
                     output.left_out_letters.push(record.offset);
                 }
@@ -96,7 +97,13 @@ impl<C: Collector> ChunkSurvey<C> {
     }
 
     #[inline]
-    fn examine(&self, record: &Record<'_>, output: &mut ChunkFindings<C::Part>, buffers: &mut IdBuffers) {
+    fn examine(
+        &self,
+        record: &Record<'_>,
+        plain_edit: Option<&PlainEdit<'_>>,
+        output: &mut ChunkFindings<C::Part>,
+        buffers: &mut IdBuffers,
+    ) {
         if output.refusal.is_some() {
             return;
         }
@@ -129,7 +136,10 @@ impl<C: Collector> ChunkSurvey<C> {
         }
         let mut verdict = self.evaluator.rule_against(record, &id, self.topic_index, &mut buffers.forms);
         let mut has_key = record.key().is_some();
-        if let Some(rewriter) = self.rewriter.as_ref().filter(|_| self.may_take(&verdict)) {
+        if let Some(rewriter) = self.rewriter.as_ref().filter(|_| self.may_take(&verdict))
+            && !plain_edit.is_some_and(|edit| edit.fits(record))
+        {
+            output.findings.has_intricate_edits = true;
             let failure;
             (has_key, failure) = rewriter.check(record);
             verdict = verdict.and(failure.map_or(Ok(None), Err));

@@ -1,5 +1,6 @@
 //! What a survey saw, for a chunk, a partition, a topic or a whole job.
 
+use crate::mapping::Soundness;
 use crate::read::Account;
 use crate::replay::counts::Counts;
 use crate::{Record, Text};
@@ -114,6 +115,8 @@ pub struct Findings {
     /// With its original `PARTITION:OFFSET`.
     pub(super) first_ambiguous_offset: Option<(RecordPosition, String)>,
     pub(super) sampled_ids: Vec<Vec<u8>>,
+    /// A record that may be chosen needs more than a plain edit.
+    pub(super) has_intricate_edits: bool,
 
     // What the destination may object to, among the chosen records.
     pub(in crate::replay) oldest: Option<RecordPosition>,
@@ -141,6 +144,15 @@ impl Findings {
             filtered: self.left_out.iter().sum::<u64>() + self.account.unsaved,
             outside_window: self.outside_window,
             ..Counts::of_non_records(self.account)
+        }
+    }
+
+    /// What is known of every chosen record before it is edited.
+    pub(in crate::replay) fn soundness(&self) -> Soundness {
+        match (self.undecided, self.has_intricate_edits) {
+            (0, false) => Soundness::Plain,
+            (0, true) => Soundness::Surveyed,
+            _ => Soundness::Unknown,
         }
     }
 
@@ -200,6 +212,7 @@ impl Findings {
         self.ambiguous_offsets += later.ambiguous_offsets;
         self.first_ambiguous_offset =
             self.first_ambiguous_offset.take().or_else(|| later.first_ambiguous_offset.clone());
+        self.has_intricate_edits |= later.has_intricate_edits;
         let room = MAX_SAMPLED_IDS.saturating_sub(self.sampled_ids.len());
         self.sampled_ids.extend(later.sampled_ids.iter().take(room).cloned());
 

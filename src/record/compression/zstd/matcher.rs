@@ -3,7 +3,8 @@
 //! Records of one kind differ in a few fields, and what lies between those repeats at one distance. So after a match
 //! the same distance is followed across short gaps, which needs no table and which zstd stores in almost no space.
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
 
 use super::sequences::{DISTANCE_BIAS, SAME_DISTANCE, SequenceSection};
 use crate::record::compression::matching::{HEAD, Probe, STRIDE, TAIL, VECTOR_BYTES, hash, match_end, step_after};
@@ -15,6 +16,8 @@ const HASH_BITS: u32 = 14;
 const MIN_NEW_MATCH: u32 = 6;
 /// The longest gap across which a distance is followed. It is enough for a 64-bit number in decimal.
 const MAX_GAP: usize = 20;
+/// While a distance is followed, this many bytes are compared at a time.
+const SPAN_BYTES: usize = 64;
 
 pub struct Matcher {
     last_seen: [u32; 1 << HASH_BITS],
@@ -30,7 +33,7 @@ impl Default for Matcher {
 }
 
 impl Matcher {
-    pub fn begin_frame(&mut self) {
+    pub fn forget(&mut self) {
         self.last_seen.fill(HEAD as u32);
     }
 
@@ -49,7 +52,7 @@ impl Matcher {
         let sequences = &mut self.sequences;
         let slot = |word| hash(word, HASHED_BYTES, HASH_BITS);
         let mut literals = Literals { room: &mut self.literals, count: 0 };
-        let end = input.len().saturating_sub(TAIL);
+        let end = input.len().saturating_sub(SPAN_BYTES + TAIL);
         let mut at = from.max(HEAD + STRIDE);
         let mut literals_from = from;
         let mut misses = 0;
@@ -69,26 +72,40 @@ impl Matcher {
             literals.take(&input[literals_from..], start - literals_from);
             sequences.push(start - literals_from, distance + DISTANCE_BIAS, at - start);
 
-            // Follow the same distance for as long as four equal bytes come after a short gap.
-            while at < end {
-                let here = Probe::new(input, at);
-                let equal = here.equal_mask(Probe::new(input, at - distance), simd);
+            // Follow the same distance for as long as four equal bytes come after a short gap. One comparison shows
+            // several such matches.
+            'following: while at < end {
+                let base = at;
+                let span = &input[base..base + SPAN_BYTES + VECTOR_BYTES];
+                let equal = u8x64::from_slice(simd, &span[..SPAN_BYTES])
+                    .simd_eq(u8x64::from_slice(simd, &input[base - distance..][..SPAN_BYTES]))
+                    .to_bitmask();
                 // A bit for each place where two equal bytes start, and then where four do.
                 let pairs = equal & equal >> 1;
-                let fours = pairs & pairs >> 2;
-                // The last match ended at a byte that differs, so there is a gap, as `SAME_DISTANCE` requires.
-                let gap = fours.trailing_zeros() as usize;
-                if gap > MAX_GAP {
-                    break;
+                let mut fours = pairs & pairs >> 2;
+                let mut gap_start = 0;
+                loop {
+                    let start = fours.trailing_zeros() as usize;
+                    // The last match ended at a byte that differs, so there is a gap, as `SAME_DISTANCE` requires.
+                    let gap = start - gap_start;
+                    if gap > MAX_GAP || fours == 0 {
+                        let may_end_in_next_span = gap_start + MAX_GAP + 4 > SPAN_BYTES;
+                        if may_end_in_next_span { continue 'following } else { break 'following }
+                    }
+                    literals.take(&span[gap_start..], gap);
+                    let word = span[start..].first_chunk().expect("a word fits after the span");
+                    last_seen[slot(u64::from_le_bytes(*word))] = (base + start) as u32;
+                    let differing = !equal & from_lowest_bit_up(fours);
+                    if differing == 0 {
+                        at = match_end(simd, input, base + SPAN_BYTES - VECTOR_BYTES, VECTOR_BYTES, distance);
+                        sequences.push(gap, SAME_DISTANCE, at - base - start);
+                        continue 'following;
+                    }
+                    gap_start = differing.trailing_zeros() as usize;
+                    fours &= from_lowest_bit_up(differing);
+                    at = base + gap_start;
+                    sequences.push(gap, SAME_DISTANCE, gap_start - start);
                 }
-                literals.take(here.ahead(), gap);
-                let start = at + gap;
-                // All the bits from the lowest of `fours` up.
-                let after_gap = fours | fours.wrapping_neg();
-                let word = here.ahead()[gap..].first_chunk().expect("a word fits after the longest gap");
-                last_seen[slot(u64::from_le_bytes(*word))] = start as u32;
-                at = match_end(simd, input, at, (!equal & after_gap).trailing_zeros() as usize, distance);
-                sequences.push(gap, SAME_DISTANCE, at - start);
             }
             literals_from = at;
             misses = 0;
@@ -97,6 +114,11 @@ impl Matcher {
         literals.room[literals.count..][..rest.len()].copy_from_slice(rest);
         literals.count + rest.len()
     }
+}
+
+#[inline(always)]
+fn from_lowest_bit_up(bits: u64) -> u64 {
+    bits | bits.wrapping_neg()
 }
 
 struct Literals<'a> {

@@ -12,4 +12,4 @@ mod matcher;
 mod sequences;
 
 pub use decoder::Decoder;
-pub use encoder::Encoder;
+pub use encoder::{DESCRIPTOR, Encoder, MAGIC};

@@ -22,12 +22,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use pipelining::InFlight;
-use pipelining::Pipelining;
+pub use pipelining::{InFlight, Pipelining};
 
+use super::batch_settings::BatchSettings;
 use super::new_producers::{NewProducers, ProducerKind, unused_sequence};
 use super::outgoing::{Outgoing, Stopped};
-use super::splicer::BatchSettings;
 use super::target::{Target, TargetReader};
 use crate::client::{Produced, Retry, Vendor};
 use crate::mapping::Timestamps;
@@ -53,7 +52,7 @@ pub struct Writer<'a> {
     expects_kept_timestamps: AtomicBool,
     has_sent: AtomicBool,
     /// `None` if the job rules it out.
-    pipelining: Option<Pipelining>,
+    pipelining: Option<Arc<Pipelining>>,
 }
 
 /// One batch's way into the log.
@@ -90,7 +89,13 @@ enum Next {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(plan: &'a TopicPlan, topic: Topic, settings: Arc<BatchSettings>, stop: &'a CancellationToken) -> Self {
+    pub fn new(
+        plan: &'a TopicPlan,
+        topic: Topic,
+        settings: Arc<BatchSettings>,
+        pipelining: Option<Arc<Pipelining>>,
+        stop: &'a CancellationToken,
+    ) -> Self {
         let route = &plan.route;
         let mapping = &plan.mapping;
         // Only a job with a given id can have another run.
@@ -115,7 +120,7 @@ impl<'a> Writer<'a> {
             can_read: plan.can_read_destination.into(),
             expects_kept_timestamps: (mapping.timestamps == Timestamps::Kept).into(),
             has_sent: false.into(),
-            pipelining: Pipelining::for_job(plan),
+            pipelining,
         }
     }
 

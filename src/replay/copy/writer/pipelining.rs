@@ -10,7 +10,7 @@
 //!
 //! After any answer but a plain acknowledgement, all batches in flight are written again the usual way, one at a time.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use tokio::time::Instant;
@@ -22,35 +22,40 @@ use crate::client::{PipelinedWrite, Produced};
 use crate::record::Producer;
 use crate::replay::copy::outgoing::{Outgoing, Stopped};
 use crate::replay::counts::Counts;
-use crate::replay::plan::TopicPlan;
+use crate::replay::plan::Plan;
 
-#[derive(Default)]
+/// What the writers of one job share.
 pub struct Pipelining {
-    is_source_uncompacted: Arc<AtomicBool>,
+    sources: Vec<Topic>,
+    uncompacted: Arc<OnceLock<BTreeSet<String>>>,
     /// Begun when the first stream has a second batch.
-    source_lookup: OnceLock<AbortOnDropHandle<()>>,
+    lookup: OnceLock<AbortOnDropHandle<()>>,
 }
 
 impl Pipelining {
-    pub fn for_job(plan: &TopicPlan) -> Option<Self> {
-        let job = &plan.route.job;
+    /// `None` if the job rules it out.
+    pub fn for_job(plan: &Plan) -> Option<Arc<Self>> {
+        let job = plan.job();
         // A paced run leaves gaps in which a rival can write, and gives all its batches the same length.
         let is_paced = job.messages_per_second.is_some() || job.bytes_per_second.is_some() || job.max_lag.is_some();
         // Streams that share a partition would find each other's unacknowledged batches in the log.
-        let shares_partitions = plan.mapping.placement.is_by_key();
-        (!is_paced && !shares_partitions && job.redrive.is_none()).then(Self::default)
+        let shares_partitions = plan.topics.iter().any(|topic| topic.mapping.placement.is_by_key());
+        (!is_paced && !shares_partitions && job.redrive.is_none()).then(|| {
+            let sources = plan.sources().map(|source| source.topic().clone()).collect();
+            Arc::new(Self { sources, uncompacted: Arc::default(), lookup: OnceLock::new() })
+        })
     }
 
     /// It does not wait. The answer is no until the cluster has told.
     fn is_uncompacted(&self, source: &Topic) -> bool {
-        self.source_lookup.get_or_init(|| {
-            let (source, answer) = (source.clone(), self.is_source_uncompacted.clone());
+        self.lookup.get_or_init(|| {
+            let (sources, answer) = (self.sources.clone(), self.uncompacted.clone());
             AbortOnDropHandle::new(tokio::spawn(async move {
-                let settings = source.settings().await.ok().flatten().unwrap_or_default();
-                answer.store(settings.get("cleanup.policy").is_some() && !settings.compacts(), Ordering::Relaxed);
+                let names = Topic::uncompacted_among(&sources).await.unwrap_or_default();
+                answer.get_or_init(|| names);
             }))
         });
-        self.is_source_uncompacted.load(Ordering::Relaxed)
+        self.uncompacted.get().is_some_and(|names| names.contains(source.name()))
     }
 }
 

@@ -1,0 +1,337 @@
+//! Checks the syntax of a JSON object 64 bytes at a time, and points out its members.
+//!
+//! Each kind of character gets a mask with a bit for each byte, the first byte lowest, and the grammar becomes arithmetic
+//! on those masks. Only brackets, escapes, and literals other than plain integers are looked at one by one.
+//!
+//! It accepts only sound JSON, but not all of it: no tabs, line breaks, escapes in names, or very deep nesting. The
+//! [`Cursor`](super::Cursor) decides on whatever it does not accept.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
+
+use super::cursor::{after_escape, after_literal};
+
+const BLOCK_BYTES: usize = u64::BITS as usize;
+
+/// Calls `member` for each of the object's own members whose name starts with `initial`, in their order, with the text
+/// from the name's opening quote on.
+///
+/// `None` if it does not accept the document, or if `member` has given `None`. The calls then mean nothing.
+#[inline(always)]
+pub fn members<'a>(document: &'a [u8], initial: u8, member: impl FnMut(&'a [u8]) -> Option<()>) -> Option<()> {
+    let text = document.strip_suffix(b"\n").unwrap_or(document).strip_prefix(b"{")?;
+    dispatch!(Level::new(), simd => walk(simd, text, initial, member))
+}
+
+/// `text` is the object without its opening brace.
+#[inline(always)]
+fn walk<'a>(
+    simd: impl Simd,
+    text: &'a [u8],
+    initial: u8,
+    mut member: impl FnMut(&'a [u8]) -> Option<()>,
+) -> Option<()> {
+    let mut strings = Strings::default();
+    let mut containers = Containers::IN_OBJECT;
+    let mut grammar = Grammar { after_opening: 1, ..Grammar::default() };
+    for start in (0..text.len()).step_by(BLOCK_BYTES) {
+        let mut block = Block::at(simd, text, start, initial);
+        let in_string = strings.find(&mut block)?;
+        let depth = containers.depth();
+        let in_object = containers.follow(&block)?;
+        let mut names = grammar.check(&block, in_string, in_object)?;
+        // A name that opens at the end of the block has its initial in the next.
+        names &= block.initials >> 1 | u64::from(text.get(start + BLOCK_BYTES) == Some(&initial)) << 63;
+        while names != 0 {
+            let at = names.trailing_zeros();
+            let count_before = |mask: u64| (mask & !(u64::MAX << at)).count_ones();
+            if depth + count_before(block.openings) == 1 + count_before(block.closings) {
+                member(&text[start + at as usize..])?;
+            }
+            names &= names - 1;
+        }
+    }
+    (containers.depth() == 0).then_some(())
+}
+
+/// Where each kind of character stands in 64 bytes of the text. Spaces stand for what lies past its end.
+struct Block<'a> {
+    text: &'a [u8],
+    start: usize,
+    quotes: u64,
+    backslashes_and_controls: u64,
+    spaces: u64,
+    colons: u64,
+    commas: u64,
+    openings: u64,
+    closings: u64,
+    /// Tells braces from square brackets, and means nothing for other characters.
+    curly: u64,
+    digits: u64,
+    zeros: u64,
+    initials: u64,
+}
+
+impl<'a> Block<'a> {
+    #[inline(always)]
+    fn at<S: Simd>(simd: S, text: &'a [u8], start: usize, initial: u8) -> Self {
+        // The last block is read together with the end of the one before it, which spares a copy.
+        let read_from = start.min(text.len().saturating_sub(BLOCK_BYTES));
+        let overlap = start - read_from;
+        let bytes = match text[read_from..].first_chunk::<BLOCK_BYTES>() {
+            Some(bytes) => u8x64::from_slice(simd, bytes),
+            None => {
+                let mut padded = [b' '; BLOCK_BYTES];
+                padded[..text.len()].copy_from_slice(text);
+                u8x64::from_slice(simd, &padded)
+            }
+        };
+        let bits = |mask: <u8x64<S> as SimdBase<S>>::Mask| mask.to_bitmask() >> overlap;
+        let with_braces_for_brackets = bytes | 0x20;
+        Self {
+            text,
+            start,
+            quotes: bits(bytes.simd_eq(b'"')),
+            backslashes_and_controls: bits(bytes.simd_eq(b'\\') | bytes.simd_lt(b' ')),
+            spaces: bits(bytes.simd_eq(b' ')) | !(u64::MAX >> overlap),
+            colons: bits(bytes.simd_eq(b':')),
+            commas: bits(bytes.simd_eq(b',')),
+            openings: bits(with_braces_for_brackets.simd_eq(b'{')),
+            closings: bits(with_braces_for_brackets.simd_eq(b'}')),
+            curly: bits(with_braces_for_brackets.simd_eq(bytes)),
+            digits: bits((bytes - b'0').simd_lt(10)),
+            zeros: bits(bytes.simd_eq(b'0')),
+            initials: bits(bytes.simd_eq(initial)),
+        }
+    }
+
+    /// Where the lowest bit of `mask` is in the text.
+    #[inline(always)]
+    fn position(&self, mask: u64) -> usize {
+        self.start + mask.trailing_zeros() as usize
+    }
+
+    /// The bits from this `position` in the text on.
+    #[inline(always)]
+    fn bits_from(&self, position: usize) -> u64 {
+        u64::MAX.unbounded_shl(position.saturating_sub(self.start) as u32)
+    }
+}
+
+#[derive(Default)]
+struct Strings {
+    /// All ones if the last block has ended inside a string.
+    carry: u64,
+    /// Where the last escape ends.
+    escaped_to: usize,
+}
+
+impl Strings {
+    /// Returns the strings, each with its opening quote and without its closing one. Escaped quotes, and punctuation
+    /// inside strings, are taken out of `block`.
+    #[inline(always)]
+    fn find(&mut self, block: &mut Block<'_>) -> Option<u64> {
+        if block.backslashes_and_controls != 0 || self.escaped_to > block.start {
+            block.quotes &= block.bits_from(self.escaped_to);
+            let mut unchecked = block.backslashes_and_controls & block.bits_from(self.escaped_to);
+            while unchecked != 0 {
+                let at = block.position(unchecked);
+                self.escaped_to = block.text.len() - after_escape(&block.text[at..])?.len();
+                block.quotes &= !block.bits_from(at) | block.bits_from(self.escaped_to);
+                unchecked &= block.bits_from(self.escaped_to);
+            }
+        }
+        // Each bit becomes the parity of the quotes up to it.
+        let in_string = [1, 2, 4, 8, 16, 32].into_iter().fold(block.quotes, |odd, by| odd ^ odd << by) ^ self.carry;
+        self.carry = (in_string >> 63).wrapping_neg();
+        for mask in [&mut block.spaces, &mut block.colons, &mut block.commas, &mut block.openings, &mut block.closings]
+        {
+            *mask &= !in_string;
+        }
+        Some(in_string)
+    }
+}
+
+/// A leading 1, and then a bit for each container that is open, the innermost lowest. It is set for an object.
+struct Containers(u64);
+
+impl Containers {
+    const IN_OBJECT: Self = Self(0b11);
+
+    #[inline(always)]
+    fn depth(&self) -> u32 {
+        (self.0 | 1).ilog2()
+    }
+
+    /// Checks that the brackets pair up. Returns the bytes before which the innermost open container is an object.
+    #[inline(always)]
+    fn follow(&mut self, block: &Block<'_>) -> Option<u64> {
+        if self.0.leading_zeros() < block.openings.count_ones() {
+            return None;
+        }
+        let mut in_object = (self.0 & 1).wrapping_neg();
+        let mut brackets = block.openings | block.closings;
+        while brackets != 0 {
+            let bracket = brackets & brackets.wrapping_neg();
+            brackets ^= bracket;
+            let is_curly = u64::from(block.curly & bracket != 0);
+            let before = self.0;
+            if block.openings & bracket != 0 {
+                self.0 = before << 1 | is_curly;
+            } else {
+                self.0 = before >> 1;
+                let ends_early = self.0 == 1 && block.position(bracket) + 1 < block.text.len();
+                if before & 1 != is_curly || ends_early {
+                    return None;
+                }
+            }
+            // If the kind of container changes here, all later bits flip.
+            in_object ^= (((before ^ self.0) & 1) * bracket).wrapping_neg() << 1;
+        }
+        Some(in_object)
+    }
+}
+
+/// All but the last field are carries: 1 if the previous block has ended in that state, and else 0.
+#[derive(Default)]
+struct Grammar {
+    in_name: u64,
+    in_literal: u64,
+    after_opening: u64,
+    after_comma: u64,
+    after_colon: u64,
+    after_name: u64,
+    /// Where the last literal that was parsed ends.
+    parsed_to: usize,
+}
+
+impl Grammar {
+    /// Checks which token follows which, and returns the opening quotes of names.
+    #[inline(always)]
+    fn check(&mut self, block: &Block<'_>, in_string: u64, in_object: u64) -> Option<u64> {
+        let Block { quotes, spaces, colons, commas, openings, closings, .. } = *block;
+        let literals = !(in_string | quotes | spaces | colons | commas | openings | closings);
+        let literal_starts = literals & !(literals << 1 | self.in_literal);
+        self.in_literal = literals >> 63;
+
+        let after_comma = next_tokens(commas, spaces, &mut self.after_comma);
+        let after_colon = next_tokens(colons, spaces, &mut self.after_colon);
+        let first_items = next_tokens(openings, spaces, &mut self.after_opening) & !closings;
+        let names = (after_comma | first_items) & in_object;
+        // Adding a bit at the start of a string clears the string, and sets the bit of its closing quote.
+        let (names_cleared, overflows) = in_string.overflowing_add(names | self.in_name);
+        self.in_name = overflows.into();
+        let after_name = next_tokens(names_cleared & !in_string, spaces, &mut self.after_name);
+
+        // A string, container or literal starts exactly where an item or a value is due. A colon follows each name, and
+        // stands nowhere else.
+        let starts = (quotes & in_string) | openings | literal_starts;
+        let misplaced = (starts ^ (after_comma | after_colon | first_items)) | (colons ^ after_name);
+        let unquoted_names = names & !quotes;
+        let escapes_in_names = block.backslashes_and_controls & !names_cleared;
+        if misplaced | unquoted_names | escapes_in_names != 0 {
+            return None;
+        }
+        self.parse_literals(block, (literals & !block.digits) | (literal_starts & block.zeros))?;
+        Some(names)
+    }
+
+    /// Parses each literal that has one of the `suspects`, which are leading zeros and all that is no digit.
+    #[inline(always)]
+    fn parse_literals(&mut self, block: &Block<'_>, mut suspects: u64) -> Option<()> {
+        let text = block.text;
+        while suspects != 0 {
+            let at = block.position(suspects);
+            if at >= self.parsed_to {
+                let start = at - text[..at].iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+                let rest @ [b',' | b'}' | b']' | b' ', ..] = after_literal(&text[start..])? else { return None };
+                self.parsed_to = text.len() - rest.len();
+            }
+            suspects &= block.bits_from(self.parsed_to);
+        }
+        Some(())
+    }
+}
+
+/// For each of the `marks`, the first byte after it that is no space. A bit that is added at the start of a run of
+/// spaces is carried to its end.
+#[inline(always)]
+fn next_tokens(marks: u64, spaces: u64, carry: &mut u64) -> u64 {
+    let (sum, overflows) = spaces.overflowing_add(marks << 1 | *carry);
+    *carry = marks >> 63 | u64::from(overflows);
+    sum & !spaces
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::IgnoredAny;
+
+    use super::super::Cursor;
+    use super::*;
+
+    fn value(random: &mut fastrand::Rng, depth: usize) -> String {
+        let scalars =
+            ["0", "10", "-0.5e+3", "true", "null", "1234567", r#""""#, r#""\\""#, r#""a\"},[:\u00e9\\\"""#, r#""é 0""#];
+        match random.u8(..if depth == 0 { 1 } else { 5 }) {
+            0..3 => random.choice(scalars).unwrap().into(),
+            3 => format!("[{}]", Vec::from_iter((0..random.usize(..4)).map(|_| value(random, depth - 1))).join(", ")),
+            _ => object(random, depth - 1),
+        }
+    }
+
+    fn object(random: &mut fastrand::Rng, depth: usize) -> String {
+        let count = random.usize(..6);
+        let member = |_| {
+            let name = random.choice(["a", "ab", "b", "", "a long name: {with, signs]"]).unwrap();
+            let gap = " ".repeat(random.choice([0, 0, 0, 1, 70]).unwrap());
+            format!(r#""{name}"{gap}:{gap}{}{gap}"#, value(random, depth))
+        };
+        format!("{{{}}}", Vec::from_iter((0..count).map(member)).join(","))
+    }
+
+    /// The names that start with `a`, if it accepts the document.
+    fn names(document: &[u8]) -> Option<Vec<Vec<u8>>> {
+        let mut names = Vec::new();
+        members(document, b'a', |member| Cursor::new(member).string().ok().map(|name| names.push(name.into())))?;
+        Some(names)
+    }
+
+    #[test]
+    fn it_accepts_only_sound_documents_and_finds_their_own_members() {
+        let mut random = fastrand::Rng::with_seed(9);
+        let mut damaged_but_sound = 0;
+        for round in 0..40_000 {
+            let mut document = object(&mut random, 2).into_bytes();
+            for _ in 0..round % 3 {
+                let at = random.usize(..document.len());
+                let byte = *random.choice(b"{}[]\",:\\ \t\x010-.eu1a").unwrap();
+                match random.u8(..3) {
+                    0 => document[at] = byte,
+                    1 if document.len() > 2 => drop(document.remove(at)),
+                    _ => document.insert(at, byte),
+                }
+            }
+            let shown = document.escape_ascii();
+            let Some(found) = names(&document) else {
+                assert!(round % 3 > 0, "{shown}");
+                continue;
+            };
+            assert!(serde_json::from_slice::<IgnoredAny>(&document).is_ok(), "{shown}");
+            let mut expected = Vec::new();
+            let walked = Cursor::new(&document).object(|cursor, name| {
+                expected.extend(name.starts_with(b"a").then(|| name.to_vec()));
+                cursor.skip().map(drop)
+            });
+            assert_eq!((walked, found), (Ok(()), expected), "{shown}");
+            damaged_but_sound += usize::from(round % 3 > 0);
+        }
+        assert!(damaged_but_sound > 1_000, "{damaged_but_sound}");
+    }
+
+    #[test]
+    fn deep_nesting_is_left_to_the_cursor() {
+        let nested = |levels: usize| format!(r#"{{"a":{}{}}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1));
+        assert!(names(nested(62).as_bytes()).is_some());
+        assert!((64..200).all(|levels| names(nested(levels).as_bytes()).is_none()));
+    }
+}
