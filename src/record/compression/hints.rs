@@ -15,6 +15,13 @@ pub struct Match {
     pub from: u32,
 }
 
+impl Match {
+    #[inline(always)]
+    pub fn moved_by(self, bytes: usize) -> Self {
+        Self { at: self.at + bytes as u32, from: self.from + bytes as u32 }
+    }
+}
+
 /// The hints for one batch in the making.
 #[derive(Default)]
 pub struct Hints {

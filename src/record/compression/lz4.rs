@@ -1,7 +1,5 @@
 //! The LZ4 frame, walked by hand: a frame decoder for each batch costs many times what a small batch does.
 
-use std::ops::Range;
-
 use super::greedy::blocks;
 use super::hints::Match;
 use super::{OutputBuffer, Unreadable, lz4_block};
@@ -14,8 +12,6 @@ pub const END_MARK: [u8; 4] = [0; 4];
 const BLOCK_BYTES: usize = 256 << 10;
 /// Set in the size of a block that is not compressed.
 const STORED: u32 = 1 << 31;
-/// The matches of a smaller frame are poor, since it had little to match against. Those of a larger take too much memory.
-const FRAMES_WITH_USEFUL_MATCHES: Range<usize> = 3_000..2 << 20;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid lz4 data");
 
 const INDEPENDENT_BLOCKS: u8 = 1 << 5;
@@ -24,8 +20,11 @@ const CONTENT_SIZE: u8 = 1 << 3;
 const DICTIONARY: u8 = 1;
 
 /// The frame's own checksums are passed over: the batch's CRC has covered these bytes.
-pub fn decompress(input: &[u8], out: &mut OutputBuffer, matches: Option<&mut Vec<Match>>) -> Result<usize, Unreadable> {
-    let mut matches = matches.filter(|_| FRAMES_WITH_USEFUL_MATCHES.contains(&input.len()));
+pub fn decompress(
+    input: &[u8],
+    out: &mut OutputBuffer,
+    mut matches: Option<&mut Vec<Match>>,
+) -> Result<usize, Unreadable> {
     let Some(&[flags, sizes, ref rest @ ..]) = input.strip_prefix(&MAGIC) else {
         return Err(INVALID);
     };
@@ -77,8 +76,7 @@ fn decompress_block(
         Some(matches) => {
             // An attempt with too little room may have left some.
             matches.truncate(matches.partition_point(|found| (found.at as usize) < at));
-            let note = |Match { at, from }| matches.push(Match { at: at + base as u32, from: from + base as u32 });
-            lz4_block::decompress(block, window, at - base, note)
+            lz4_block::decompress(block, window, at - base, |found| matches.push(found.moved_by(base)))
         }
     };
     end.map(|end| base + end).ok_or(INVALID)

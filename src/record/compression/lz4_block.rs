@@ -4,7 +4,7 @@
 
 use super::greedy::{Block, Format, MIN_MATCH};
 use super::hints::Match;
-use super::matching::{TAIL, VECTOR_BYTES};
+use super::matching::{TAIL, VECTOR_BYTES, repeat};
 
 /// A length that fills its half of the token goes on in further bytes.
 const TOKEN_FULL: usize = 15;
@@ -49,20 +49,8 @@ pub fn decompress(mut block: &[u8], out: &mut [u8], mut at: usize, mut note: imp
         let end = at + MIN_MATCH + read_length(token & 15, &mut block)?;
         let from = at.checked_sub(distance).filter(|_| distance > 0 && end <= out.len())?;
         note(Match { at: at as u32, from: from as u32 });
-        if distance >= VECTOR_BYTES && end + VECTOR_BYTES <= out.len() {
-            while at < end {
-                let repeated: [u8; VECTOR_BYTES] = *out[at - distance..].first_chunk()?;
-                out[at..at + VECTOR_BYTES].copy_from_slice(&repeated);
-                at += VECTOR_BYTES;
-            }
-            at = end;
-        }
-        // A match may overlap itself. Each step then doubles what there is to copy.
-        while at < end {
-            let step = (at - from).min(end - at);
-            out.copy_within(from..from + step, at);
-            at += step;
-        }
+        repeat(out, from, at..end);
+        at = end;
     }
 }
 

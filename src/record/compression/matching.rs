@@ -1,4 +1,6 @@
-//! What all the compressors share: finding where the input repeats itself.
+//! What all the codecs share: finding where the input repeats itself, and writing such a repeat out again.
+
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x32;
@@ -79,4 +81,23 @@ pub fn match_end(simd: impl Simd, input: &[u8], mut at: usize, mut equal: usize,
         at += equal;
     }
     at
+}
+
+/// Fills `span` of `out` with the bytes that begin earlier, at `from`. It may overwrite up to a vector after the span.
+#[inline(always)]
+pub fn repeat(out: &mut [u8], from: usize, span: Range<usize>) {
+    let Range { start: mut at, end } = span;
+    let distance = at - from;
+    if distance >= VECTOR_BYTES && end + VECTOR_BYTES <= out.len() {
+        while at < end {
+            out.copy_within(at - distance..at - distance + VECTOR_BYTES, at);
+            at += VECTOR_BYTES;
+        }
+    }
+    // A match may overlap itself. Each step then doubles what there is to copy.
+    while at < end {
+        let step = (at - from).min(end - at);
+        out.copy_within(from..from + step, at);
+        at += step;
+    }
 }

@@ -11,11 +11,13 @@ mod lz4;
 mod lz4_block;
 mod matching;
 mod snappy;
+mod snappy_block;
 #[cfg(test)]
 mod tests;
 mod zstd;
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -31,6 +33,9 @@ pub const MAX_BATCH_BYTES: usize = 128 << 20;
 
 /// An output buffer beyond this is released after use, so that one huge batch does not set the footprint for good.
 const MAX_KEPT_OUTPUT_BYTES: usize = 16 << 20;
+
+/// The matches of a smaller batch are poor, since it had little to match against. Those of a larger take too much memory.
+const PACKED_SIZES_WITH_USEFUL_MATCHES: Range<usize> = 3_000..2 << 20;
 
 /// How a batch's records are compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -75,11 +80,13 @@ pub struct Codecs {
 impl Codecs {
     pub fn decompress<'a>(&'a mut self, compression: Compression, input: &'a [u8]) -> Result<&'a [u8], Unreadable> {
         let out = &mut self.output;
+        let notes_matches = self.notes_matches && PACKED_SIZES_WITH_USEFUL_MATCHES.contains(&input.len());
+        let matches = notes_matches.then_some(&mut self.matches);
         self.unpacked_bytes = match compression {
             Compression::None => return Ok(input),
             Compression::Gzip => gzip::decompress(input, out),
-            Compression::Snappy => snappy::decompress(input, out),
-            Compression::Lz4 => lz4::decompress(input, out, self.notes_matches.then_some(&mut self.matches)),
+            Compression::Snappy => snappy::decompress(input, out, matches),
+            Compression::Lz4 => lz4::decompress(input, out, matches),
             Compression::Zstd => self.zstd_decoder.decompress(input, out),
         }?;
         Ok(&self.output.bytes[..self.unpacked_bytes])

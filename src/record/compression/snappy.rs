@@ -1,26 +1,27 @@
-//! Snappy comes raw (librdkafka) or in xerial's framing (Java), which is not the framing of the `snap` crate.
-
-use snap::raw::{Decoder, decompress_len};
+//! Snappy comes raw (librdkafka) or in xerial's framing (Java), which is not snappy's own framing.
 
 use super::greedy::{Format, MIN_MATCH, blocks};
 use super::hints::Match;
 use super::matching::TAIL;
+use super::snappy_block::{self, MAX_SHORT_LITERALS, SLACK_BYTES};
 use super::{OutputBuffer, Unreadable};
 
 pub const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 /// Ignored when reading, because Redpanda has written them little-endian.
 pub const XERIAL_VERSIONS: &[u8] = &[0, 0, 0, 1, 0, 0, 0, 1];
 const BLOCK_BYTES: usize = 256 << 10;
-/// The most that the tag of a literal run can count.
-const MAX_SHORT_LITERALS: usize = 60;
 const MAX_COPY: usize = 64;
 /// Three bytes of input yield at most 64 of output.
 const MAX_EXPANSION: usize = 22;
 const INVALID: Unreadable = Unreadable::Corrupt("invalid snappy data");
 
-pub fn decompress(input: &[u8], out: &mut OutputBuffer) -> Result<usize, Unreadable> {
+pub fn decompress(
+    input: &[u8],
+    out: &mut OutputBuffer,
+    mut matches: Option<&mut Vec<Match>>,
+) -> Result<usize, Unreadable> {
     let Some(framed) = input.strip_prefix(XERIAL_MAGIC) else {
-        return decompress_block(input, out, 0);
+        return decompress_block(input, out, 0, matches);
     };
     let mut rest = framed.get(XERIAL_VERSIONS.len()..).ok_or(INVALID)?;
     let mut length = 0;
@@ -28,14 +29,25 @@ pub fn decompress(input: &[u8], out: &mut OutputBuffer) -> Result<usize, Unreada
         let (size, after) = rest.split_first_chunk().ok_or(INVALID)?;
         rest = after;
         let block = rest.split_off(..u32::from_be_bytes(*size) as usize).ok_or(INVALID)?;
-        length += decompress_block(block, out, length)?;
+        length += decompress_block(block, out, length, matches.as_deref_mut())?;
     }
     Ok(length)
 }
 
-fn decompress_block(block: &[u8], out: &mut OutputBuffer, at: usize) -> Result<usize, Unreadable> {
-    let claimed = decompress_len(block).ok().filter(|&size| size / MAX_EXPANSION <= block.len()).ok_or(INVALID)?;
-    Decoder::new().decompress(block, out.checked_room(at, claimed)?).map_err(|_| INVALID)
+fn decompress_block(
+    block: &[u8],
+    out: &mut OutputBuffer,
+    at: usize,
+    matches: Option<&mut Vec<Match>>,
+) -> Result<usize, Unreadable> {
+    let preamble = snappy_block::preamble(block);
+    let (claimed, elements) = preamble.filter(|(size, _)| size / MAX_EXPANSION <= block.len()).ok_or(INVALID)?;
+    let room = &mut out.checked_room(at, claimed + SLACK_BYTES)?[..claimed + SLACK_BYTES];
+    let unpacked = match matches {
+        None => snappy_block::decompress(elements, room, drop),
+        Some(matches) => snappy_block::decompress(elements, room, |found| matches.push(found.moved_by(at))),
+    };
+    unpacked.map(|()| claimed).ok_or(INVALID)
 }
 
 /// Writes blocks, and returns their length.

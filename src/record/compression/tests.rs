@@ -1,4 +1,4 @@
-//! The encoders and the LZ4 decoder, judged by other implementations.
+//! The encoders and the LZ4 and snappy decoders, judged by other implementations.
 
 use std::io::Read;
 
@@ -24,6 +24,15 @@ fn patchwork(random: &mut fastrand::Rng, max_size: usize) -> Vec<u8> {
 }
 
 fn unpacked_by_a_crate(compression: Compression, packed: &[u8]) -> Vec<u8> {
+    if compression == Compression::Snappy {
+        let mut rest = &packed[snappy::XERIAL_MAGIC.len() + snappy::XERIAL_VERSIONS.len()..];
+        let mut unpacked = Vec::new();
+        while let Some(size) = rest.split_off(..4) {
+            let block = rest.split_off(..u32::from_be_bytes(size.try_into().unwrap()) as usize).unwrap();
+            unpacked.extend(snap::raw::Decoder::new().decompress_vec(block).unwrap());
+        }
+        return unpacked;
+    }
     if compression != Compression::Lz4 {
         return Codecs::default().decompress(compression, packed).unwrap().to_vec();
     }
@@ -107,6 +116,31 @@ fn the_lz4_decoder_agrees_with_lz4_flex_on_sound_and_damaged_blocks() {
             assert_eq!(ours[at as usize..][..4], ours[from as usize..][..4], "seed {seed}");
         }
     }
+}
+
+#[test]
+fn the_snappy_decoder_agrees_with_snap_on_sound_and_damaged_blocks() {
+    let mut codecs = Codecs::default();
+    for seed in 0..3000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let input = patchwork(&mut random, if seed % 100 == 0 { 150_000 } else { 2_000 });
+        let mut block = snap::raw::Encoder::new().compress_vec(&input).unwrap();
+        let at = random.usize(..block.len());
+        match seed % 4 {
+            0 => {}
+            1 => block.truncate(at + 1),
+            _ => block[at] = random.u8(..),
+        }
+        let theirs = snap::raw::Decoder::new().decompress_vec(&block).ok();
+        codecs.note_matches(true);
+        assert!(codecs.decompress(Compression::Snappy, &block).ok() == theirs.as_deref(), "seed {seed}");
+        if let Some(unpacked) = theirs {
+            let holds = |found: &Match| unpacked[found.at as usize] == unpacked[found.from as usize];
+            assert!(codecs.matches.iter().all(holds), "seed {seed}");
+        }
+    }
+    let with_wide_fields = [6, 63 << 2, 1, 0, 0, 0, b'a', b'b', 3 << 2 | 3, 2, 0, 0, 0];
+    assert_eq!(codecs.decompress(Compression::Snappy, &with_wide_fields), Ok(&b"ababab"[..]));
 }
 
 #[test]

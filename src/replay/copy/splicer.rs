@@ -150,7 +150,7 @@ impl Splicer {
             loop {
                 let of_source = chunk.peek().and_then(|batch| batch.compression().ok()).unwrap_or(Compression::None);
                 let compression = chosen.unwrap_or(of_source);
-                splice.takes_hints = of_source == Compression::Lz4
+                splice.takes_hints = matches!(of_source, Compression::Lz4 | Compression::Snappy)
                     && matches!(compression, Compression::Lz4 | Compression::Snappy)
                     && !settings.mapping.placement.is_by_key();
                 codecs.note_matches(splice.takes_hints);
