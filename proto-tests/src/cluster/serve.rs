@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use kafka_protocol::messages::{ApiKey, RequestHeader};
 use kafka_protocol::protocol::decode_request_header_from_buffer;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::api::{self, Call};
 use super::faults::{Hook, Tamper};
@@ -34,7 +34,7 @@ async fn serve_one(cluster: &Cluster, broker: i32, link: &mut Link) -> io::Resul
         header,
         fault,
         peer: link.peer.clone(),
-        received_at: Instant::now(),
+        received_at: link.peer.sent_by(),
     };
     let reach = cluster.state().reach;
     match (reach, fault) {

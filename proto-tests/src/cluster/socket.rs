@@ -2,11 +2,12 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, DuplexStream, ReadBuf};
+use tokio::time::Instant;
 
 const SOCKET_BUFFER_BYTES: usize = 256 * 1024;
 
@@ -47,22 +48,27 @@ pub(super) struct Link {
 #[derive(Clone)]
 pub(super) struct Peer {
     pub process: Process,
-    open: Arc<AtomicBool>,
+    closed_at: Arc<OnceLock<Instant>>,
 }
 
 impl Peer {
     pub fn hang_up(&self) {
-        self.open.store(false, Relaxed);
+        self.closed_at.get_or_init(Instant::now);
+    }
+
+    /// The latest time at which a request that is read now can have been sent. It may have waited behind another.
+    pub fn sent_by(&self) -> Instant {
+        self.closed_at.get().copied().unwrap_or_else(Instant::now)
     }
 
     pub fn is_gone(&self) -> bool {
-        !self.open.load(Relaxed) || !self.process.is_alive()
+        self.closed_at.get().is_some() || !self.process.is_alive()
     }
 }
 
 pub(super) fn pair(process: &Process) -> (Socket, Link) {
     let (client, broker) = tokio::io::duplex(SOCKET_BUFFER_BYTES);
-    let peer = Peer { process: process.clone(), open: Arc::new(AtomicBool::new(true)) };
+    let peer = Peer { process: process.clone(), closed_at: Arc::default() };
     (Socket { stream: client, peer: peer.clone() }, Link { stream: BufReader::new(broker), peer })
 }
 
