@@ -22,6 +22,12 @@ impl IndexTable {
         Some(Self { slots, index_mask: (indexes as u32 + 1).next_power_of_two() - 1 })
     }
 
+    /// The default table has none, and so holds nothing.
+    #[inline]
+    pub fn has_slots(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
     /// The high half of a hash chooses the slot, and the low half is kept in it.
     #[inline]
     fn first_slot(&self, hash: u64) -> usize {

@@ -102,8 +102,8 @@ impl Chooser {
 
     /// [`Self::may_take`] for many `offsets`. `None` if it would say yes to any.
     pub fn chosen_within(&self, partition: i32, offsets: Range<i64>) -> Option<RisingLookup> {
-        let chosen = self.chosen.as_ref()?.get(partition as usize);
-        Some(chosen.map(|chosen| RisingLookup::new(chosen, offsets)).unwrap_or_default())
+        let lookup = self.chosen_in(partition).map(|chosen| RisingLookup::new(chosen, offsets));
+        self.chosen.is_some().then(|| lookup.unwrap_or_default())
     }
 
     pub fn chosen_in(&self, partition: i32) -> Option<&OffsetSet> {

@@ -22,8 +22,6 @@ pub struct FormIndex {
     hasher: RandomState,
     /// The listed numbers that look rounded, by [`LongNumber::key`].
     rounded: HashMap<u64, u32>,
-    /// Whether `by_form` has any entry.
-    has_other_forms: bool,
 }
 
 impl FormIndex {
@@ -46,7 +44,6 @@ impl FormIndex {
         if other_forms == 0 {
             return index;
         }
-        index.has_other_forms = true;
         index.by_form = IndexTable::with_room(other_forms, ids.len()).expect("the list has left memory to spare");
         for listed in 0..ids.len() as u32 {
             let id = ids.get(listed);
@@ -63,7 +60,7 @@ impl FormIndex {
     /// Whether it is plain at a glance that [`Self::find`] would find nothing.
     #[inline]
     pub fn rules_out(&self, id: &[u8]) -> bool {
-        !self.has_other_forms && self.rounded.is_empty() && loose::is_plain_number(id)
+        !self.by_form.has_slots() && self.rounded.is_empty() && loose::is_plain_number(id)
     }
 
     /// Calls `visit` with each other listed id that `id` may be a spelling of, or that may be `id` rounded.

@@ -22,14 +22,10 @@ impl TopicPlan {
         destination.settings.as_ref().filter(|_| are_kept && !destination.overwrites_timestamps())
     }
 
-    fn partitions_with_offsets(&self) -> impl Iterator<Item = &PartitionRanges> {
-        self.source().partitions.iter().filter(|frozen| !frozen.is_empty())
-    }
-
     /// Each partition that has offsets in the slice, with its first offset at or after `time`.
     async fn first_offsets_at(&self, time: i64) -> Result<Vec<(&PartitionRanges, Option<i64>)>> {
         let found = self.route.offsets_at(time).await?;
-        Ok(self.partitions_with_offsets().map(|frozen| (frozen, found[&frozen.partition])).collect())
+        Ok(self.source().partitions_with_offsets().map(|frozen| (frozen, found[&frozen.partition])).collect())
     }
 
     /// Whether only a survey can tell that the destination would reject no record.

@@ -49,8 +49,7 @@ impl Route {
         if let Some(early) = self.early_lookups.iter().find(is_close) {
             return Ok(early.offsets.clone());
         }
-        let with_offsets = self.source.partitions.iter().filter(|frozen| !frozen.is_empty());
-        let partitions = Vec::from_iter(with_offsets.map(|frozen| frozen.partition));
+        let partitions = Vec::from_iter(self.source.partitions_with_offsets().map(|frozen| frozen.partition));
         self.source.topic().list_offsets(&partitions, Position::Time(time), self.source.slice.isolation).await
     }
 }

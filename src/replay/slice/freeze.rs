@@ -59,6 +59,10 @@ impl FrozenSlice {
         Some(&self.partitions[index])
     }
 
+    pub(in crate::replay) fn partitions_with_offsets(&self) -> impl Iterator<Item = &PartitionRanges> {
+        self.partitions.iter().filter(|frozen| !frozen.is_empty())
+    }
+
     pub(in crate::replay) fn check_retained(&self) -> Result<()> {
         self.partitions.iter().try_for_each(|frozen| frozen.check_retained(&self.slice.topic))
     }
@@ -83,8 +87,7 @@ impl FrozenSlice {
 
     /// A slice that names exactly these offsets, whenever it is used.
     pub(in crate::replay) fn to_exact_slice(&self) -> Slice {
-        let with_offsets = self.partitions.iter().filter(|frozen| !frozen.is_empty());
-        let ranges = with_offsets.map(|frozen| (frozen.partition, frozen.ranges.clone())).collect();
+        let ranges = self.partitions_with_offsets().map(|frozen| (frozen.partition, frozen.ranges.clone())).collect();
         let bounds = Bounds::Ranges { ranges, window: self.slice.window() };
         Slice {
             isolation: self.slice.isolation,
