@@ -6,14 +6,19 @@
 
 mod cursor;
 mod edit;
+mod layouts;
+mod members;
 mod outline;
 mod plain_path;
+mod shape;
+mod shapes;
 mod write;
 
 use std::borrow::Cow;
 
 pub use cursor::Cursor;
 pub use edit::{EditFault, edit};
+use members::{members, text_under};
 pub use plain_path::PlainPath;
 use write::push_string;
 pub use write::write;
@@ -61,15 +66,19 @@ pub fn find_through_strings<'a>(document: &'a [u8], path: &str) -> Result<Option
 }
 
 /// What [`push_id`] would append, if that is quickly found and stands in `document` as it is.
-#[inline]
+#[inline(always)]
 pub fn find_plain_id<'a>(document: &'a [u8], path: &str) -> Option<&'a [u8]> {
-    let mut hits = Hits::default();
-    search_outline(document, path.as_bytes(), &mut hits)?;
-    match hits.field? {
-        [b'"', text @ .., b'"'] if !text.is_empty() && !text.contains(&b'\\') => Some(text),
-        number @ [b'-' | b'0'..=b'9', ..] => Some(number),
-        _ => None,
-    }
+    let path = path.as_bytes();
+    initial_of(path)?;
+    text_under(document, path, |members| {
+        let mut hits = Hits::default();
+        members.iter().try_for_each(|&at| search_member(&document[at..], path, &mut hits))?;
+        match hits.field? {
+            [b'"', text @ .., b'"'] if !text.is_empty() && !text.contains(&b'\\') => Some(text),
+            number @ [b'-' | b'0'..=b'9', ..] => Some(number),
+            _ => None,
+        }
+    })
 }
 
 /// Whether `text` begins as an object or an array does.
@@ -88,7 +97,9 @@ struct Hits<'a> {
 #[inline]
 fn search<'a>(document: &'a [u8], path: &[u8]) -> Result<Hits<'a>> {
     let mut hits = Hits::default();
-    if search_outline(document, path, &mut hits).is_some() {
+    if let Some(initial) = initial_of(path)
+        && members(document, initial, |member| search_member(member, path, &mut hits)).is_some()
+    {
         return Ok(hits);
     }
     hits = Hits::default();
@@ -97,24 +108,26 @@ fn search<'a>(document: &'a [u8], path: &[u8]) -> Result<Hits<'a>> {
     cursor.end().map(|()| hits)
 }
 
-/// Parses only those of an object's members whose names start as `path` does.
+/// How the names start that can lie on `path`. `None` if that is the empty name.
 #[inline(always)]
-fn search_outline<'a>(document: &'a [u8], path: &[u8], hits: &mut Hits<'a>) -> Option<()> {
-    let initial = match path {
-        // The empty name's initial is its closing quote.
-        [] => b'"',
-        [b'.', ..] => return None,
-        [first, ..] => *first,
-    };
-    outline::members(document, initial, |member| {
-        let mut cursor = Cursor::new(member);
-        let (name, _) = cursor.escaped_string().ok()?;
-        if name.len() > path.len() || !name.iter().eq(&path[..name.len()]) {
-            return Some(());
-        }
-        cursor.eat(b':');
-        cursor.find_under(name, path, hits).ok()
-    })
+fn initial_of(path: &[u8]) -> Option<u8> {
+    path.first().copied().filter(|&initial| initial != b'.')
+}
+
+/// Parses a member of a sound object only if its name, which has no escapes, lies on `path`.
+#[inline(always)]
+fn search_member<'a>(member: &'a [u8], path: &[u8], hits: &mut Hits<'a>) -> Option<()> {
+    let name = &member[1..];
+    let common = name.iter().zip(path).take_while(|&(&byte, &wanted)| byte == wanted && byte != b'"').count();
+    let [b'"', rest @ ..] = &name[common..] else { return Some(()) };
+    let mut cursor = Cursor::new(rest);
+    cursor.eat(b':');
+    if common < path.len() {
+        // With a cursor of its own for this call, the other can stay in registers.
+        return Cursor::new(cursor.rest).find_under(&path[..common], path, hits).ok();
+    }
+    hits.field = Some(cursor.skip().ok()?);
+    Some(())
 }
 
 /// One whole JSON value. A number that is no 64-bit integer keeps its digits.

@@ -1,52 +1,43 @@
-//! Checks the syntax of a JSON object 64 bytes at a time, and points out its members.
+//! Checks the syntax of an object's [shape](super::shape) 64 bytes at a time, and points out its members.
 //!
 //! Each kind of character gets a mask with a bit for each byte, the first byte lowest, and the grammar becomes arithmetic
-//! on those masks. Only brackets, escapes, and literals other than plain integers are looked at one by one.
-//!
-//! It accepts only sound JSON, but not all of it: no tabs, line breaks, escapes in names, or very deep nesting. The
-//! [`Cursor`](super::Cursor) decides on whatever it does not accept.
+//! on those masks. Only brackets, and literals other than plain integers, are looked at one by one.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
-use super::cursor::{after_escape, after_literal};
+use super::cursor::after_literal;
+use super::shape::{BLOCK_BYTES, strings_between};
 
-const BLOCK_BYTES: usize = u64::BITS as usize;
-
-/// Calls `member` for each of the object's own members whose name starts with `initial`, in their order, with the text
-/// from the name's opening quote on.
+/// Lists where in `shape` the names of the object's own members open, apart from the empty names.
 ///
-/// `None` if it does not accept the document, or if `member` has given `None`. The calls then mean nothing.
-#[inline(always)]
-pub fn members<'a>(document: &'a [u8], initial: u8, member: impl FnMut(&'a [u8]) -> Option<()>) -> Option<()> {
-    let text = document.strip_suffix(b"\n").unwrap_or(document).strip_prefix(b"{")?;
-    dispatch!(Level::new(), simd => walk(simd, text, initial, member))
+/// `None` if it is no sound object, has an escape in a name, or is nested very deeply. The list then means nothing.
+pub fn named_members(shape: &[u8], members: &mut Vec<u32>) -> Option<()> {
+    let text = shape.strip_prefix(b"{")?;
+    members.clear();
+    dispatch!(Level::new(), simd => walk(simd, text, members))
 }
 
 /// `text` is the object without its opening brace.
 #[inline(always)]
-fn walk<'a>(
-    simd: impl Simd,
-    text: &'a [u8],
-    initial: u8,
-    mut member: impl FnMut(&'a [u8]) -> Option<()>,
-) -> Option<()> {
-    let mut strings = Strings::default();
+fn walk(simd: impl Simd, text: &[u8], members: &mut Vec<u32>) -> Option<()> {
+    let mut ends_in_string = 0;
     let mut containers = Containers::IN_OBJECT;
     let mut grammar = Grammar { after_opening: 1, ..Grammar::default() };
     for start in (0..text.len()).step_by(BLOCK_BYTES) {
-        let mut block = Block::at(simd, text, start, initial);
-        let in_string = strings.find(&mut block)?;
+        let mut block = Block::at(simd, text, start);
+        let in_string = strings_between(simd, block.quotes, &mut ends_in_string);
+        block.ignore_punctuation(in_string);
         let depth = containers.depth();
         let in_object = containers.follow(&block)?;
         let mut names = grammar.check(&block, in_string, in_object)?;
-        // A name that opens at the end of the block has its initial in the next.
-        names &= block.initials >> 1 | u64::from(text.get(start + BLOCK_BYTES) == Some(&initial)) << 63;
+        // An empty name that opens at the end of the block closes in the next.
+        names &= !(block.quotes >> 1 | u64::from(text.get(start + BLOCK_BYTES) == Some(&b'"')) << 63);
         while names != 0 {
             let at = names.trailing_zeros();
             let count_before = |mask: u64| (mask & !(u64::MAX << at)).count_ones();
             if depth + count_before(block.openings) == 1 + count_before(block.closings) {
-                member(&text[start + at as usize..])?;
+                members.push(1 + start as u32 + at);
             }
             names &= names - 1;
         }
@@ -59,7 +50,7 @@ struct Block<'a> {
     text: &'a [u8],
     start: usize,
     quotes: u64,
-    backslashes_and_controls: u64,
+    backslashes: u64,
     spaces: u64,
     colons: u64,
     commas: u64,
@@ -69,12 +60,11 @@ struct Block<'a> {
     curly: u64,
     digits: u64,
     zeros: u64,
-    initials: u64,
 }
 
 impl<'a> Block<'a> {
     #[inline(always)]
-    fn at<S: Simd>(simd: S, text: &'a [u8], start: usize, initial: u8) -> Self {
+    fn at<S: Simd>(simd: S, text: &'a [u8], start: usize) -> Self {
         // The last block is read together with the end of the one before it, which spares a copy.
         let read_from = start.min(text.len().saturating_sub(BLOCK_BYTES));
         let overlap = start - read_from;
@@ -92,7 +82,7 @@ impl<'a> Block<'a> {
             text,
             start,
             quotes: bits(bytes.simd_eq(b'"')),
-            backslashes_and_controls: bits(bytes.simd_eq(b'\\') | bytes.simd_lt(b' ')),
+            backslashes: bits(bytes.simd_eq(b'\\')),
             spaces: bits(bytes.simd_eq(b' ')) | !(u64::MAX >> overlap),
             colons: bits(bytes.simd_eq(b':')),
             commas: bits(bytes.simd_eq(b',')),
@@ -101,7 +91,13 @@ impl<'a> Block<'a> {
             curly: bits(with_braces_for_brackets.simd_eq(bytes)),
             digits: bits((bytes - b'0').simd_lt(10)),
             zeros: bits(bytes.simd_eq(b'0')),
-            initials: bits(bytes.simd_eq(initial)),
+        }
+    }
+
+    #[inline(always)]
+    fn ignore_punctuation(&mut self, in_string: u64) {
+        for mask in [&mut self.spaces, &mut self.colons, &mut self.commas, &mut self.openings, &mut self.closings] {
+            *mask &= !in_string;
         }
     }
 
@@ -115,40 +111,6 @@ impl<'a> Block<'a> {
     #[inline(always)]
     fn bits_from(&self, position: usize) -> u64 {
         u64::MAX.unbounded_shl(position.saturating_sub(self.start) as u32)
-    }
-}
-
-#[derive(Default)]
-struct Strings {
-    /// All ones if the last block has ended inside a string.
-    carry: u64,
-    /// Where the last escape ends.
-    escaped_to: usize,
-}
-
-impl Strings {
-    /// Returns the strings, each with its opening quote and without its closing one. Escaped quotes, and punctuation
-    /// inside strings, are taken out of `block`.
-    #[inline(always)]
-    fn find(&mut self, block: &mut Block<'_>) -> Option<u64> {
-        if block.backslashes_and_controls != 0 || self.escaped_to > block.start {
-            block.quotes &= block.bits_from(self.escaped_to);
-            let mut unchecked = block.backslashes_and_controls & block.bits_from(self.escaped_to);
-            while unchecked != 0 {
-                let at = block.position(unchecked);
-                self.escaped_to = block.text.len() - after_escape(&block.text[at..])?.len();
-                block.quotes &= !block.bits_from(at) | block.bits_from(self.escaped_to);
-                unchecked &= block.bits_from(self.escaped_to);
-            }
-        }
-        // Each bit becomes the parity of the quotes up to it.
-        let in_string = [1, 2, 4, 8, 16, 32].into_iter().fold(block.quotes, |odd, by| odd ^ odd << by) ^ self.carry;
-        self.carry = (in_string >> 63).wrapping_neg();
-        for mask in [&mut block.spaces, &mut block.colons, &mut block.commas, &mut block.openings, &mut block.closings]
-        {
-            *mask &= !in_string;
-        }
-        Some(in_string)
     }
 }
 
@@ -228,7 +190,7 @@ impl Grammar {
         let starts = (quotes & in_string) | openings | literal_starts;
         let misplaced = (starts ^ (after_comma | after_colon | first_items)) | (colons ^ after_name);
         let unquoted_names = names & !quotes;
-        let escapes_in_names = block.backslashes_and_controls & !names_cleared;
+        let escapes_in_names = block.backslashes & !names_cleared;
         if misplaced | unquoted_names | escapes_in_names != 0 {
             return None;
         }
@@ -260,78 +222,4 @@ fn next_tokens(marks: u64, spaces: u64, carry: &mut u64) -> u64 {
     let (sum, overflows) = spaces.overflowing_add(marks << 1 | *carry);
     *carry = marks >> 63 | u64::from(overflows);
     sum & !spaces
-}
-
-#[cfg(test)]
-mod tests {
-    use serde::de::IgnoredAny;
-
-    use super::super::Cursor;
-    use super::*;
-
-    fn value(random: &mut fastrand::Rng, depth: usize) -> String {
-        let scalars =
-            ["0", "10", "-0.5e+3", "true", "null", "1234567", r#""""#, r#""\\""#, r#""a\"},[:\u00e9\\\"""#, r#""é 0""#];
-        match random.u8(..if depth == 0 { 1 } else { 5 }) {
-            0..3 => random.choice(scalars).unwrap().into(),
-            3 => format!("[{}]", Vec::from_iter((0..random.usize(..4)).map(|_| value(random, depth - 1))).join(", ")),
-            _ => object(random, depth - 1),
-        }
-    }
-
-    fn object(random: &mut fastrand::Rng, depth: usize) -> String {
-        let count = random.usize(..6);
-        let member = |_| {
-            let name = random.choice(["a", "ab", "b", "", "a long name: {with, signs]"]).unwrap();
-            let gap = " ".repeat(random.choice([0, 0, 0, 1, 70]).unwrap());
-            format!(r#""{name}"{gap}:{gap}{}{gap}"#, value(random, depth))
-        };
-        format!("{{{}}}", Vec::from_iter((0..count).map(member)).join(","))
-    }
-
-    /// The names that start with `a`, if it accepts the document.
-    fn names(document: &[u8]) -> Option<Vec<Vec<u8>>> {
-        let mut names = Vec::new();
-        members(document, b'a', |member| Cursor::new(member).string().ok().map(|name| names.push(name.into())))?;
-        Some(names)
-    }
-
-    #[test]
-    fn it_accepts_only_sound_documents_and_finds_their_own_members() {
-        let mut random = fastrand::Rng::with_seed(9);
-        let mut damaged_but_sound = 0;
-        for round in 0..40_000 {
-            let mut document = object(&mut random, 2).into_bytes();
-            for _ in 0..round % 3 {
-                let at = random.usize(..document.len());
-                let byte = *random.choice(b"{}[]\",:\\ \t\x010-.eu1a").unwrap();
-                match random.u8(..3) {
-                    0 => document[at] = byte,
-                    1 if document.len() > 2 => drop(document.remove(at)),
-                    _ => document.insert(at, byte),
-                }
-            }
-            let shown = document.escape_ascii();
-            let Some(found) = names(&document) else {
-                assert!(round % 3 > 0, "{shown}");
-                continue;
-            };
-            assert!(serde_json::from_slice::<IgnoredAny>(&document).is_ok(), "{shown}");
-            let mut expected = Vec::new();
-            let walked = Cursor::new(&document).object(|cursor, name| {
-                expected.extend(name.starts_with(b"a").then(|| name.to_vec()));
-                cursor.skip().map(drop)
-            });
-            assert_eq!((walked, found), (Ok(()), expected), "{shown}");
-            damaged_but_sound += usize::from(round % 3 > 0);
-        }
-        assert!(damaged_but_sound > 1_000, "{damaged_but_sound}");
-    }
-
-    #[test]
-    fn deep_nesting_is_left_to_the_cursor() {
-        let nested = |levels: usize| format!(r#"{{"a":{}{}}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1));
-        assert!(names(nested(62).as_bytes()).is_some());
-        assert!((64..200).all(|levels| names(nested(levels).as_bytes()).is_none()));
-    }
 }

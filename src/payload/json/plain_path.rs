@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use super::{Cursor, outline};
+use super::{Cursor, members};
 
 /// A dotted path through objects.
 pub struct PlainPath(Vec<Finder<'static>>);
@@ -42,7 +42,7 @@ impl PlainPath {
     pub fn is_plainly_in(&self, document: &[u8]) -> bool {
         let step = self.0[0].needle();
         let mut count = 0;
-        let outlined = outline::members(document, step.first().copied().unwrap_or(b'"'), |member| {
+        let outlined = members(document, step.first().copied().unwrap_or(b'"'), |member| {
             count += usize::from(Cursor::new(member).escaped_string().ok()?.0.iter().eq(step));
             Some(())
         });
