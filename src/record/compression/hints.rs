@@ -3,10 +3,19 @@
 //! The producer has searched these records already. Its matches mostly still hold, once both ends are moved by the
 //! headers that were put in between. They are only hints: the compressor compares the bytes before it uses one.
 
+use std::ops::Range;
+
 use fearless_simd::{Level, dispatch};
 
 /// At the front of its batch, the producer had little to match against. A search among earlier batches does better.
 const POORLY_MATCHED_BYTES: usize = 2 << 10;
+/// The source is divided into cells of this size, whose positions all move alike. A cell that spans two records moves
+/// with the second, which loses the few matches that start that near the end of the first.
+const CELL_BYTES: usize = 8;
+const CELLS_AT_ONCE: usize = 16;
+/// What precedes a record's key, and is not copied.
+const MAX_FRAMING_BYTES: usize = 21;
+const USUAL_FRAMING_BYTES: usize = 8;
 
 /// The bytes at `at` repeat those at `from`.
 #[derive(Clone, Copy)]
@@ -26,23 +35,20 @@ impl Match {
 #[derive(Default)]
 pub struct Hints {
     matches: Vec<Match>,
-    /// Of the source batch that is being read. Each begins where the one before it ends.
+    /// Of the source batch that is being read, in its order.
     copies: Vec<CopiedSpan>,
     copied_bytes: usize,
-    /// The address at which the first of them begins.
-    first_source: usize,
-    /// For every 64 bytes of that batch: a bit where a span ends, and how many have ended before.
-    span_ends: Vec<(u64, u32)>,
-    /// What is added to a position in each span, with wrapping.
+    /// The room for [`Shifts`]. It never shrinks.
     shifts: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
 struct CopiedSpan {
-    /// The address at which it ends in the source.
+    /// The addresses at which it starts and ends in the source.
+    source_start: usize,
     source_end: usize,
-    /// Where that is in the new batch.
-    end: usize,
+    /// Where it starts in the new batch.
+    start: usize,
 }
 
 impl Hints {
@@ -69,16 +75,14 @@ impl Hints {
     #[inline(always)]
     pub fn note_copy(&mut self, source: &[u8], following: usize, position: usize) {
         let length = source.len() + following;
-        if self.copies.is_empty() {
-            self.first_source = source.as_ptr().addr();
-        }
-        self.copies.push(CopiedSpan { source_end: source.as_ptr().addr() + length, end: position + length });
+        let source_start = source.as_ptr().addr();
+        self.copies.push(CopiedSpan { source_start, source_end: source_start + length, start: position });
         self.copied_bytes += length;
     }
 
     /// Takes over the `matches` of the source batch whose `records` the noted copies are from.
     pub fn adopt(&mut self, records: &[u8], matches: &[Match]) {
-        // A match into a record that was left out is of no use.
+        // Where most records were left out, few matches still hold.
         if !matches.is_empty() && self.copied_bytes > records.len() / 2 {
             dispatch!(Level::new(), _ => self.move_matches(records, matches));
         }
@@ -87,34 +91,65 @@ impl Hints {
 
     #[inline(always)]
     fn move_matches(&mut self, records: &[u8], matches: &[Match]) -> Option<()> {
-        let base = records.as_ptr().addr();
-        self.span_ends.clear();
-        self.span_ends.resize(records.len() / 64 + 1, (0, 0));
-        self.shifts.clear();
-        let mut last_end = 0;
-        for span in &self.copies {
-            last_end = Some(span.source_end.wrapping_sub(base)).filter(|&end| end > last_end)?;
-            self.span_ends.get_mut(last_end / 64)?.0 |= 1 << (63 - last_end % 64);
-            self.shifts.push(span.end.wrapping_sub(last_end) as u32);
-        }
-        let mut ended = 0;
-        for (ends, ended_before) in &mut self.span_ends {
-            *ended_before = ended;
-            ended += ends.count_ones();
-        }
-        let (span_ends, shifts) = (&self.span_ends[..], &self.shifts[..]);
+        let in_records =
+            |address: usize| address.checked_sub(records.as_ptr().addr()).filter(|&at| at <= records.len());
+        self.shifts.resize(self.shifts.len().max(records.len() / CELL_BYTES + 2 * CELLS_AT_ONCE), 0);
+        let mut shifts = Shifts(&mut self.shifts);
+        let mut unmoved = matches;
+        let mut take_before = |end: usize| {
+            let (front, rest) = unmoved.split_at(unmoved.partition_point(|found| (found.at as usize) < end));
+            unmoved = rest;
+            front
+        };
         // What precedes the first copy is in another batch, or in none.
-        let first_start = self.first_source.wrapping_sub(base).max(POORLY_MATCHED_BYTES).min(last_end);
-        let [from, to] = [first_start, last_end].map(|end| matches.partition_point(|found| (found.at as usize) < end));
-        let known = self.matches.len();
-        self.matches.extend_from_slice(&matches[from..to]);
-        for found in &mut self.matches[known..] {
-            for position in [&mut found.at, &mut found.from] {
-                let (ends, ended_before) = span_ends[*position as usize / 64];
-                let span = ended_before + (ends >> (63 - *position % 64)).count_ones();
-                *position = position.wrapping_add(shifts[span as usize]);
+        let mut last_end = in_records(self.copies.first()?.source_start)?;
+        take_before(last_end.max(POORLY_MATCHED_BYTES));
+        for span in &self.copies {
+            let (start, end) = (in_records(span.source_start)?, in_records(span.source_end)?);
+            if start > last_end + MAX_FRAMING_BYTES {
+                self.matches.extend(take_before(last_end).iter().map(|&found| shifts.moved(found)));
+                last_end = start - USUAL_FRAMING_BYTES;
+                // The records in between were left out. Their own matches show where else their bytes stand, so a later
+                // match into them is pointed there.
+                for found in take_before(last_end) {
+                    shifts.set(
+                        found.at as usize..found.at as usize + 1,
+                        shifts.of(found.from).wrapping_sub(found.at - found.from),
+                    );
+                }
+            }
+            shifts.set(last_end..end, span.start.wrapping_sub(start) as u32);
+            last_end = end;
+        }
+        self.matches.extend(take_before(last_end).iter().map(|&found| shifts.moved(found)));
+        Some(())
+    }
+}
+
+/// For each cell of a source batch, what is added to a position in it, with wrapping.
+struct Shifts<'a>(&'a mut [u32]);
+
+impl Shifts<'_> {
+    /// It sets the cell of the first position at least, and may go on past the last, which the next call overwrites.
+    #[inline(always)]
+    fn set(&mut self, positions: Range<usize>, shift: u32) {
+        let mut cell = positions.start / CELL_BYTES;
+        loop {
+            self.0[cell..cell + CELLS_AT_ONCE].fill(shift);
+            cell += CELLS_AT_ONCE;
+            if cell >= positions.end / CELL_BYTES {
+                return;
             }
         }
-        Some(())
+    }
+
+    #[inline(always)]
+    fn of(&self, position: u32) -> u32 {
+        self.0.get(position as usize / CELL_BYTES).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn moved(&self, Match { at, from }: Match) -> Match {
+        Match { at: at.wrapping_add(self.of(at)), from: from.wrapping_add(self.of(from)) }
     }
 }

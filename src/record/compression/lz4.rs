@@ -1,5 +1,7 @@
 //! The LZ4 frame, walked by hand: a frame decoder for each batch costs many times what a small batch does.
 
+use fearless_simd::{Level, dispatch};
+
 use super::greedy::blocks;
 use super::hints::Match;
 use super::{OutputBuffer, Unreadable, lz4_block};
@@ -70,13 +72,19 @@ fn decompress_block(
 ) -> Result<usize, Unreadable> {
     out.checked_room(at, room)?;
     let base = if linked { 0 } else { at };
-    let window = &mut out.bytes[base..];
+    let (out, at) = (&mut out.bytes[base..], at - base);
     let end = match matches {
-        None => lz4_block::decompress(block, window, at - base, drop),
+        None => dispatch!(Level::new(), simd => lz4_block::decompress(simd, block, out, at, drop)),
         Some(matches) => {
-            // An attempt with too little room may have left some.
-            matches.truncate(matches.partition_point(|found| (found.at as usize) < at));
-            lz4_block::decompress(block, window, at - base, |found| matches.push(found.moved_by(base)))
+            let known = matches.len();
+            let end = dispatch!(Level::new(), simd => lz4_block::decompress(simd, block, out, at, |found| matches.push(found)));
+            if end.is_none() {
+                // The caller may try again with more room.
+                matches.truncate(known);
+            } else if base > 0 {
+                matches[known..].iter_mut().for_each(|found| *found = found.moved_by(base));
+            }
+            end
         }
     };
     end.map(|end| base + end).ok_or(INVALID)

@@ -2,56 +2,106 @@
 //!
 //! The decoder is here because no crate tells where a block's matches are, which [spares the search](super::hints).
 
+use fearless_simd::prelude::*;
+use fearless_simd::u8x32;
+
 use super::greedy::{Block, Format, MIN_MATCH};
 use super::hints::Match;
-use super::matching::{TAIL, VECTOR_BYTES, repeat};
+use super::matching::{TAIL, VECTOR_BYTES, repeat, window};
 
 /// A length that fills its half of the token goes on in further bytes.
 const TOKEN_FULL: usize = 15;
+/// Sequences are located for this many bytes of a block at a time.
+const LOCATED_BYTES: usize = 512;
 
 /// Unpacks `block` into `out` from `at` on, and returns where it ends. `None` if it is invalid or does not fit.
+///
+/// A match may reach back before `at`. `out` is under 2 GiB.
 #[inline(always)]
-pub fn decompress(mut block: &[u8], out: &mut [u8], mut at: usize, mut note: impl FnMut(Match)) -> Option<usize> {
+pub fn decompress(
+    simd: impl Simd,
+    mut block: &[u8],
+    out: &mut [u8],
+    mut at: usize,
+    mut note: impl FnMut(Match),
+) -> Option<usize> {
+    let mut steps = [0; LOCATED_BYTES];
     loop {
-        // Copies of a fixed size are the fastest. What they write too much is overwritten by the next sequence.
-        while let Some(head) = block.first_chunk::<20>()
-            && at + 16 + VECTOR_BYTES <= out.len()
-            && let literals @ ..TOKEN_FULL = usize::from(head[0] >> 4)
-        {
-            let distance = usize::from(u16::from_le_bytes([head[1 + literals], head[2 + literals]]));
-            let in_token = usize::from(head[0] & 15);
-            let has_more = usize::from(in_token == TOKEN_FULL);
-            let length = MIN_MATCH + in_token + has_more * usize::from(head[3 + literals]);
-            let start = at + literals;
-            if length > VECTOR_BYTES || distance < length || distance > start {
+        let steps = locate(simd, block, &mut steps);
+        let mut read = 0;
+        loop {
+            while let Some(&step) = steps.get(read)
+                && let Some(end) = decompress_short_sequence(window(block, read as u32)?, out, at as u32, &mut note)
+            {
+                at = end as usize;
+                read += usize::from(step);
+            }
+            if read >= steps.len().max(1) {
                 break;
             }
-            out[at..at + 16].copy_from_slice(&head[1..17]);
-            let repeated: [u8; VECTOR_BYTES] = *out[start - distance..].first_chunk()?;
-            out[start..start + VECTOR_BYTES].copy_from_slice(&repeated);
-            note(Match { at: start as u32, from: (start - distance) as u32 });
-            at = start + length;
-            block = &block[3 + literals + has_more..];
+            let mut rest = &block[read..];
+            let token = *rest.split_off_first()?;
+            at = copy_literals(read_length(token >> 4, &mut rest)?, &mut rest, out, at)?;
+            if rest.is_empty() {
+                return Some(at);
+            }
+            let distance = usize::from(u16::from_le_bytes(rest.split_off(..2)?.try_into().ok()?));
+            let end = at + MIN_MATCH + read_length(token & 15, &mut rest)?;
+            let from = at.checked_sub(distance).filter(|_| distance > 0 && end <= out.len())?;
+            note(Match { at: at as u32, from: from as u32 });
+            repeat(out, from, at..end);
+            at = end;
+            read = block.len() - rest.len();
         }
-
-        let token = *block.split_off_first()?;
-        let literals = read_length(token >> 4, &mut block)?;
-        match block.first_chunk::<VECTOR_BYTES>().zip(out.get_mut(at..)?.first_chunk_mut()) {
-            Some((from, to)) if literals <= VECTOR_BYTES => *to = *from,
-            _ => out.get_mut(at..at + literals)?.copy_from_slice(block.get(..literals)?),
-        }
-        block = &block[literals..];
-        at += literals;
-        if block.is_empty() {
-            return Some(at);
-        }
-        let distance = usize::from(u16::from_le_bytes(block.split_off(..2)?.try_into().ok()?));
-        let end = at + MIN_MATCH + read_length(token & 15, &mut block)?;
-        let from = at.checked_sub(distance).filter(|_| distance > 0 && end <= out.len())?;
-        note(Match { at: at as u32, from: from as u32 });
-        repeat(out, from, at..end);
-        at = end;
+        block = &block[read..];
     }
+}
+
+/// For each byte at the front of `block`, how long a short sequence would be that had it for its token.
+///
+/// Each sequence has to wait for the one before to show where it starts. That wait is half as long with a lookup.
+#[inline(always)]
+fn locate<'a>(simd: impl Simd, block: &[u8], steps: &'a mut [u8; LOCATED_BYTES]) -> &'a [u8] {
+    for (tokens, steps) in block.as_chunks::<VECTOR_BYTES>().0.iter().zip(steps.as_chunks_mut::<VECTOR_BYTES>().0) {
+        let tokens = u8x32::from_slice(simd, tokens);
+        let further_bytes =
+            (tokens & 15).simd_eq(TOKEN_FULL as u8).select(u8x32::splat(simd, 4), u8x32::splat(simd, 3));
+        ((tokens >> 4) + further_bytes).store_slice(steps);
+    }
+    &steps[..block.len().saturating_sub(VECTOR_BYTES).min(LOCATED_BYTES)]
+}
+
+/// Returns where the output ends. `None` if the sequence that `head` starts with is long, invalid or near the end of `out`.
+///
+/// Copies of a fixed size are the fastest. What they write too much is overwritten by the next sequence.
+#[inline(always)]
+fn decompress_short_sequence(head: &[u8; 20], out: &mut [u8], at: u32, note: &mut impl FnMut(Match)) -> Option<u32> {
+    let literals @ ..TOKEN_FULL = usize::from(head[0] >> 4) else { return None };
+    let room = at as usize..at as usize + 16 + VECTOR_BYTES;
+    out.get_mut(room.clone())?[..16].copy_from_slice(&head[1..17]);
+    let distance = u32::from(u16::from_le_bytes([head[1 + literals], head[2 + literals]]));
+    let in_token = u32::from(head[0] & 15);
+    let length = MIN_MATCH as u32 + in_token + u32::from(in_token == TOKEN_FULL as u32) * u32::from(head[3 + literals]);
+    let start = at + literals as u32;
+    let from = start.wrapping_sub(distance);
+    let repeated: [u8; VECTOR_BYTES] = *window(out, from)?;
+    if length > VECTOR_BYTES as u32 || distance < length {
+        return None;
+    }
+    out[room][literals..][..VECTOR_BYTES].copy_from_slice(&repeated);
+    note(Match { at: start, from });
+    Some(start + length)
+}
+
+/// Moves `count` bytes from the front of `rest` to `at` in `out`, and returns where they end.
+#[inline(always)]
+fn copy_literals(count: usize, rest: &mut &[u8], out: &mut [u8], at: usize) -> Option<usize> {
+    match rest.first_chunk::<{ 2 * VECTOR_BYTES }>().zip(out.get_mut(at..)?.first_chunk_mut()) {
+        Some((from, to)) if count <= 2 * VECTOR_BYTES => *to = *from,
+        _ => out.get_mut(at..at + count)?.copy_from_slice(rest.get(..count)?),
+    }
+    *rest = &rest[count..];
+    Some(at + count)
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x32;
+use fearless_simd::{u8x32, u8x64};
 
 /// A match is sought at every third byte, but all three are remembered. So a repeat is found however it is aligned,
 /// and is then extended backwards.
@@ -18,6 +18,12 @@ pub const TAIL: usize = 2 * VECTOR_BYTES;
 /// The size of the fewest blocks of at most `max_bytes` that share `bytes` evenly. A small last block would compress badly.
 pub fn even_size(bytes: usize, max_bytes: usize) -> usize {
     bytes.div_ceil(bytes.div_ceil(max_bytes).max(1)).max(1)
+}
+
+/// The `N` bytes from `at` on, if there are so many. With 32 bits, the range cannot overflow and takes one check.
+#[inline(always)]
+pub fn window<const N: usize>(bytes: &[u8], at: u32) -> Option<&[u8; N]> {
+    bytes.get(at as usize..at as usize + N)?.as_array()
 }
 
 /// The bytes around a position, taken with one bounds check.
@@ -73,12 +79,18 @@ pub fn step_after(misses: usize) -> usize {
 
 /// Where a match ends, given that `equal` bytes from `at` on match. If that is a whole vector, more are compared.
 #[inline(always)]
-pub fn match_end(simd: impl Simd, input: &[u8], mut at: usize, mut equal: usize, distance: usize) -> usize {
+pub fn match_end(simd: impl Simd, input: &[u8], mut at: usize, equal: usize, distance: usize) -> usize {
+    const WIDE: usize = 2 * VECTOR_BYTES;
     at += equal;
-    while equal == VECTOR_BYTES && at + TAIL < input.len() {
-        equal = equal_mask(simd, &input[at..at + VECTOR_BYTES], &input[at - distance..][..VECTOR_BYTES]).trailing_ones()
-            as usize;
-        at += equal;
+    if equal == VECTOR_BYTES {
+        while let Some(here) = window::<{ WIDE + VECTOR_BYTES }>(input, at as u32) {
+            let there = u8x64::from_slice(simd, &input[at - distance..][..WIDE]);
+            let equal = u8x64::from_slice(simd, &here[..WIDE]).simd_eq(there).to_bitmask();
+            if equal != u64::MAX {
+                return at + equal.trailing_ones() as usize;
+            }
+            at += WIDE;
+        }
     }
     at
 }

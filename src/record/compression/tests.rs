@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use fearless_simd::{Level, dispatch};
+
 use super::*;
 
 const GREEDY: [Compression; 3] = [Compression::Lz4, Compression::Snappy, Compression::Gzip];
@@ -108,7 +110,7 @@ fn the_lz4_decoder_agrees_with_lz4_flex_on_sound_and_damaged_blocks() {
         let mut ours = vec![0; input.len() + random.usize(..2) * 100];
         let mut theirs = ours.clone();
         let mut matches = Vec::new();
-        let our_length = lz4_block::decompress(&block, &mut ours, 0, |found| matches.push(found));
+        let our_length = dispatch!(Level::new(), simd => lz4_block::decompress(simd, &block, &mut ours, 0, |found| matches.push(found)));
         assert_eq!(our_length, lz4_flex::block::decompress_into(&block, &mut theirs).ok(), "seed {seed}");
         let Some(length) = our_length else { continue };
         assert!(ours[..length] == theirs[..length], "seed {seed}");
@@ -116,6 +118,15 @@ fn the_lz4_decoder_agrees_with_lz4_flex_on_sound_and_damaged_blocks() {
             assert_eq!(ours[at as usize..][..4], ours[from as usize..][..4], "seed {seed}");
         }
     }
+}
+
+#[test]
+fn an_lz4_match_reaches_into_the_block_before_only_if_the_blocks_are_linked() {
+    let blocks = b"\x05\0\0\0\x40abcd\x05\0\0\0\x00\x04\0\x10e";
+    let frame = |flags: u8| [&lz4::MAGIC[..], &[flags, 0x40, 0], blocks, &lz4::END_MARK].concat();
+    let mut codecs = Codecs::default();
+    assert_eq!(codecs.decompress(Compression::Lz4, &frame(0x40)), Ok(&b"abcdabcde"[..]));
+    assert!(codecs.decompress(Compression::Lz4, &frame(0x60)).is_err());
 }
 
 #[test]
@@ -158,4 +169,24 @@ fn matches_follow_their_records_into_the_new_batch() {
     codecs.pass_on_matches(&mut hints);
     let holds = |hint: &&Match| spliced[hint.at as usize..][..4] == spliced[hint.from as usize..][..4];
     assert!(hints.matches().iter().filter(holds).count() >= 2990 - (2 << 10) / record(0).len());
+}
+
+#[test]
+fn a_match_into_a_record_that_was_left_out_goes_on_to_an_earlier_one() {
+    const BYTES: u32 = 64;
+    let source = String::from_iter(
+        (0..1000).map(|number| format!("{number:016} is a record, and it is of the most usual kind. ")),
+    );
+    let to_the_one_before = |number| Match { at: number * BYTES + 16, from: (number - 1) * BYTES + 16 };
+    let (mut hints, mut spliced) = (Hints::default(), Vec::new());
+    for (_, record) in source.as_bytes().chunks(BYTES as usize).enumerate().filter(|(number, _)| number % 5 < 3) {
+        hints.note_copy(record, 0, spliced.len());
+        spliced.extend([record, b" with a header"].concat());
+    }
+    hints.adopt(source.as_bytes(), &Vec::from_iter((1..1000).map(to_the_one_before)));
+    // The first 2 KiB are searched. They hold 20 of the 600 copies.
+    assert_eq!(hints.matches().len(), 580);
+    for &Match { at, from } in hints.matches() {
+        assert!(from < at && [at, from].map(|position| &spliced[position as usize..][..12]) == [b" is a record"; 2]);
+    }
 }

@@ -93,8 +93,6 @@ impl Matcher {
                         if may_end_in_next_span { continue 'following } else { break 'following }
                     }
                     literals.take(&span[gap_start..], gap);
-                    let word = span[start..].first_chunk().expect("a word fits after the span");
-                    last_seen[slot(u64::from_le_bytes(*word))] = (base + start) as u32;
                     let differing = !equal & from_lowest_bit_up(fours);
                     if differing == 0 {
                         at = match_end(simd, input, base + SPAN_BYTES - VECTOR_BYTES, VECTOR_BYTES, distance);
