@@ -179,8 +179,13 @@ impl RisingLookup {
 
     #[inline]
     pub fn contains(&mut self, offset: i64) -> bool {
+        self.first_missing_from(offset) > offset
+    }
+
+    #[inline]
+    pub fn first_missing_from(&mut self, offset: i64) -> i64 {
         while self.runs.pop_if(|run| run.end <= offset).is_some() {}
-        self.runs.last().is_some_and(|run| run.start <= offset)
+        self.runs.last().filter(|run| run.start <= offset).map_or(offset, |run| run.end)
     }
 }
 
@@ -191,9 +196,15 @@ pub struct Runs(pub Vec<Range<i64>>);
 impl Runs {
     #[inline]
     pub fn push(&mut self, offset: i64) {
+        self.push_run(offset..offset + 1);
+    }
+
+    /// `offsets` is not empty.
+    #[inline]
+    pub fn push_run(&mut self, offsets: Range<i64>) {
         match self.0.last_mut() {
-            Some(run) if run.end == offset => run.end += 1,
-            _ => self.0.push(offset..offset + 1),
+            Some(run) if run.end == offsets.start => run.end = offsets.end,
+            _ => self.0.push(offsets),
         }
     }
 

@@ -28,6 +28,11 @@ impl Window {
         self.from.is_some() || self.until.is_some()
     }
 
+    /// The timestamps that are inside, without the negative ones that stand for none.
+    pub(crate) fn timestamps(&self) -> Range<i64> {
+        self.from.unwrap_or(0).max(0)..self.until.unwrap_or(i64::MAX)
+    }
+
     #[inline]
     pub(crate) fn contains(&self, record: &Record<'_>) -> bool {
         !self.is_bounded()

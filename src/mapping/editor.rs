@@ -2,7 +2,7 @@
 
 use super::provenance::{self, Provenance};
 use crate::Record;
-use crate::record::{BatchBuilder, ExtraHeaders, Replacement};
+use crate::record::{BatchBuilder, ExtraHeaders, MAX_RUN, Records, Replacement, Run};
 
 /// What becomes of the records' timestamps. One that is not kept is saved in a header.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,17 +59,43 @@ impl Editor {
     #[inline(always)]
     pub fn prepare(&mut self, record: &Record<'_>) -> usize {
         // The offset is the last header. Nine times in ten, only its last digit differs from the previous record's.
-        let follows_the_last = self.last_offset.replace(record.offset) == Some(record.offset - 1);
-        if follows_the_last && !self.saves_timestamp && record.offset % 10 != 0 {
+        if self.last_offset == Some(record.offset - 1) && !self.saves_timestamp && record.offset % 10 != 0 {
             self.headers.increment_last_byte();
+            self.last_offset = Some(record.offset);
         } else {
-            self.headers.truncate(self.shared_headers_end);
-            self.headers.push(provenance::OFFSET, itoa::Buffer::new().format(record.offset).as_bytes());
+            self.set_offset(record.offset);
             if self.saves_timestamp {
                 self.headers.push(provenance::TIMESTAMP, itoa::Buffer::new().format(record.timestamp).as_bytes());
             }
         }
         BatchBuilder::spliced_size(record, &self.headers)
+    }
+
+    fn set_offset(&mut self, offset: i64) {
+        self.headers.truncate(self.shared_headers_end);
+        self.headers.push(provenance::OFFSET, itoa::Buffer::new().format(offset).as_bytes());
+        self.last_offset = Some(offset);
+    }
+
+    /// Adds the next `records` to `batch`, which is not empty, for as long as they fit the `run` and have no
+    /// header with a reserved name. Returns the first offset that it has not taken. Timestamps must be [`Timestamps::Kept`].
+    #[inline(never)]
+    pub fn write_run(&mut self, records: &mut Records<'_>, mut run: Run, batch: &mut BatchBuilder) -> i64 {
+        let end = run.offsets.end;
+        // All but the last two digits. `None` for an offset of one digit.
+        let leading_digits = |offset: i64| (offset >= 10).then_some(offset / MAX_RUN);
+        while let Some(leading) = leading_digits(run.offsets.start) {
+            if self.last_offset.and_then(leading_digits) != Some(leading) {
+                self.set_offset(run.offsets.start);
+            }
+            run.offsets.end = end.min((leading + 1) * MAX_RUN);
+            let is_plain = |record: &Record<'_>| !provenance::has_reserved_header(record);
+            run.offsets.start = batch.splice_run(records, &run, &self.headers, is_plain);
+            if run.offsets.start < run.offsets.end || run.offsets.start == end {
+                break;
+            }
+        }
+        run.offsets.start
     }
 
     /// Adds the record that was prepared last to `batch`.

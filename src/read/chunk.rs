@@ -194,7 +194,21 @@ impl Chunk {
 
     /// Shows `visit` the records of the next batch. It says whether there was one, and no pause in it.
     #[inline]
-    pub fn scan_batch(&mut self, codecs: &mut Codecs, visit: impl FnMut(&Record<'_>)) -> Result<bool> {
+    pub fn scan_batch(&mut self, codecs: &mut Codecs, mut visit: impl FnMut(&Record<'_>)) -> Result<bool> {
+        self.scan_batch_in_runs(codecs, |record, _, _| {
+            visit(record);
+            0
+        })
+    }
+
+    /// The same for a `visit` that may go on to take some of the batch's later records itself. It is given those and
+    /// the offset below which it may take them, and returns how many it has taken.
+    #[inline]
+    pub(crate) fn scan_batch_in_runs(
+        &mut self,
+        codecs: &mut Codecs,
+        visit: impl FnMut(&Record<'_>, &mut Records<'_>, i64) -> u64,
+    ) -> Result<bool> {
         let batches = std::mem::take(&mut self.batches);
         let Ok(Framed::Whole(batch)) = frame(&batches) else {
             let rest = (self.unread.end - self.unread.start) as u64;
@@ -225,7 +239,7 @@ impl Chunk {
         &mut self,
         batch: &Batch<'_>,
         codecs: &mut Codecs,
-        mut visit: impl FnMut(&Record<'_>),
+        mut visit: impl FnMut(&Record<'_>, &mut Records<'_>, i64) -> u64,
     ) -> Result<(), Unreadable> {
         batch.check()?;
         let offsets = batch.offsets();
@@ -238,6 +252,8 @@ impl Chunk {
 
         let mut present = 0;
         let mut through = offsets.end.clamp(self.unread.start, self.unread.end);
+        // A lens has to see every record.
+        let runs_end = if self.lens.is_some() { self.unread.start } else { through };
         let mut records = batch.records(self.partition, codecs)?;
         // Only references are passed on. Moving a record that was just parsed stalls the processor.
         while let Some(record) = &records.next_record()? {
@@ -261,7 +277,7 @@ impl Chunk {
                     self.pause(&mut records)?;
                     break;
                 };
-                visit(seen);
+                present += visit(seen, &mut records, runs_end);
             }
             present += 1;
         }

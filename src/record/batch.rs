@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::{Codecs, Compression, MAX_BATCH_BYTES, Records, Unreadable};
+use super::{Codecs, Compression, MAX_BATCH_BYTES, Records, Unreadable, prefetch};
 
 pub const BATCH_HEADER_BYTES: usize = 61;
 /// The base offset and the length, which the length does not count.
 pub(super) const PREFIX_BYTES: usize = 12;
+/// In a row of batches up to this size, each would wait for its memory unless that was asked for earlier.
+const MAX_SMALL_BATCH_BYTES: usize = 1 << 10;
 
 // Where the header's fields start.
 const LENGTH_AT: usize = 8;
@@ -76,6 +78,9 @@ pub fn frame(bytes: &[u8]) -> Result<Framed<'_>, Unreadable> {
     let Some(bytes) = bytes.get(..length) else {
         return Ok(Framed::Cut { bytes: length });
     };
+    if length <= MAX_SMALL_BATCH_BYTES {
+        prefetch::ahead_of(bytes.as_ptr(), length);
+    }
     let batch = Batch { bytes };
     // Adding any delta to the base offset must not overflow.
     let fits = (0..i64::MAX - (1 << 32)).contains(&batch.base_offset()) && batch.last_offset_delta() >= 0;

@@ -9,12 +9,13 @@ mod builder;
 mod compression;
 mod dead_letter;
 mod kept;
+mod prefetch;
 mod subset;
 mod varint;
 mod view;
 
 pub use batch::{BATCH_HEADER_BYTES, Batch, Framed, Producer, frame};
-pub use builder::{BatchBuilder, ExtraHeaders, Replacement, SealedBatch};
+pub use builder::{BatchBuilder, ExtraHeaders, MAX_RUN, Replacement, Run, SealedBatch};
 use compression::Frame;
 pub use compression::{Codecs, Compression, Hints, MAX_BATCH_BYTES};
 pub use dead_letter::{DeadLetter, LetterRoute};

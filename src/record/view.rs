@@ -131,6 +131,7 @@ fn read_header<'a>(bytes: &mut &'a [u8]) -> Option<Header<'a>> {
 }
 
 /// The records of one batch.
+#[derive(Clone)]
 pub struct Records<'a> {
     pub(super) rest: &'a [u8],
     pub(super) left: u32,
@@ -155,6 +156,12 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Passes over the records that a clone has read.
+    #[inline(always)]
+    pub(super) fn catch_up_with(&mut self, ahead: &Self) {
+        (self.rest, self.left, self.allowed_deltas.start) = (ahead.rest, ahead.left, ahead.allowed_deltas.start);
+    }
+
     #[inline(always)]
     fn parse(&mut self) -> Option<Record<'a>> {
         let record = varint::read_bytes(&mut self.rest).flatten()?;
@@ -168,7 +175,7 @@ impl<'a> Records<'a> {
         let value = varint::read_bytes(&mut body)?;
         let encoded_key_and_value = &from_key[..from_key.len() - body.len()];
 
-        let header_count = usize::try_from(varint::read(&mut body)?).ok()?;
+        let header_count = varint::read_length(&mut body)??;
         let encoded_headers = body;
         for _ in 0..header_count {
             read_header(&mut body)?;

@@ -4,6 +4,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -13,7 +14,7 @@ use crate::client::FIRST_WINDOW_BYTES;
 use crate::mapping::{Editor, PlainEdit, Rewriter, Skip, Soundness, TargetId, Timestamps};
 use crate::offset_set::{RisingLookup, Runs};
 use crate::read::{Chunk, with_codecs};
-use crate::record::{BatchBuilder, Codecs, KeptRecord};
+use crate::record::{BatchBuilder, Codecs, KeptRecord, Records, Run};
 use crate::replay::counts::Counts;
 use crate::replay::plan::Resumed;
 use crate::{Code, Compression, Error, Record, Result};
@@ -57,6 +58,13 @@ pub struct Spliced {
 struct BatchLimits {
     plain: usize,
     compressed: usize,
+}
+
+impl BatchLimits {
+    #[inline]
+    fn of(self, compression: Compression) -> usize {
+        if compression == Compression::None { self.plain } else { self.compressed }
+    }
 }
 
 #[derive(Default)]
@@ -104,6 +112,8 @@ struct ChunkSplice<'a> {
     open: OpenBatches,
     /// The matches of the batch that is being read become hints for compressing.
     takes_hints: bool,
+    /// Nothing but the window and `chosen` decides on a record, and it goes unedited to the partition of the same number.
+    takes_runs: bool,
     limits: BatchLimits,
     held_bytes: usize,
     spliced: Spliced,
@@ -140,6 +150,12 @@ impl Splicer {
                 chosen: mapping.chooser.chosen_within(chunk.partition, chunk.unread()),
                 open: OpenBatches { source_partition: chunk.partition, same_number, others: BTreeMap::new() },
                 takes_hints: false,
+                takes_runs: mapping.rewriter.is_none()
+                    && mapping.timestamps == Timestamps::Kept
+                    && mapping.chooser.own_job.is_none()
+                    && !mapping.placement.is_by_key()
+                    && !self.is_rerun
+                    && !self.resumed.missing_have_vanished,
                 limits: self.limits(),
                 held_bytes: 0,
                 spliced: Spliced::default(),
@@ -154,7 +170,10 @@ impl Splicer {
                     && matches!(compression, Compression::Lz4 | Compression::Snappy)
                     && !settings.mapping.placement.is_by_key();
                 codecs.note_matches(splice.takes_hints);
-                let had_batch = chunk.scan_batch(codecs, |record| splice.take(record, compression));
+                let had_batch = chunk.scan_batch_in_runs(codecs, |record, later, end| {
+                    splice.take(record, compression);
+                    splice.take_run(later, record.offset + 1..end, compression)
+                });
                 let open = &mut splice.open.same_number;
                 codecs.pass_on_matches(&mut open.builder.hints);
                 open.builder.compress_if_due(open.compression.unwrap_or(Compression::None), splice.codecs);
@@ -188,6 +207,31 @@ impl ChunkSplice<'_> {
             Some(_) if self.plain_edit.is_some() && self.add_plainly_edited(record, compression).is_some() => {}
             rewriter => self.rewrite_and_add(rewriter.as_deref(), record, compression),
         }
+    }
+
+    /// Takes those of the `records` that go on from the start of `offsets` and into the open batch. Returns how many.
+    #[inline(always)]
+    fn take_run(&mut self, records: &mut Records<'_>, offsets: Range<i64>, compression: Compression) -> u64 {
+        let open = &mut self.open.same_number;
+        if !self.takes_runs || open.compression != Some(compression) {
+            return 0;
+        }
+        let settings = &self.splicer.settings;
+        let start = offsets.start;
+        let chosen_to = self.chosen.as_mut().map_or(offsets.end, |chosen| chosen.first_missing_from(start));
+        let room = settings.max_records.saturating_sub(open.builder.count());
+        let offsets = start..offsets.end.min(chosen_to).min(start.saturating_add_unsigned(room as u64));
+        if offsets.is_empty() {
+            return 0;
+        }
+        let timestamps = settings.mapping.chooser.window.timestamps();
+        let run = Run { offsets, timestamps, max_size: self.limits.of(compression), takes_hints: self.takes_hints };
+        let end = self.editor.write_run(records, run, &mut open.builder);
+        if end > start {
+            open.offsets.push_run(start..end);
+        }
+        self.spliced.due += (end - start) as u64;
+        (end - start) as u64
     }
 
     /// Makes the edit while it copies the record. `None` if the record has to take the usual way.
@@ -242,7 +286,7 @@ impl ChunkSplice<'_> {
         }
         let open = self.open.of(target);
         if let Some(current) = open.compression {
-            let limit = if current == Compression::None { self.limits.plain } else { self.limits.compressed };
+            let limit = self.limits.of(current);
             let is_full =
                 open.builder.size() + size > limit || open.builder.count() >= self.splicer.settings.max_records;
             let changes_codec = current != compression && open.builder.size() >= MIN_BYTES_BEFORE_CODEC_CHANGE;

@@ -1,9 +1,13 @@
 //! Writing batches: from new records, or by splicing records that were read.
 
+mod run;
+
 use std::ops::Range;
 
 use bytes::{BufMut, Bytes};
 use crc_fast::{CrcAlgorithm, Digest};
+
+pub use run::{MAX_RUN, Run};
 
 use super::batch::{ATTRIBUTES_AT, CHECKSUM_AT, PREFIX_BYTES};
 use super::{
