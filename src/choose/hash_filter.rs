@@ -21,12 +21,20 @@ impl HashFilter {
         (word as usize, [0, 6, 12, 18].into_iter().fold(0, |bits, shift| bits | 1 << (hash >> shift & 63)))
     }
 
-    /// They must be within its capacity.
+    /// The capacity must not be 0. A filter that is filled past its capacity is wrong more often.
     pub fn extend(&mut self, hashes: &[u64]) {
         for &hash in hashes {
-            let (word, bits) = self.position(hash);
-            self.0[word] |= bits;
+            self.insert(hash);
         }
+    }
+
+    /// Adds a hash, and says whether it may have had it before.
+    #[inline]
+    pub fn insert(&mut self, hash: u64) -> bool {
+        let (word, bits) = self.position(hash);
+        let before = self.0[word];
+        self.0[word] |= bits;
+        before & bits == bits
     }
 
     #[inline]

@@ -194,25 +194,19 @@ impl IdSet {
 
     #[inline]
     pub fn index_of(&self, id: &[u8]) -> Option<u32> {
-        self.filtered_index_of(id, None)
-    }
-
-    /// For [`Self::filtered_index_of`]. `None` if it would gain nothing.
-    pub fn filter(&self) -> Option<HashFilter> {
-        (self.len() <= MAX_FILTERED_IDS).then(|| {
-            let mut filter = HashFilter::with_capacity(self.len());
-            (0..self.len() as u32).for_each(|index| filter.extend(&[self.hash(self.ids.get(index))]));
-            filter
-        })
-    }
-
-    /// [`Self::index_of`], which is then quicker for an id that is absent.
-    #[inline]
-    pub fn filtered_index_of(&self, id: &[u8], filter: Option<&HashFilter>) -> Option<u32> {
         let buffer = &mut [0; _];
         let id = PackedId::of(id, buffer);
-        let hash = Some(self.hash(id)).filter(|&hash| filter.is_none_or(|filter| filter.may_have(hash)))?;
-        self.find(hash, id)
+        self.find(self.hash(id), id)
+    }
+
+    /// Of the `hash` of each id. It shows sooner than [`Self::index_of`] that one is absent. `None` if it would not.
+    pub fn filter(&self, hash: impl Fn(&[u8]) -> u64) -> Option<HashFilter> {
+        (self.len() <= MAX_FILTERED_IDS).then(|| {
+            // At half the usual size it lets a few more through, and more of it stays in the cache.
+            let mut filter = HashFilter::with_capacity(self.len().div_ceil(2));
+            (0..self.len() as u32).for_each(|index| filter.extend(&[self.ids.get(index).with_unpacked(&hash)]));
+            filter
+        })
     }
 
     #[inline]

@@ -56,6 +56,16 @@ impl IdSource {
         }
     }
 
+    /// What [`Self::push`] would append, in the usual cases where that stands in the record as it is.
+    #[inline(always)]
+    pub(crate) fn plainly_in<'a>(&self, record: &Record<'a>, decoder: &Decoder) -> Option<&'a [u8]> {
+        match self {
+            Self::Key => record.key().filter(|key| !key.is_empty() && !decoder.has_format_for(&Part::Key)),
+            Self::Value(path) => json::find_plain_id(decoder.bare_json(record, &Part::Value)?, path),
+            _ => None,
+        }
+    }
+
     /// Appends the record's id, which is never empty, or gives the reason why it has none.
     #[inline]
     pub(crate) fn push(&self, record: &Record<'_>, decoder: &Decoder, out: &mut Vec<u8>) -> Result<(), Undecided> {
@@ -80,19 +90,10 @@ impl IdSource {
                 }
             }
             Self::KeyField(path) => push_field(record, Part::Key, Some(path), decoder, out)?,
-            Self::Value(path) if push_plain_field(record, path, decoder, out).is_some() => {}
             Self::Value(path) => push_field(record, Part::Value, Some(path), decoder, out)?,
         }
         Ok(())
     }
-}
-
-/// The usual case of [`push_field`], a field of a JSON value. With `None`, it has appended nothing.
-#[inline(always)]
-fn push_plain_field(record: &Record<'_>, path: &str, decoder: &Decoder, out: &mut Vec<u8>) -> Option<()> {
-    let id = json::find_plain_id(decoder.bare_json(record, &Part::Value)?, path)?;
-    out.extend_from_slice(id);
-    Some(())
 }
 
 /// With no `path`, the id is the whole part.

@@ -44,6 +44,13 @@ impl Identity {
         Ok(buffer)
     }
 
+    /// What [`Self::extract`] would give, if that takes no copy.
+    #[inline(always)]
+    pub(crate) fn plainly_in<'a>(&self, record: &Record<'a>) -> Option<&'a [u8]> {
+        let [(source, IdForm::Text)] = &self.parts[..] else { return None };
+        source.plainly_in(record, &self.decoder)
+    }
+
     /// The line of a plain list that reads back as exactly `id`, which [`Self::extract`] has given.
     pub fn line<'a>(&self, id: &'a [u8]) -> Cow<'a, str> {
         if self.parts.len() > 1 { String::from_utf8_lossy(id) } else { list_line(id) }

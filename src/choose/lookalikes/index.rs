@@ -7,16 +7,20 @@ use foldhash::quality::RandomState;
 
 use super::rounding::LongNumber;
 use super::{Difference, Forms, loose};
-use crate::choose::IdSet;
 use crate::choose::index_table::IndexTable;
+use crate::choose::{HashFilter, IdSet};
 
 /// An id is compared with at most this many listed ids of one form. More than a few are not spellings of one id.
 const MAX_COMPARED: usize = 16;
+/// Up to this many forms, their filter stays in the CPU's cache.
+const MAX_FILTERED_FORMS: usize = 500_000;
 
 #[derive(Default)]
 pub struct FormIndex {
     /// The index of each id, under the hash of each of its forms.
     by_form: IndexTable,
+    /// Holds the hashes in `by_form`. Most forms are not in the table, and this shows that sooner.
+    filter: Option<HashFilter>,
     /// Whether a listed id is its own form, as a number or a UUID is. It is found in the list, not in `by_form`.
     has_own_forms: bool,
     hasher: RandomState,
@@ -45,12 +49,14 @@ impl FormIndex {
             return index;
         }
         index.by_form = IndexTable::with_room(other_forms, ids.len()).expect("the list has left memory to spare");
+        index.filter = (other_forms <= MAX_FILTERED_FORMS).then(|| HashFilter::with_capacity(other_forms));
         for listed in 0..ids.len() as u32 {
             let id = ids.get(listed);
             let Some(bare) = loose::bare(&id) else { continue };
             for hash in forms.of(&bare).filter(|form| *form != &*id).map(|form| index.hasher.hash_one(form)) {
                 if index.by_form.candidates(hash).count() < MAX_COMPARED {
                     index.by_form.insert(hash, listed);
+                    index.filter.iter_mut().for_each(|filter| filter.extend(&[hash]));
                 }
             }
         }
@@ -68,7 +74,11 @@ impl FormIndex {
         let Some(bare) = loose::bare(id) else { return };
         for form in forms.of(&bare) {
             let form_itself = if self.has_own_forms && form != id { ids.index_of(form) } else { None };
-            for listed in self.by_form.candidates(self.hasher.hash_one(form)).chain(form_itself) {
+            let hash = self.hasher.hash_one(form);
+            if form_itself.is_none() && self.filter.as_ref().is_some_and(|filter| !filter.may_have(hash)) {
+                continue;
+            }
+            for listed in self.by_form.candidates(hash).chain(form_itself) {
                 let listed_id = ids.get(listed);
                 if *listed_id != *id
                     && let Some(difference) = Difference::between(&listed_id, id)

@@ -6,7 +6,6 @@ use super::collector::{Collector, MAX_PART_BYTES, Overflow};
 use super::evaluator::{RecordId, RuleEvaluator};
 use super::findings::{Findings, RecordPosition, Rule};
 use super::overtaken::KeyLog;
-use super::repeats;
 use crate::choose::{Forms, IdSource, Undecided};
 use crate::error::text;
 use crate::mapping::{Chooser, PlainEdit, Rewriter, Skip};
@@ -127,24 +126,29 @@ impl<C: Collector> ChunkSurvey<C> {
             }
         }
 
-        let id = self.evaluator.id_for_lists(record, &mut buffers.id);
-        if let Some(Ok(id)) = id {
+        let mut undecided = None;
+        let id = self.evaluator.id_for_lists(record, &mut buffers.id, &mut undecided);
+        if let Some(RecordId { bytes: id, .. }) = id {
             if output.findings.sampled_ids.len() < MAX_SAMPLED_IDS {
                 output.findings.sample(id);
             }
             self.note_if_ambiguous(record, id, &mut output.findings, &mut buffers.other_reading);
         }
-        let mut verdict = self.evaluator.rule_against(record, &id, self.topic_index, &mut buffers.forms);
+        let mut rule = self.evaluator.rule_against(record, id, self.topic_index, &mut buffers.forms, &mut undecided);
         let mut has_key = record.key().is_some();
-        if let Some(rewriter) = self.rewriter.as_ref().filter(|_| self.may_take(&verdict))
+        if let Some(rewriter) = &self.rewriter
+            && rule.is_none()
+            && (undecided.is_none() || rules.asked.undecided == IfUndecided::Keep)
             && !plain_edit.is_some_and(|edit| edit.fits(record))
         {
             output.findings.has_intricate_edits = true;
             let failure;
             (has_key, failure) = rewriter.check(record);
-            verdict = verdict.and(failure.map_or(Ok(None), Err));
+            undecided = undecided.or(failure);
         }
-        let rule = verdict.unwrap_or_else(|reason| self.note_undecided(record, reason, output));
+        if let (None, Some(reason)) = (rule, &undecided) {
+            rule = self.note_undecided(record, reason, output);
+        }
         match (followed_key, rule) {
             (Some(key), None) => output.keys.push_missed(key, record.offset),
             (Some(key), Some(Rule::SkipIds | Rule::OnlyIds)) => output.keys.push_processed(key, record.offset),
@@ -152,25 +156,22 @@ impl<C: Collector> ChunkSurvey<C> {
         }
         match rule {
             Some(rule) => output.findings.note_left_out(rule),
-            None => self.choose(record, &id, has_key, output),
+            None => self.choose(record, id, has_key, output),
         }
     }
 
-    fn may_take(&self, verdict: &Result<Option<Rule>, Undecided>) -> bool {
-        verdict.as_ref().map_or(self.evaluator.rules.asked.undecided == IfUndecided::Keep, Option::is_none)
-    }
-
     /// Gives the rule that leaves the record out, unless such records are kept.
+    #[cold]
     fn note_undecided(
         &self,
         record: &Record<'_>,
-        reason: Undecided,
+        reason: &Undecided,
         output: &mut ChunkFindings<C::Part>,
     ) -> Option<Rule> {
         let policy = self.evaluator.rules.asked.undecided;
         // Each such record takes long, and the next is likely to be one too.
         if reason.is_too_costly() && policy == IfUndecided::Refuse {
-            output.refusal = Some(self.too_costly(record, &reason));
+            output.refusal = Some(self.too_costly(record, reason));
         }
         output.findings.undecided += 1;
         output.findings.first_undecided.get_or_insert_with(|| {
@@ -183,13 +184,19 @@ impl<C: Collector> ChunkSurvey<C> {
     }
 
     #[inline]
-    fn choose(&self, record: &Record<'_>, id: &RecordId<'_>, has_key: bool, output: &mut ChunkFindings<C::Part>) {
+    fn choose(
+        &self,
+        record: &Record<'_>,
+        id: Option<RecordId<'_>>,
+        has_key: bool,
+        output: &mut ChunkFindings<C::Part>,
+    ) {
         output.findings.note_chosen(record, has_key);
         output.chosen.push(record.offset);
         if self.evaluator.looks_for_repeats
-            && let Some(Ok(id)) = id
+            && let Some(id) = id
         {
-            output.id_hashes.push(repeats::hash(id));
+            output.id_hashes.push(id.hash);
         }
         let has_room = output.uncollected.0.is_empty() && C::bytes(&output.collected) < MAX_PART_BYTES;
         if has_room && !self.collector.is_large(record) {

@@ -6,13 +6,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use super::findings::Rule;
+use super::repeats;
 use crate::Record;
 use crate::choose::{Forms, HashFilter, IdSet, Lookalikes, Undecided};
 use crate::record::LetterRoute;
 use crate::replay::rules::LoadedRules;
 
-/// A record's id, or why it has none. `None` if there is no list that would need it.
-pub type RecordId<'a> = Option<Result<&'a [u8], Undecided>>;
+/// A record's id. One hash of it serves the lists' filters and the search for repeats.
+#[derive(Clone, Copy)]
+pub struct RecordId<'a> {
+    pub bytes: &'a [u8],
+    pub hash: u64,
+}
 
 /// The rules at work in one survey.
 pub struct RuleEvaluator {
@@ -38,45 +43,60 @@ impl RuleEvaluator {
         self.skip_list.iter().chain(&self.keep_list)
     }
 
-    #[inline]
-    pub fn id_for_lists<'a>(&self, record: &Record<'_>, buffer: &'a mut Vec<u8>) -> RecordId<'a> {
+    /// `None` if there is no list that would need the record's id, or if it has none. `undecided` then says why.
+    ///
+    /// A reason is not returned, here or below, since moving a large result that was just written stalls the processor.
+    #[inline(always)]
+    pub fn id_for_lists<'a>(
+        &self,
+        record: &Record<'a>,
+        buffer: &'a mut Vec<u8>,
+        undecided: &mut Option<Undecided>,
+    ) -> Option<RecordId<'a>> {
         let identity = self.rules.identity.as_ref().filter(|_| self.skip_list.is_some() || self.keep_list.is_some())?;
-        Some(identity.extract(record, buffer))
+        let bytes = match identity.plainly_in(record) {
+            Some(bytes) => bytes,
+            None => identity.extract(record, buffer).map_err(|reason| *undecided = Some(reason)).ok()?,
+        };
+        Some(RecordId { bytes, hash: repeats::hash(bytes) })
     }
 
-    /// The rule that leaves `record` out, if one does. A rule that says no outweighs one that cannot decide.
-    #[inline]
+    /// The rule that leaves `record` out, if one does. A filter that cannot decide sets `undecided`, unless that
+    /// is set already. A rule that says no outweighs it.
+    #[inline(always)]
     pub fn rule_against(
         &self,
         record: &Record<'_>,
-        id: &RecordId<'_>,
+        id: Option<RecordId<'_>>,
         topic_index: usize,
         forms: &mut Forms,
-    ) -> Result<Option<Rule>, Undecided> {
+        undecided: &mut Option<Undecided>,
+    ) -> Option<Rule> {
         if record.letter.is_some_and(|letter| matches!(letter.route, LetterRoute::NotAsked)) {
-            return Ok(Some(Rule::Origin));
+            return Some(Rule::Origin);
         }
-        if let Some(Ok(id)) = id {
+        if let Some(id) = id {
             // Both lists are asked, so that both count their matches.
             let is_skipped = self.skip_list.as_ref().is_some_and(|list| list.note(id, topic_index, forms));
             let is_kept = self.keep_list.as_ref().is_none_or(|list| list.note(id, topic_index, forms));
             if is_skipped {
-                return Ok(Some(Rule::SkipIds));
+                return Some(Rule::SkipIds);
             }
             if !is_kept {
-                return Ok(Some(Rule::OnlyIds));
+                return Some(Rule::OnlyIds);
             }
         }
         if self.rules.predicate.as_ref().is_some_and(|keeps| !keeps(record)) {
-            return Ok(Some(Rule::Filter));
+            return Some(Rule::Filter);
         }
-        match (self.rules.filter.as_ref().map(|filter| filter.matches(record, &self.rules.decoding.decoder)), id) {
-            (Some(Ok(false)), _) => Ok(Some(Rule::Filter)),
-            _ if self.has_gone_back_too_often(record) => Ok(Some(Rule::MaxRedrives)),
-            (_, Some(Err(reason))) => Err(reason.clone()),
-            (Some(Err(reason)), _) => Err(reason),
-            _ => Ok(None),
+        if let Some(filter) = &self.rules.filter {
+            match filter.matches(record, &self.rules.decoding.decoder) {
+                Ok(true) => {}
+                Ok(false) => return Some(Rule::Filter),
+                Err(reason) => *undecided = undecided.take().or(Some(reason)),
+            }
         }
+        self.has_gone_back_too_often(record).then_some(Rule::MaxRedrives)
     }
 
     #[inline]
@@ -112,14 +132,21 @@ pub struct ListMatches {
 impl ListMatches {
     fn new(name: &'static str, ids: &Arc<IdSet>) -> Self {
         let matches = std::iter::repeat_with(AtomicU16::default).take(ids.len()).collect();
-        Self { name, ids: ids.clone(), lookalikes: Lookalikes::new(ids.clone()), filter: ids.filter(), matches }
+        Self {
+            name,
+            ids: ids.clone(),
+            lookalikes: Lookalikes::new(ids.clone()),
+            filter: ids.filter(repeats::hash),
+            matches,
+        }
     }
 
     /// Takes note of a record's id, and says whether the list has it.
-    #[inline]
-    fn note(&self, id: &[u8], topic_index: usize, forms: &mut Forms) -> bool {
-        let Some(index) = self.ids.filtered_index_of(id, self.filter.as_ref()) else {
-            self.lookalikes.note(id, forms, |index| self.is_unmatched(index));
+    #[inline(always)]
+    fn note(&self, id: RecordId<'_>, topic_index: usize, forms: &mut Forms) -> bool {
+        let may_be_listed = self.filter.as_ref().is_none_or(|filter| filter.may_have(id.hash));
+        let Some(index) = may_be_listed.then(|| self.ids.index_of(id.bytes)).flatten() else {
+            self.lookalikes.note(id.bytes, forms, |index| self.is_unmatched(index));
             return false;
         };
         let topic = topic_index as u16 + 1;

@@ -148,12 +148,13 @@ pub struct MissedKeys<'a> {
 }
 
 impl<'a> MissedKeys<'a> {
-    pub fn new(budget: &'a KeyBudget) -> Self {
+    /// Its filter starts with `room` for so many missed records, and grows as needed.
+    pub fn new(budget: &'a KeyBudget, room: usize) -> Self {
         Self {
             hashes: Vec::new(),
             offsets: Runs::default(),
             count: 0,
-            filter: HashFilter::default(),
+            filter: HashFilter::with_capacity(room),
             suspects: IdSet::default(),
             last_processed: Vec::new(),
             bytes: 0,

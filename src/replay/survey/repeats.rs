@@ -3,17 +3,19 @@
 //! The survey keeps only a hash of each chosen record's id. The records are read again only if two hashes are equal.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use twox_hash::XxHash3_64;
 
 use super::{RecordPosition, Rule, Surveyor, TopicSurvey};
 use crate::Result;
-use crate::choose::shown;
+use crate::choose::{HashFilter, shown};
 use crate::offset_set::OffsetSet;
 use crate::read::for_partitions;
 use crate::replay::rules::IfRepeated;
 
+#[inline]
 pub fn hash(id: &[u8]) -> u64 {
     XxHash3_64::oneshot(id)
 }
@@ -24,8 +26,9 @@ pub struct Repeats {
     pub(super) within_a_topic: SharedIds,
     /// Ids that missed records of several topics have. Those are no resends of one event.
     pub(super) across_topics: SharedIds,
-    /// Of the ids of all missed records, overtaken ones too. Sorted.
-    hashes: Vec<u64>,
+    /// Of the ids of all missed records, overtaken ones too. They are sorted only if one is asked for.
+    hashes: Mutex<Vec<u64>>,
+    sorted_hashes: OnceLock<Vec<u64>>,
 }
 
 #[derive(Default)]
@@ -38,8 +41,27 @@ pub struct SharedIds {
 impl Repeats {
     /// Whether a missed record has this id. It goes by the hash, whose rare collision can only cause a refusal.
     pub fn was_missed(&self, id: &[u8]) -> bool {
-        self.hashes.binary_search(&hash(id)).is_ok()
+        let sorted = self.sorted_hashes.get_or_init(|| {
+            let mut hashes = std::mem::take(&mut *self.hashes.lock());
+            hashes.sort_unstable();
+            hashes
+        });
+        sorted.binary_search(&hash(id)).is_ok()
     }
+}
+
+/// Those of the `hashes` that occur more than once. Filters leave few to sort, which is quicker than sorting them all.
+fn shared_among(hashes: &[u64]) -> HashSet<u64> {
+    // At half the usual size it lets a few more through, and more of it stays in the CPU's cache.
+    let mut seen = HashFilter::with_capacity(hashes.len().div_ceil(2));
+    let seen_before = Vec::from_iter(hashes.iter().copied().filter(|&hash| seen.insert(hash)));
+    seen = HashFilter::with_capacity(4 * seen_before.len());
+    seen.extend(&seen_before);
+    let mut suspects = seen_before;
+    suspects.clear();
+    suspects.extend(hashes.iter().filter(|&&hash| seen.may_have(hash)));
+    suspects.sort_unstable();
+    suspects.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
 }
 
 /// The missed records, among which repeats are looked for.
@@ -69,10 +91,8 @@ struct RecordsInTopic {
 impl Surveyor<'_> {
     /// Finds the repeats and, where the rules say so, leaves out all but the earliest record of each.
     pub(super) async fn find_repeats(&self, topics: &mut [TopicSurvey], missed: RepeatCandidates) -> Result<Repeats> {
-        let mut repeats = Repeats { hashes: missed.hashes, ..Repeats::default() };
-        repeats.hashes.sort_unstable();
-        let shared_hashes: HashSet<_> =
-            repeats.hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        let shared_hashes = shared_among(&missed.hashes);
+        let mut repeats = Repeats { hashes: missed.hashes.into(), ..Repeats::default() };
         if shared_hashes.is_empty() {
             return Ok(repeats);
         }
@@ -156,4 +176,22 @@ impl Surveyor<'_> {
 fn index_of_earliest(sorted: &[RecordPosition]) -> usize {
     let begins_a_partition = |&index: &usize| index == 0 || sorted[index - 1].partition != sorted[index].partition;
     (0..sorted.len()).filter(begins_a_partition).min_by_key(|&index| sorted[index].timestamp).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_the_repeated_hashes_are_found() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for (count, repeated) in [(0, 0), (1, 0), (1, 1), (50_000, 0), (50_000, 7), (3_000, 3_000)] {
+            let mut hashes = Vec::from_iter(std::iter::repeat_with(|| random.u64(..)).take(count));
+            let expected = HashSet::from_iter(hashes[..repeated].iter().copied());
+            hashes.extend_from_within(..repeated);
+            hashes.extend_from_within(..repeated / 2);
+            random.shuffle(&mut hashes);
+            assert_eq!(shared_among(&hashes), expected);
+        }
+    }
 }

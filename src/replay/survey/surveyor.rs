@@ -155,7 +155,7 @@ impl Surveyor<'_> {
         let followed = if self.rules.look_for_overtaken() { frozen.len().min(OFFSETS_AT_ONCE / 2) } else { 0 };
         let _turn = shared.offsets_at_once.acquire_many(followed as u32).await;
         let scanner = shared.reading_only.iter().fold(source.scanner.clone(), Scanner::within_budget_of);
-        let mut keys = MissedKeys::new(&shared.key_budget);
+        let mut keys = MissedKeys::new(&shared.key_budget, followed as usize);
         for range in self.ranges_to_read(topic, frozen) {
             let is_in_slice = frozen.contains(range.start);
             if !is_in_slice && (keys.is_empty() || shared.key_budget.is_spent()) {
