@@ -31,7 +31,7 @@ var suites = []suite{
 	{name: "codecs", title: "gzip, snappy and large documents", workloads: []string{"gzip", "snappy", "documents"},
 		tools: []string{kreplay, franz}, onRequest: []string{java, limit}, rounds: 5, trials: copyTrials, tables: against(franz)},
 	{name: "near", title: "With 1 ms of delay each way", workloads: atADistance, tools: []string{kreplay, franz},
-		onRequest: []string{java}, rounds: 3, trials: delayTrials(time.Millisecond), tables: against(franz)},
+		onRequest: []string{java, limit}, rounds: 3, trials: delayTrials(time.Millisecond), tables: against(franz)},
 	{name: "far", title: "With 20 ms of delay each way", workloads: atADistance, tools: []string{kreplay, franz},
 		onRequest: []string{java}, rounds: 3, trials: delayTrials(20 * time.Millisecond), tables: against(franz)},
 	{name: "mirror", title: "Beside MirrorMaker 2", workloads: []string{"small", "lz4"}, tools: []string{kreplay, mirrorMaker},

@@ -1,5 +1,4 @@
-//! Each codec both ways, in uncompressed bytes a second, and our own compressors beside those of the crates that
-//! decompress for us.
+//! Each codec both ways, in uncompressed bytes a second, and our own compressors beside those of crates.
 
 use std::hint::black_box;
 
