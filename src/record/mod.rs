@@ -1,7 +1,7 @@
 //! Record batches (message format 2) and their compression, as pure functions over bytes.
 //!
 //! Nothing here builds an owned record: a [`Record`] borrows from its batch, and [`BatchBuilder::splice`] copies its
-//! bytes straight into the next one. That is 6 to 15 times as fast as `kafka-protocol`'s record codec, which also drops
+//! bytes straight into the next one. That is several times as fast as `kafka-protocol`'s record codec, which also drops
 //! repeated header names, misreads LogAppendTime and sizes allocations by counts from the wire.
 
 mod batch;
