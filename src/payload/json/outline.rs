@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x64};
 
 use super::cursor::after_literal;
-use super::shape::{BLOCK_BYTES, strings_between};
+use super::shape::{BLOCK_BYTES, bits_from, strings_between};
 
 /// Lists where in `shape` the names of the object's own members open, apart from the empty names.
 ///
@@ -106,12 +106,6 @@ impl<'a> Block<'a> {
     fn position(&self, mask: u64) -> usize {
         self.start + mask.trailing_zeros() as usize
     }
-
-    /// The bits from this `position` in the text on.
-    #[inline(always)]
-    fn bits_from(&self, position: usize) -> u64 {
-        u64::MAX.unbounded_shl(position.saturating_sub(self.start) as u32)
-    }
 }
 
 /// A leading 1, and then a bit for each container that is open, the innermost lowest. It is set for an object.
@@ -209,7 +203,7 @@ impl Grammar {
                 let rest @ [b',' | b'}' | b']' | b' ', ..] = after_literal(&text[start..])? else { return None };
                 self.parsed_to = text.len() - rest.len();
             }
-            suspects &= block.bits_from(self.parsed_to);
+            suspects &= bits_from(block.start, self.parsed_to);
         }
         Some(())
     }

@@ -41,8 +41,9 @@ impl PlainPath {
     #[inline]
     pub fn is_plainly_in(&self, document: &[u8]) -> bool {
         let step = self.0[0].needle();
+        let Some(&initial) = step.first() else { return false };
         let mut count = 0;
-        let outlined = members(document, step.first().copied().unwrap_or(b'"'), |member| {
+        let outlined = members(document, initial, |member| {
             count += usize::from(Cursor::new(member).escaped_string().ok()?.0.iter().eq(step));
             Some(())
         });

@@ -134,7 +134,7 @@ impl Sieve<'_> {
 /// has ended. Returns the bytes that are part of an escape, and where the last one ends now.
 #[inline(never)]
 fn follow_escapes(document: &[u8], start: usize, mut unchecked: u64, mut escaped_to: usize) -> Option<(u64, usize)> {
-    let before = |position: usize| !u64::MAX.unbounded_shl(position.saturating_sub(start) as u32);
+    let before = |position| !bits_from(start, position);
     let mut escaped = before(escaped_to);
     loop {
         unchecked &= !escaped;
@@ -145,6 +145,12 @@ fn follow_escapes(document: &[u8], start: usize, mut unchecked: u64, mut escaped
         escaped_to = document.len() - after_escape(&document[at..])?.len();
         escaped |= before(escaped_to) & !before(at);
     }
+}
+
+/// In the block at `start`, the bytes from this `position` in the text on.
+#[inline(always)]
+pub fn bits_from(start: usize, position: usize) -> u64 {
+    u64::MAX.unbounded_shl(position.saturating_sub(start) as u32)
 }
 
 /// The strings, each with its opening quote and without its closing one. `carry` is all ones inside a string.

@@ -207,8 +207,7 @@ impl BatchBuilder {
             self.min_timestamp = timestamp;
             self.max_timestamp = timestamp;
         }
-        self.min_timestamp = self.min_timestamp.min(timestamp);
-        self.max_timestamp = self.max_timestamp.max(timestamp);
+        self.note_timestamp(timestamp);
         let timestamp_delta = timestamp.wrapping_sub(self.base_timestamp);
         let offset_delta = self.count as i64;
         let length = 1 + varint::size(timestamp_delta) + varint::size(offset_delta) + rest;
@@ -218,6 +217,12 @@ impl BatchBuilder {
         varint::write(&mut self.records, offset_delta);
         self.last_key_at = self.records.len();
         self.count += 1;
+    }
+
+    #[inline(always)]
+    fn note_timestamp(&mut self, timestamp: i64) {
+        self.min_timestamp = self.min_timestamp.min(timestamp);
+        self.max_timestamp = self.max_timestamp.max(timestamp);
     }
 
     /// Notes in the hints that the last record, `copy`, was made from `source`.

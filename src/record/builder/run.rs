@@ -20,7 +20,6 @@ const LAST_DIGITS: [[u8; 2]; MAX_RUN as usize] = {
 };
 
 /// The records that a run may take. It ends at the first record outside these limits, or at a gap in the offsets.
-#[derive(Clone)]
 pub struct Run {
     pub offsets: Range<i64>,
     /// None of them is negative.
@@ -65,9 +64,7 @@ impl BatchBuilder {
         let body = record.encoded_key_and_value;
         let timestamp_delta = varint::Short::of(record.timestamp.wrapping_sub(self.base_timestamp))?;
         let offset_delta = varint::Short::of(self.count as i64)?;
-        let header_count = varint::Short::of((record.header_count + extra.count) as i64)?;
-        let headers_size = header_count.size + record.encoded_headers.len() + extra.size();
-        let length = 1 + timestamp_delta.size + offset_delta.size + body.len() + headers_size;
+        let length = 1 + timestamp_delta.size + offset_delta.size + body.len() + Self::headers_size(record, extra);
         prefetch::ahead_of(self.records.as_ptr_range().end, length);
         let length = varint::Short::of(length as i64)?;
 
@@ -86,8 +83,7 @@ impl BatchBuilder {
         if hints {
             self.hints.note_copy(body, 1 + record.encoded_headers.len(), key_at);
         }
-        self.min_timestamp = self.min_timestamp.min(record.timestamp);
-        self.max_timestamp = self.max_timestamp.max(record.timestamp);
+        self.note_timestamp(record.timestamp);
         self.count += 1;
         Some(())
     }

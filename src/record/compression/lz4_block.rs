@@ -7,7 +7,7 @@ use fearless_simd::u8x32;
 
 use super::greedy::{Block, Format, MIN_MATCH};
 use super::hints::Match;
-use super::matching::{TAIL, VECTOR_BYTES, repeat, window};
+use super::matching::{TAIL, VECTOR_BYTES, copy_literals, repeat, window};
 
 /// A length that fills its half of the token goes on in further bytes.
 const TOKEN_FULL: usize = 15;
@@ -91,17 +91,6 @@ fn decompress_short_sequence(head: &[u8; 20], out: &mut [u8], at: u32, note: &mu
     out[room][literals..][..VECTOR_BYTES].copy_from_slice(&repeated);
     note(Match { at: start, from });
     Some(start + length)
-}
-
-/// Moves `count` bytes from the front of `rest` to `at` in `out`, and returns where they end.
-#[inline(always)]
-fn copy_literals(count: usize, rest: &mut &[u8], out: &mut [u8], at: usize) -> Option<usize> {
-    match rest.first_chunk::<{ 2 * VECTOR_BYTES }>().zip(out.get_mut(at..)?.first_chunk_mut()) {
-        Some((from, to)) if count <= 2 * VECTOR_BYTES => *to = *from,
-        _ => out.get_mut(at..at + count)?.copy_from_slice(rest.get(..count)?),
-    }
-    *rest = &rest[count..];
-    Some(at + count)
 }
 
 #[inline(always)]

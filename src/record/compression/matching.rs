@@ -95,6 +95,19 @@ pub fn match_end(simd: impl Simd, input: &[u8], mut at: usize, equal: usize, dis
     at
 }
 
+/// Moves `count` bytes from the front of `rest` to `at` in `out`, and returns where they end.
+///
+/// Copies of a fixed size are the fastest, so it may overwrite up to two vectors from `at` on.
+#[inline(always)]
+pub fn copy_literals(count: usize, rest: &mut &[u8], out: &mut [u8], at: usize) -> Option<usize> {
+    match rest.first_chunk::<{ 2 * VECTOR_BYTES }>().zip(out.get_mut(at..)?.first_chunk_mut()) {
+        Some((from, to)) if count <= 2 * VECTOR_BYTES => *to = *from,
+        _ => out.get_mut(at..at + count)?.copy_from_slice(rest.get(..count)?),
+    }
+    *rest = &rest[count..];
+    Some(at + count)
+}
+
 /// Fills `span` of `out` with the bytes that begin earlier, at `from`. It may overwrite up to a vector after the span.
 #[inline(always)]
 pub fn repeat(out: &mut [u8], from: usize, span: Range<usize>) {

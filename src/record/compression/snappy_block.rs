@@ -3,7 +3,7 @@
 //! The decoder is here because no crate tells where a block's matches are, which [spares the search](super::hints).
 
 use super::hints::Match;
-use super::matching::{VECTOR_BYTES, repeat};
+use super::matching::{VECTOR_BYTES, copy_literals, repeat};
 
 /// The output needs this much room past its end.
 pub const SLACK_BYTES: usize = VECTOR_BYTES;
@@ -33,13 +33,7 @@ pub fn decompress(mut elements: &[u8], out: &mut [u8], mut note: impl FnMut(Matc
                 let is_short = tag >> 2 < MAX_SHORT_LITERALS;
                 let less_one = if is_short { tag >> 2 } else { number((tag >> 2) + 1 - MAX_SHORT_LITERALS)? };
                 let length = Some(less_one).filter(|&less_one| less_one < end - at)? + 1;
-                // Copies of a fixed size are the fastest. What they write too much is overwritten next.
-                match elements.first_chunk::<VECTOR_BYTES>().filter(|_| length <= VECTOR_BYTES) {
-                    Some(literals) => out[at..at + VECTOR_BYTES].copy_from_slice(literals),
-                    None => out[at..at + length].copy_from_slice(elements.get(..length)?),
-                }
-                elements = &elements[length..];
-                at += length;
+                at = copy_literals(length, &mut elements, out, at)?;
                 continue;
             }
             1 => (4 + (tag >> 2 & 7), tag >> 5 << 8 | number(1)?),
