@@ -4,6 +4,8 @@
 //! leave neither half a frame on the wire nor a response unread.
 
 mod api;
+#[cfg(target_os = "linux")]
+mod bulk_stream;
 mod dial;
 pub mod http;
 mod layout;

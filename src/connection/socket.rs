@@ -39,6 +39,9 @@ impl Connector for TcpConnector {
                     *RAN_OUT_OF_DESCRIPTORS_AT.lock() = Some(Instant::now());
                 }
             })?;
+            #[cfg(target_os = "linux")]
+            return Ok(super::bulk_stream::BulkStream::around(stream));
+            #[cfg(not(target_os = "linux"))]
             Ok(Box::new(stream) as Box<dyn Socket>)
         })
     }
