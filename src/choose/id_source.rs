@@ -56,16 +56,6 @@ impl IdSource {
         }
     }
 
-    /// What [`Self::push`] would append, in the usual cases where that stands in the record as it is.
-    #[inline(always)]
-    pub(crate) fn plainly_in<'a>(&self, record: &Record<'a>, decoder: &Decoder) -> Option<&'a [u8]> {
-        match self {
-            Self::Key => record.key().filter(|key| !key.is_empty() && !decoder.has_format_for(&Part::Key)),
-            Self::Value(path) => json::find_plain_id(decoder.bare_json(record, &Part::Value)?, path),
-            _ => None,
-        }
-    }
-
     /// Appends the record's id, which is never empty, or gives the reason why it has none.
     #[inline]
     pub(crate) fn push(&self, record: &Record<'_>, decoder: &Decoder, out: &mut Vec<u8>) -> Result<(), Undecided> {

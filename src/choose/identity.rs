@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::undecided::{Reason, Undecided};
-use super::{IdForm, IdSource, list_line, shown};
+use super::{IdForm, IdSource, PlainId, list_line, shown};
 use crate::Record;
 use crate::decode::Decoder;
 
@@ -44,11 +44,10 @@ impl Identity {
         Ok(buffer)
     }
 
-    /// What [`Self::extract`] would give, if that takes no copy.
-    #[inline(always)]
-    pub(crate) fn plainly_in<'a>(&self, record: &Record<'a>) -> Option<&'a [u8]> {
+    /// A quicker way to what [`Self::extract`] gives, if there is one.
+    pub(crate) fn plain(&self) -> Option<PlainId> {
         let [(source, IdForm::Text)] = &self.parts[..] else { return None };
-        source.plainly_in(record, &self.decoder)
+        PlainId::of(source, &self.decoder)
     }
 
     /// The line of a plain list that reads back as exactly `id`, which [`Self::extract`] has given.

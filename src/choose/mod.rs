@@ -14,6 +14,7 @@ mod index_table;
 mod list;
 mod lookalikes;
 mod packed_ids;
+mod plain_id;
 mod undecided;
 
 pub use causes::{added_text, likely_cause};
@@ -25,6 +26,7 @@ pub use id_source::IdSource;
 pub use identity::Identity;
 pub use list::{ListFormat, MAX_ID_BYTES, list_line};
 pub use lookalikes::{Forms, Lookalikes};
+pub use plain_id::PlainId;
 pub use undecided::Undecided;
 
 /// An id, or another piece of a user's text, in quotes and short enough for a message.

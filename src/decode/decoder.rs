@@ -191,10 +191,16 @@ impl Decoder {
         }
     }
 
-    /// The part, if it can only be JSON, since no format was named and there is no registry. It is quicker than [`Self::open`].
+    /// Whether no format was named and there is no registry.
+    #[inline(always)]
+    pub(crate) fn reads_only_json(&self) -> bool {
+        self.named.is_empty() && self.schemas.is_none()
+    }
+
+    /// The part, if it can only be JSON. It is quicker than [`Self::open`].
     #[inline(always)]
     pub(crate) fn bare_json<'a>(&self, record: &Record<'a>, part: &Part) -> Option<&'a [u8]> {
-        if self.named.is_empty() && self.schemas.is_none() { part.of(record).map(json::document) } else { None }
+        if self.reads_only_json() { part.of(record).map(json::document) } else { None }
     }
 
     /// For reaching inside a part. `None` if it is null, or the record has no such header.

@@ -13,6 +13,9 @@ use crate::{Compression, Error, Record, Result};
 /// A control record's key is two bytes of version and two of type. This is the type that aborts a transaction.
 const ABORT_MARKER: &[u8] = &[0, 0];
 
+/// The most records that [`Chunk::scan_batch_in_groups`] shows at a time.
+pub const MAX_GROUP: usize = 16;
+
 /// What became of a span of offsets. The counts add up to its length.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Account {
@@ -201,6 +204,30 @@ impl Chunk {
         })
     }
 
+    /// The same, several records at a time. Work that takes each step for a whole group waits less for memory.
+    #[inline]
+    pub(crate) fn scan_batch_in_groups(
+        &mut self,
+        codecs: &mut Codecs,
+        mut visit: impl FnMut(&[Record<'_>]),
+    ) -> Result<bool> {
+        self.scan_batch_in_runs(codecs, |first, later, end| {
+            if first.offset + 1 >= end {
+                visit(std::slice::from_ref(first));
+                return 0;
+            }
+            let mut group = [*first; MAX_GROUP];
+            let mut filled = 1 + later.fill(&mut group[1..], end);
+            let mut shown = 0;
+            while filled > 0 {
+                visit(&group[..filled]);
+                shown += filled as u64;
+                filled = later.fill(&mut group, end);
+            }
+            shown - 1
+        })
+    }
+
     /// The same for a `visit` that may go on to take some of the batch's later records itself. It is given those and
     /// the offset below which it may take them, and returns how many it has taken.
     #[inline]
@@ -305,5 +332,47 @@ impl Chunk {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::buffer::BufferPool;
+    use crate::record::{BatchBuilder, Producer};
+
+    #[test]
+    fn groups_show_what_single_records_do() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let mut codecs = Codecs::default();
+        let mut failures = 0;
+        for round in 0..2_000 {
+            let count = random.i64(1..4 * MAX_GROUP as i64);
+            let mut builder = BatchBuilder::default();
+            (0..count).for_each(|number| builder.push(number, None, Some(number.to_string().as_bytes()), &[]));
+            let mut batch = builder.seal(Compression::None, &mut codecs, &BufferPool::default());
+            // Now and then, the header claims a record more or less than there are.
+            batch.count = batch.count.saturating_add_signed(random.choice([-1, 0, 0, 0, 1]).unwrap()).max(1);
+            let header = batch.header(Producer { id: 1, epoch: 0, sequence: 0 });
+            let bytes = Bytes::from([&header[..], &batch.body[..]].concat());
+            let start = random.i64(0..count);
+            let offsets = start..random.i64(start..count + 5);
+
+            let [singly, in_groups] = [false, true].map(|is_grouped| {
+                let mut chunk = Chunk::new("topic".into(), 0, offsets.clone(), bytes.clone(), Vec::new());
+                let mut shown = Vec::new();
+                let mut note = |record: &Record<'_>| shown.push((record.offset, record.value().map(<[u8]>::to_vec)));
+                let outcome = if is_grouped {
+                    chunk.scan_batch_in_groups(&mut codecs, |group| group.iter().for_each(&mut note))
+                } else {
+                    chunk.scan_batch(&mut codecs, note)
+                };
+                let Account { records, absent, .. } = chunk.take_account();
+                (outcome.map_err(|error| error.to_string()), shown, records, absent, chunk.unread())
+            });
+            failures += usize::from(singly.0.is_err());
+            assert_eq!(in_groups, singly, "round {round}");
+        }
+        assert!((500..1_000).contains(&failures), "{failures}");
     }
 }

@@ -6,7 +6,7 @@ mod workers;
 
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-pub use chunk::{Account, Chunk};
+pub use chunk::{Account, Chunk, MAX_GROUP};
 pub use lens::Lens;
 pub use workers::{Workers, with_codecs};
 

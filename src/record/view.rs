@@ -156,6 +156,23 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Reads the next records into `group`, up to the offset `end` or one that is malformed. Returns how many.
+    #[inline(always)]
+    pub fn fill<'g>(&mut self, group: &mut [Record<'g>], end: i64) -> usize
+    where
+        'a: 'g,
+    {
+        let mut ahead = self.clone();
+        for (filled, place) in group.iter_mut().enumerate() {
+            match ahead.next_record() {
+                Ok(Some(record)) if record.offset < end => *place = record,
+                _ => return filled,
+            }
+            self.catch_up_with(&ahead);
+        }
+        group.len()
+    }
+
     /// Passes over the records that a clone has read.
     #[inline(always)]
     pub(super) fn catch_up_with(&mut self, ahead: &Self) {

@@ -8,6 +8,7 @@ use foldhash::quality::RandomState;
 use super::rounding::LongNumber;
 use super::{Difference, Forms, loose};
 use crate::choose::index_table::IndexTable;
+use crate::choose::list::SPREADSHEET_DIGITS;
 use crate::choose::{HashFilter, IdSet};
 
 /// An id is compared with at most this many listed ids of one form. More than a few are not spellings of one id.
@@ -36,6 +37,10 @@ impl FormIndex {
         let mut other_forms = 0;
         for listed in 0..ids.len() as u32 {
             let id = ids.get(listed);
+            if loose::is_plain_number(&id) && id.len() <= SPREADSHEET_DIGITS {
+                index.has_own_forms = true;
+                continue;
+            }
             let Some(bare) = loose::bare(&id) else { continue };
             for form in forms.of(&bare) {
                 index.has_own_forms |= form == &*id;

@@ -57,12 +57,16 @@ impl Lookalikes {
     }
 
     /// Takes the id of a record that the list lacks. `is_unmatched` says whether a listed id has matched no record yet.
-    #[inline]
+    #[inline(always)]
     pub fn note(&self, id: &[u8], forms: &mut Forms, is_unmatched: impl Fn(u32) -> bool) {
         let index = self.index.get_or_init(|| FormIndex::of(&self.ids));
-        if index.rules_out(id) {
-            return;
+        if !index.rules_out(id) {
+            self.mark_resembling(index, id, forms, is_unmatched);
         }
+    }
+
+    #[inline(never)]
+    fn mark_resembling(&self, index: &FormIndex, id: &[u8], forms: &mut Forms, is_unmatched: impl Fn(u32) -> bool) {
         index.find(&self.ids, id, forms, |listed, difference| {
             let bit = 1 << difference as u8;
             let is_new = self.marks[listed as usize].fetch_or(bit, Ordering::Relaxed) & bit == 0;

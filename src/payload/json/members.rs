@@ -8,7 +8,7 @@
 
 use std::cell::RefCell;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
 
 use super::layouts::{Found, Key, Layouts};
 use super::shapes::Shapes;
@@ -26,62 +26,109 @@ thread_local! {
 /// `None` if it does not accept the document, or if `member` has given `None`.
 #[inline(always)]
 pub fn members<'a>(document: &'a [u8], initial: u8, mut member: impl FnMut(&'a [u8]) -> Option<()>) -> Option<()> {
-    with_members(document, initial, |members, _| members.iter().try_for_each(|&at| member(&document[at..])))
-}
-
-/// The text that `search` finds under `path`, given where those of the object's own members start whose names have the
-/// path's initial. It is remembered with the layout, so `search` must go by nothing but names, kinds and positions.
-#[inline(always)]
-pub fn text_under<'a>(
-    document: &'a [u8],
-    path: &[u8],
-    search: impl FnOnce(&[usize]) -> Option<&'a [u8]>,
-) -> Option<&'a [u8]> {
-    with_members(document, *path.first()?, |members, found| {
-        let Some(found) = found else { return search(members) };
-        if !found.path.iter().eq(path) {
-            std::hint::cold_path();
-            let text = search(members)?;
-            let start = document.element_offset(text.first()?)?;
-            found.span = start..start + text.len();
-            path.clone_into(&mut found.path);
-        }
-        document.get(found.span.clone())
-    })
-}
-
-#[inline(always)]
-fn with_members<T>(
-    document: &[u8],
-    initial: u8,
-    take: impl FnOnce(&[usize], Option<&mut Found>) -> Option<T>,
-) -> Option<T> {
-    let document = document.strip_suffix(b"\n").unwrap_or(document);
-    if !document.starts_with(b"{") || document.len() > MAX_DOCUMENT_BYTES {
-        return None;
-    }
-    MEMORY.with_borrow_mut(|Memory { layouts, shapes }| {
+    let document = object_in(document)?;
+    MEMORY.with_borrow_mut(|memory| {
         let level = Level::new();
-        let (key, is_known) = dispatch!(level, simd => match Key::of(simd, document) {
-            Some(key) => (Some(key), layouts.know(simd, key, document, initial)),
-            None => (None, false),
-        });
-        let (members, found) = if let Some(key) = key.filter(|_| is_known) {
-            let (members, found) = layouts.members(key);
-            (members, Some(found))
-        } else {
-            let members = shapes.members(level, document, initial)?;
-            key.into_iter().for_each(|key| layouts.note(key, document, initial, members));
-            (members, None)
-        };
-        take(members, found)
+        let recognition = dispatch!(level, simd => memory.recognise(simd, document, initial));
+        let (members, _) = memory.members(level, recognition, document, initial)?;
+        members.iter().try_for_each(|&at| member(&document[at..]))
     })
+}
+
+/// Replaces each document with the text that `search` finds in it under `path`, or with `None`.
+///
+/// `search` is told where those of the object's own members start whose names have the path's initial. What it finds is
+/// remembered with the layout, so it must go by nothing but names, kinds and positions.
+#[inline(always)]
+pub fn narrow_to_text<'a>(
+    documents: &mut [Option<&'a [u8]>],
+    path: &[u8],
+    search: impl Fn(&'a [u8], &[usize]) -> Option<&'a [u8]>,
+) {
+    MEMORY.with_borrow_mut(|memory| {
+        let level = Level::new();
+        dispatch!(level, simd => for place in documents {
+            if let Some(document) = *place {
+                *place = memory.text_under(simd, level, document, path, &search);
+            }
+        });
+    });
+}
+
+/// `None` if it is plainly not accepted.
+#[inline(always)]
+fn object_in(document: &[u8]) -> Option<&[u8]> {
+    let document = document.strip_suffix(b"\n").unwrap_or(document);
+    (document.starts_with(b"{") && document.len() <= MAX_DOCUMENT_BYTES).then_some(document)
 }
 
 #[derive(Default)]
 struct Memory {
     layouts: Layouts,
     shapes: Shapes,
+}
+
+/// Of a document's layout.
+#[derive(Clone, Copy)]
+enum Recognition {
+    Known(Key),
+    New(Key),
+    /// The document is too short or too long to have one.
+    Impossible,
+}
+
+impl Memory {
+    #[inline(always)]
+    fn recognise(&mut self, simd: impl Simd, document: &[u8], initial: u8) -> Recognition {
+        match Key::of(simd, document) {
+            Some(key) if self.layouts.know(simd, key, document, initial) => Recognition::Known(key),
+            Some(key) => Recognition::New(key),
+            None => Recognition::Impossible,
+        }
+    }
+
+    /// Where the members start and, with a known layout, what was last found in it.
+    #[inline(always)]
+    fn members(
+        &mut self,
+        level: Level,
+        recognition: Recognition,
+        document: &[u8],
+        initial: u8,
+    ) -> Option<(&[usize], Option<&mut Found>)> {
+        if let Recognition::Known(key) = recognition {
+            let (members, found) = self.layouts.members(key);
+            return Some((members, Some(found)));
+        }
+        let members = self.shapes.members(level, document, initial)?;
+        if let Recognition::New(key) = recognition {
+            self.layouts.note(key, document, initial, members);
+        }
+        Some((members, None))
+    }
+
+    #[inline(always)]
+    fn text_under<'a>(
+        &mut self,
+        simd: impl Simd,
+        level: Level,
+        document: &'a [u8],
+        path: &[u8],
+        search: impl Fn(&'a [u8], &[usize]) -> Option<&'a [u8]>,
+    ) -> Option<&'a [u8]> {
+        let (document, initial) = (object_in(document)?, *path.first()?);
+        let recognition = self.recognise(simd, document, initial);
+        let (members, found) = self.members(level, recognition, document, initial)?;
+        let Some(found) = found else { return search(document, members) };
+        if !found.path.iter().eq(path) {
+            std::hint::cold_path();
+            let text = search(document, members)?;
+            let start = document.element_offset(text.first()?)?;
+            found.span = start..start + text.len();
+            path.clone_into(&mut found.path);
+        }
+        document.get(found.span.clone())
+    }
 }
 
 #[cfg(test)]
@@ -209,7 +256,7 @@ mod tests {
                 format!(r#"{{"b":"{padding}","a":{{"a":{number},"b":"b{number}","c":null}},"ab":-{number}}}"#);
             let paths = [("a.a", ""), ("a.b", "b"), ("ab", "-")];
             let (path, prefix) = paths[number / 12 % 3];
-            let find = |path| super::super::find_plain_id(document.as_bytes(), path);
+            let find = |path| super::super::tests::plain_id(document.as_bytes(), path);
             assert_eq!((find(path), find("a.c")), (Some(format!("{prefix}{number}").as_bytes()), None), "{document}");
         }
     }

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 
 pub use cursor::Cursor;
 pub use edit::{EditFault, edit};
-use members::{members, text_under};
+use members::{members, narrow_to_text};
 pub use plain_path::PlainPath;
 use write::push_string;
 pub use write::write;
@@ -65,20 +65,24 @@ pub fn find_through_strings<'a>(document: &'a [u8], path: &str) -> Result<Option
     Ok(found.map(|field| field.into_owned().into()))
 }
 
-/// What [`push_id`] would append, if that is quickly found and stands in `document` as it is.
-#[inline(always)]
-pub fn find_plain_id<'a>(document: &'a [u8], path: &str) -> Option<&'a [u8]> {
-    let path = path.as_bytes();
-    initial_of(path)?;
-    text_under(document, path, |members| {
-        let mut hits = Hits::default();
-        members.iter().try_for_each(|&at| search_member(&document[at..], path, &mut hits))?;
-        match hits.field? {
-            [b'"', text @ .., b'"'] if !text.is_empty() && !text.contains(&b'\\') => Some(text),
-            number @ [b'-' | b'0'..=b'9', ..] => Some(number),
-            _ => None,
-        }
-    })
+/// Replaces each document with what [`push_id`] would append, if that is quickly found and stands in it as it is.
+pub fn narrow_to_plain_ids(documents: &mut [Option<&[u8]>], path: &str) {
+    match initial_of(path.as_bytes()) {
+        Some(_) => narrow_to_text(documents, path.as_bytes(), |document, members| plain_id_in(document, members, path)),
+        None => documents.fill(None),
+    }
+}
+
+/// `members` are where those of the object's own members start that may lie on `path`.
+#[inline(never)]
+fn plain_id_in<'a>(document: &'a [u8], members: &[usize], path: &str) -> Option<&'a [u8]> {
+    let mut hits = Hits::default();
+    members.iter().try_for_each(|&at| search_member(&document[at..], path.as_bytes(), &mut hits))?;
+    match hits.field? {
+        [b'"', text @ .., b'"'] if !text.is_empty() && !text.contains(&b'\\') => Some(text),
+        number @ [b'-' | b'0'..=b'9', ..] => Some(number),
+        _ => None,
+    }
 }
 
 /// Whether `text` begins as an object or an array does.
@@ -254,6 +258,12 @@ mod tests {
 
     use super::*;
 
+    pub fn plain_id<'a>(document: &'a [u8], path: &str) -> Option<&'a [u8]> {
+        let mut group = [Some(document)];
+        narrow_to_plain_ids(&mut group, path);
+        group[0]
+    }
+
     #[test]
     fn agrees_with_serde_json_on_damaged_documents() {
         let sound = br#"{"a":[1,-0.5e+3,true,{"id":0}], "n" : null,"o":{"x":"long enough \"text\"","\u0069d":"\ud83d\ude00\n\u00e9"},"z":false}"#;
@@ -277,7 +287,7 @@ mod tests {
                 let expected = parsed["o"]["id"].as_str().map(str::as_bytes);
                 let mut id = Vec::new();
                 assert_eq!(push_id(found.unwrap(), &mut id).ok().map(|()| &id[..]), expected, "{shown}");
-                assert!(find_plain_id(&document, "o.id").is_none_or(|plain| Some(plain) == expected), "{shown}");
+                assert!(plain_id(&document, "o.id").is_none_or(|plain| Some(plain) == expected), "{shown}");
                 accepted += 1;
             }
         }

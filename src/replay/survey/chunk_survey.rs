@@ -63,16 +63,17 @@ impl<C: Collector> ChunkSurvey<C> {
         let mut output = ChunkFindings::default();
         let mut buffers = IdBuffers::default();
         let plain_edit = self.rewriter.as_deref().and_then(Rewriter::plain_edit);
+        let plain_edit = plain_edit.as_ref();
         loop {
             let batches = chunk.unread_batches();
             let offsets = chunk.unread();
-            let had_batch = chunk.scan_batch(codecs, |record| {
-                let chosen_before = output.findings.chosen;
-                self.examine(record, plain_edit.as_ref(), &mut output, &mut buffers);
-                if record.letter.is_some() && self.is_in_slice && output.findings.chosen == chosen_before {
-                    output.left_out_letters.push(record.offset);
-                }
-            })?;
+            let had_batch = if self.evaluator.plain_id.is_some() {
+                chunk.scan_batch_in_groups(codecs, |group| {
+                    self.take_group(group, plain_edit, &mut output, &mut buffers)
+                })?
+            } else {
+                chunk.scan_batch(codecs, |record| self.take(record, None, plain_edit, &mut output, &mut buffers))?
+            };
             if let Some(refusal) = output.refusal {
                 return Err(refusal);
             }
@@ -95,10 +96,54 @@ impl<C: Collector> ChunkSurvey<C> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn take_group(
+        &self,
+        records: &[Record<'_>],
+        plain_edit: Option<&PlainEdit<'_>>,
+        output: &mut ChunkFindings<C::Part>,
+        buffers: &mut IdBuffers,
+    ) {
+        let only_asks_lists = self.is_in_slice
+            && self.rewriter.is_none()
+            && self.evaluator.has_only_lists()
+            && output.findings.sampled_ids.len() == MAX_SAMPLED_IDS;
+        for (record, &plain_id) in records.iter().zip(&self.evaluator.plain_ids(records)) {
+            // The usual case, without the steps that would do nothing in it.
+            if let Some(id) = plain_id
+                && only_asks_lists
+                && record.letter.is_none()
+                && self.chooser.reason_to_skip(record).is_none()
+            {
+                let rule = self.evaluator.list_against(id, self.topic_index, &mut buffers.forms);
+                self.conclude(record, plain_id, rule, record.key().is_some(), output);
+            } else {
+                self.take(record, plain_id, plain_edit, output, buffers);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take(
+        &self,
+        record: &Record<'_>,
+        plain_id: Option<RecordId<'_>>,
+        plain_edit: Option<&PlainEdit<'_>>,
+        output: &mut ChunkFindings<C::Part>,
+        buffers: &mut IdBuffers,
+    ) {
+        let chosen_before = output.findings.chosen;
+        self.examine(record, plain_id, plain_edit, output, buffers);
+        if record.letter.is_some() && self.is_in_slice && output.findings.chosen == chosen_before {
+            output.left_out_letters.push(record.offset);
+        }
+    }
+
+    #[inline(always)]
     fn examine(
         &self,
         record: &Record<'_>,
+        plain_id: Option<RecordId<'_>>,
         plain_edit: Option<&PlainEdit<'_>>,
         output: &mut ChunkFindings<C::Part>,
         buffers: &mut IdBuffers,
@@ -107,7 +152,6 @@ impl<C: Collector> ChunkSurvey<C> {
             return;
         }
         let rules = &self.evaluator.rules;
-        let followed_key = record.key().filter(|_| self.evaluator.looks_for_overtaken);
         let skip = if self.is_in_slice { self.chooser.reason_to_skip(record) } else { Some(Skip::OutsideWindow) };
         match skip {
             None => {}
@@ -116,8 +160,10 @@ impl<C: Collector> ChunkSurvey<C> {
             Some(Skip::OutsideWindow) => {
                 output.findings.outside_window += 1;
                 // The job's own copy of an earlier record does not overtake the ones that it has yet to copy.
-                if let Some(key) = followed_key
-                    && rules.skip_list_has(record, &mut buffers.id)
+                if let Some(key) = self.followed_key(record)
+                    && let Some(list) = &rules.skip_ids
+                    && let Some(id) = plain_id.map(|id| id.bytes).or_else(|| rules.id_of(record, &mut buffers.id))
+                    && list.index_of(id).is_some()
                     && !self.chooser.is_own(record)
                 {
                     output.keys.push_processed(key, record.offset);
@@ -127,7 +173,7 @@ impl<C: Collector> ChunkSurvey<C> {
         }
 
         let mut undecided = None;
-        let id = self.evaluator.id_for_lists(record, &mut buffers.id, &mut undecided);
+        let id = plain_id.or_else(|| self.evaluator.id_for_lists(record, &mut buffers.id, &mut undecided));
         if let Some(RecordId { bytes: id, .. }) = id {
             if output.findings.sampled_ids.len() < MAX_SAMPLED_IDS {
                 output.findings.sample(id);
@@ -149,7 +195,25 @@ impl<C: Collector> ChunkSurvey<C> {
         if let (None, Some(reason)) = (rule, &undecided) {
             rule = self.note_undecided(record, reason, output);
         }
-        match (followed_key, rule) {
+        self.conclude(record, id, rule, has_key, output);
+    }
+
+    #[inline(always)]
+    fn followed_key<'a>(&self, record: &Record<'a>) -> Option<&'a [u8]> {
+        record.key().filter(|_| self.evaluator.looks_for_overtaken)
+    }
+
+    /// Chooses the record, unless there is a `rule` against it.
+    #[inline(always)]
+    fn conclude(
+        &self,
+        record: &Record<'_>,
+        id: Option<RecordId<'_>>,
+        rule: Option<Rule>,
+        has_key: bool,
+        output: &mut ChunkFindings<C::Part>,
+    ) {
+        match (self.followed_key(record), rule) {
             (Some(key), None) => output.keys.push_missed(key, record.offset),
             (Some(key), Some(Rule::SkipIds | Rule::OnlyIds)) => output.keys.push_processed(key, record.offset),
             _ => {}
@@ -183,7 +247,7 @@ impl<C: Collector> ChunkSurvey<C> {
         (policy != IfUndecided::Keep).then_some(Rule::Undecided)
     }
 
-    #[inline]
+    #[inline(always)]
     fn choose(
         &self,
         record: &Record<'_>,

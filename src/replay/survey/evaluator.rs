@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use super::findings::Rule;
 use super::repeats;
 use crate::Record;
-use crate::choose::{Forms, HashFilter, IdSet, Lookalikes, Undecided};
+use crate::choose::{Forms, HashFilter, IdSet, Identity, Lookalikes, PlainId, Undecided};
+use crate::read::MAX_GROUP;
 use crate::record::LetterRoute;
 use crate::replay::rules::LoadedRules;
 
@@ -19,21 +20,32 @@ pub struct RecordId<'a> {
     pub hash: u64,
 }
 
+impl<'a> RecordId<'a> {
+    #[inline(always)]
+    fn of(bytes: &'a [u8]) -> Self {
+        Self { bytes, hash: repeats::hash(bytes) }
+    }
+}
+
 /// The rules at work in one survey.
 pub struct RuleEvaluator {
     pub rules: LoadedRules,
     pub skip_list: Option<ListMatches>,
     pub keep_list: Option<ListMatches>,
+    /// Set if a list needs the records' ids, and those can be found without a copy.
+    pub plain_id: Option<PlainId>,
     pub looks_for_overtaken: bool,
     pub looks_for_repeats: bool,
 }
 
 impl RuleEvaluator {
     pub fn new(rules: &LoadedRules) -> Self {
+        let has_list = rules.skip_ids.is_some() || rules.only_ids.is_some();
         Self {
             rules: rules.clone(),
             skip_list: rules.skip_ids.as_ref().map(|ids| ListMatches::new("skip", ids)),
             keep_list: rules.only_ids.as_ref().map(|ids| ListMatches::new("keep", ids)),
+            plain_id: rules.identity.as_ref().filter(|_| has_list).and_then(Identity::plain),
             looks_for_overtaken: rules.look_for_overtaken(),
             looks_for_repeats: rules.look_for_repeats(),
         }
@@ -41,6 +53,29 @@ impl RuleEvaluator {
 
     pub fn lists(&self) -> impl Iterator<Item = &ListMatches> {
         self.skip_list.iter().chain(&self.keep_list)
+    }
+
+    /// Whether nothing but lists decides on a record that is no dead letter.
+    pub fn has_only_lists(&self) -> bool {
+        self.rules.predicate.is_none() && self.rules.filter.is_none()
+    }
+
+    /// For each of the `records`, what [`Self::id_for_lists`] would give, if that stands in the record as it is.
+    #[inline(always)]
+    pub fn plain_ids<'a>(&self, records: &[Record<'a>]) -> [Option<RecordId<'a>>; MAX_GROUP] {
+        let mut texts = [None; MAX_GROUP];
+        let texts = &mut texts[..records.len()];
+        if let Some(plain) = &self.plain_id {
+            plain.find(records, texts);
+        }
+        let mut ids = [None; MAX_GROUP];
+        for (id, text) in ids.iter_mut().zip(texts) {
+            *id = text.map(RecordId::of);
+        }
+        for filter in self.lists().filter_map(|list| list.filter.as_ref()) {
+            filter.prefetch(ids[..records.len()].iter().flatten().map(|id| id.hash));
+        }
+        ids
     }
 
     /// `None` if there is no list that would need the record's id, or if it has none. `undecided` then says why.
@@ -54,11 +89,20 @@ impl RuleEvaluator {
         undecided: &mut Option<Undecided>,
     ) -> Option<RecordId<'a>> {
         let identity = self.rules.identity.as_ref().filter(|_| self.skip_list.is_some() || self.keep_list.is_some())?;
-        let bytes = match identity.plainly_in(record) {
-            Some(bytes) => bytes,
-            None => identity.extract(record, buffer).map_err(|reason| *undecided = Some(reason)).ok()?,
-        };
-        Some(RecordId { bytes, hash: repeats::hash(bytes) })
+        identity.extract(record, buffer).map_err(|reason| *undecided = Some(reason)).ok().map(RecordId::of)
+    }
+
+    /// The list that leaves out a record with this id, if one does.
+    #[inline(always)]
+    pub fn list_against(&self, id: RecordId<'_>, topic_index: usize, forms: &mut Forms) -> Option<Rule> {
+        // Both lists are asked, so that both count their matches.
+        if let Some(list) = &self.keep_list
+            && !list.note(id, topic_index, forms)
+        {
+            let is_skipped = self.skip_list.as_ref().is_some_and(|list| list.note(id, topic_index, forms));
+            return Some(if is_skipped { Rule::SkipIds } else { Rule::OnlyIds });
+        }
+        self.skip_list.as_ref()?.note(id, topic_index, forms).then_some(Rule::SkipIds)
     }
 
     /// The rule that leaves `record` out, if one does. A filter that cannot decide sets `undecided`, unless that
@@ -75,16 +119,10 @@ impl RuleEvaluator {
         if record.letter.is_some_and(|letter| matches!(letter.route, LetterRoute::NotAsked)) {
             return Some(Rule::Origin);
         }
-        if let Some(id) = id {
-            // Both lists are asked, so that both count their matches.
-            let is_skipped = self.skip_list.as_ref().is_some_and(|list| list.note(id, topic_index, forms));
-            let is_kept = self.keep_list.as_ref().is_none_or(|list| list.note(id, topic_index, forms));
-            if is_skipped {
-                return Some(Rule::SkipIds);
-            }
-            if !is_kept {
-                return Some(Rule::OnlyIds);
-            }
+        if let Some(id) = id
+            && let Some(rule) = self.list_against(id, topic_index, forms)
+        {
+            return Some(rule);
         }
         if self.rules.predicate.as_ref().is_some_and(|keeps| !keeps(record)) {
             return Some(Rule::Filter);
@@ -145,10 +183,16 @@ impl ListMatches {
     #[inline(always)]
     fn note(&self, id: RecordId<'_>, topic_index: usize, forms: &mut Forms) -> bool {
         let may_be_listed = self.filter.as_ref().is_none_or(|filter| filter.may_have(id.hash));
-        let Some(index) = may_be_listed.then(|| self.ids.index_of(id.bytes)).flatten() else {
+        let is_listed = may_be_listed && self.note_match(id.bytes, topic_index);
+        if !is_listed {
             self.lookalikes.note(id.bytes, forms, |index| self.is_unmatched(index));
-            return false;
-        };
+        }
+        is_listed
+    }
+
+    #[inline(never)]
+    fn note_match(&self, id: &[u8], topic_index: usize) -> bool {
+        let Some(index) = self.ids.index_of(id) else { return false };
         let topic = topic_index as u16 + 1;
         let matches = &self.matches[index as usize];
         if let Err(earlier) = matches.compare_exchange(0, topic, Ordering::Relaxed, Ordering::Relaxed) {

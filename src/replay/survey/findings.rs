@@ -167,7 +167,7 @@ impl Findings {
     }
 
     /// `has_key` is about the copy, whose key an edit may have changed.
-    #[inline]
+    #[inline(always)]
     pub(in crate::replay) fn note_chosen(&mut self, record: &Record<'_>, has_key: bool) {
         let position = RecordPosition::of(record);
         self.chosen += 1;
@@ -180,7 +180,7 @@ impl Findings {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_timestamp(&mut self, record: RecordPosition) {
         if record.timestamp.is_none() {
             self.has_untimed = true;

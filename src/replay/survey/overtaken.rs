@@ -2,7 +2,8 @@
 //!
 //! Replaying such a record applies an old change after a newer one.
 //!
-//! Of a missed record only a 64-bit hash of the key is kept. A processed record's key is kept if it may be among those.
+//! Of a missed record only a 64-bit hash of the key is kept. Of a processed record the key itself is kept: always while
+//! those are few, and else if it may be among the missed ones.
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -23,6 +24,8 @@ const MAX_KEY_BYTES: usize = 1 << 30;
 const BYTES_PER_RECORD: usize = 16;
 /// What it costs to remember a key, beside its own bytes.
 const BYTES_PER_KEY: usize = 24;
+/// Unsifted keys may take this much for each missed record. It is the filter's share of [`BYTES_PER_RECORD`].
+const MAX_UNSIFTED_BYTES_PER_RECORD: usize = 4;
 
 /// A missed record whose key has a later record that was processed.
 #[derive(Clone, Debug)]
@@ -79,9 +82,14 @@ impl OvertakenRecords {
 pub struct KeyLog {
     missed_hashes: Vec<u64>,
     missed_offsets: Runs,
-    processed: Vec<ProcessedRecord>,
+    processed: ProcessedKeys,
+}
+
+#[derive(Default)]
+struct ProcessedKeys {
+    records: Vec<ProcessedRecord>,
     /// Back to back.
-    processed_keys: Vec<u8>,
+    keys: Vec<u8>,
 }
 
 struct ProcessedRecord {
@@ -90,7 +98,7 @@ struct ProcessedRecord {
 }
 
 impl KeyLog {
-    #[inline]
+    #[inline(always)]
     pub fn push_missed(&mut self, key: &[u8], offset: i64) {
         self.missed_hashes.push(XxHash3_64::oneshot(key));
         self.missed_offsets.push(offset);
@@ -98,13 +106,23 @@ impl KeyLog {
 
     #[inline]
     pub fn push_processed(&mut self, key: &[u8], offset: i64) {
-        self.processed_keys.extend_from_slice(key);
-        self.processed.push(ProcessedRecord { key_length: key.len(), offset });
+        self.processed.keys.extend_from_slice(key);
+        self.processed.records.push(ProcessedRecord { key_length: key.len(), offset });
     }
 
     pub fn bytes(&self) -> usize {
-        let missed = size_of_val(&self.missed_hashes[..]) + self.missed_offsets.bytes();
-        missed + size_of_val(&self.processed[..]) + self.processed_keys.len()
+        size_of_val(&self.missed_hashes[..]) + self.missed_offsets.bytes() + self.processed.bytes()
+    }
+}
+
+impl ProcessedKeys {
+    fn bytes(&self) -> usize {
+        size_of_val(&self.records[..]) + self.keys.len()
+    }
+
+    fn append(&mut self, mut later: Self) {
+        self.records.append(&mut later.records);
+        self.keys.append(&mut later.keys);
     }
 }
 
@@ -138,8 +156,13 @@ pub struct MissedKeys<'a> {
     /// Their offsets, in the same order.
     offsets: Runs,
     count: usize,
-    filter: HashFilter,
-    /// The keys of the processed records that have passed the filter.
+    /// The processed records that have yet to be sifted. While they are few, they wait for the partition's end.
+    unsifted: ProcessedKeys,
+    /// Of the `hashes`. Filling it takes longer than keeping a few keys in vain, so it is made only for many.
+    filter: Option<HashFilter>,
+    /// For how many missed records the filter starts with room.
+    room: usize,
+    /// The keys of the sifted records, but for those that the filter has ruled out.
     suspects: IdSet,
     /// For each of those, the offset of the last such record.
     last_processed: Vec<i64>,
@@ -154,7 +177,9 @@ impl<'a> MissedKeys<'a> {
             hashes: Vec::new(),
             offsets: Runs::default(),
             count: 0,
-            filter: HashFilter::with_capacity(room),
+            unsifted: ProcessedKeys::default(),
+            filter: None,
+            room,
             suspects: IdSet::default(),
             last_processed: Vec::new(),
             bytes: 0,
@@ -171,12 +196,27 @@ impl<'a> MissedKeys<'a> {
         if self.budget.is_spent() {
             return Ok(());
         }
-        let mut added_bytes = BYTES_PER_RECORD * log.missed_hashes.len();
+        self.charge(BYTES_PER_RECORD * log.missed_hashes.len());
         self.add_missed(log.missed_hashes, log.missed_offsets);
-        let mut keys = &log.processed_keys[..];
-        for record in &log.processed {
+        self.unsifted.append(log.processed);
+        match &self.filter {
+            None if self.unsifted.bytes() <= MAX_UNSIFTED_BYTES_PER_RECORD * self.count => return Ok(()),
+            Some(filter) if self.count <= filter.capacity() => {}
+            _ => self.fill_filter(),
+        }
+        let added_bytes = self.sift()?;
+        self.charge(added_bytes);
+        Ok(())
+    }
+
+    /// Adds the unsifted records to the suspects. Returns how much more memory those take.
+    fn sift(&mut self) -> Result<usize> {
+        let ProcessedKeys { records, keys } = std::mem::take(&mut self.unsifted);
+        let mut keys = &keys[..];
+        let mut added_bytes = 0;
+        for record in records {
             let key = keys.split_off(..record.key_length).expect("the log holds every record's key");
-            if !self.filter.may_have(XxHash3_64::oneshot(key)) {
+            if self.filter.as_ref().is_some_and(|filter| !filter.may_have(XxHash3_64::oneshot(key))) {
                 continue;
             }
             let index = self.suspects.insert(key)? as usize;
@@ -186,31 +226,49 @@ impl<'a> MissedKeys<'a> {
             }
             self.last_processed[index] = record.offset;
         }
-        self.bytes += added_bytes;
-        if self.budget.used_bytes.fetch_add(added_bytes, Ordering::Relaxed) + added_bytes > MAX_KEY_BYTES {
+        Ok(added_bytes)
+    }
+
+    fn charge(&mut self, bytes: usize) {
+        self.bytes += bytes;
+        if self.budget.used_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_KEY_BYTES {
             self.budget.is_spent.store(true, Ordering::Relaxed);
         }
-        Ok(())
     }
 
     fn add_missed(&mut self, mut hashes: Vec<u64>, offsets: Runs) {
         self.count += hashes.len();
-        if self.count > self.filter.capacity() {
-            self.filter = HashFilter::with_capacity(2 * self.count);
-            self.hashes.iter().for_each(|earlier| self.filter.extend(earlier));
-        }
-        self.filter.extend(&hashes);
+        self.filter.iter_mut().for_each(|filter| filter.extend(&hashes));
         hashes.shrink_to_fit();
         self.hashes.extend((!hashes.is_empty()).then_some(hashes));
         self.offsets.0.extend(offsets.0);
     }
 
-    pub fn overtaken(&self) -> impl Iterator<Item = OvertakenKey<'_>> {
+    fn fill_filter(&mut self) {
+        let capacity = if self.count > self.room { 2 * self.count } else { self.room.max(1) };
+        let filter = self.filter.insert(HashFilter::with_capacity(capacity));
+        self.hashes.iter().for_each(|hashes| filter.extend(hashes));
+    }
+
+    /// Once the partition has been followed to its end.
+    pub fn overtaken(&mut self) -> Result<impl Iterator<Item = OvertakenKey<'_>>> {
+        self.sift()?;
+        Ok(self.overtaken_by_suspects())
+    }
+
+    fn overtaken_by_suspects(&self) -> impl Iterator<Item = OvertakenKey<'_>> {
         let hashed =
             (0..self.suspects.len() as u32).map(|index| (XxHash3_64::oneshot(&self.suspects.get(index)), index));
         let suspects: HashMap<_, _> = hashed.collect();
-        self.hashes.iter().flatten().zip(self.offsets.offsets()).filter_map(move |(hash, offset)| {
+        let mut filter = HashFilter::with_capacity(suspects.len());
+        suspects.keys().for_each(|&hash| _ = filter.insert(hash));
+        let mut offsets = self.offsets.offsets();
+        let mut passed = 0;
+        let candidates = self.hashes.iter().flatten().enumerate().filter(move |(_, hash)| filter.may_have(**hash));
+        candidates.filter_map(move |(position, hash)| {
             let index = *suspects.get(hash)?;
+            let offset = offsets.nth(position - passed).expect("each hash has an offset");
+            passed = position + 1;
             let by_offset = self.last_processed[index as usize];
             (by_offset > offset).then(|| OvertakenKey { offset, key: self.suspects.get(index), by_offset })
         })
@@ -220,5 +278,48 @@ impl<'a> MissedKeys<'a> {
 impl Drop for MissedKeys<'_> {
     fn drop(&mut self) {
         self.budget.used_bytes.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_the_overtaken_records_are_found_with_and_without_the_filter() {
+        let mut filtered = 0;
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let budget = KeyBudget::default();
+            let mut keys = MissedKeys::new(&budget, random.choice([0, 10, 5_000]).unwrap());
+            let distinct_keys = random.choice([3, 300, 100_000]).unwrap();
+            let mut missed = Vec::new();
+            let mut last_processed = HashMap::default();
+            let mut offset = 0;
+            for _ in 0..random.usize(1..6) {
+                let processed_share = random.choice([0.0, 0.02, 0.02, 0.02, 0.5, 1.0]).unwrap();
+                let mut log = KeyLog::default();
+                for _ in 0..random.usize(..400) {
+                    offset += random.choice([1, 1, 1, 7]).unwrap();
+                    let key = random.u32(..distinct_keys).to_string().into_bytes();
+                    if random.f64() < processed_share {
+                        log.push_processed(&key, offset);
+                        last_processed.insert(key, offset);
+                    } else {
+                        log.push_missed(&key, offset);
+                        missed.push((offset, key));
+                    }
+                }
+                keys.follow(log).unwrap();
+            }
+            let expected = missed.into_iter().filter_map(|(offset, key)| {
+                let by_offset = *last_processed.get(&key).filter(|&&later| later > offset)?;
+                Some((offset, key, by_offset))
+            });
+            let found = keys.overtaken().unwrap().map(|record| (record.offset, record.key.to_vec(), record.by_offset));
+            assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "seed {seed}");
+            filtered += usize::from(keys.filter.is_some());
+        }
+        assert!((40..160).contains(&filtered), "{filtered}");
     }
 }

@@ -15,7 +15,7 @@ use crate::offset_set::OffsetSet;
 use crate::read::for_partitions;
 use crate::replay::rules::IfRepeated;
 
-#[inline]
+#[inline(always)]
 pub fn hash(id: &[u8]) -> u64 {
     XxHash3_64::oneshot(id)
 }

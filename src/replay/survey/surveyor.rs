@@ -197,7 +197,7 @@ impl Surveyor<'_> {
         let mut survey =
             PartitionSurvey { findings, chosen: Arc::new(missed.clone()), left_out_letters, has_overtaken: false };
         let mut overtaken = OvertakenRecords::default();
-        for record in keys.overtaken() {
+        for record in keys.overtaken()? {
             survey.has_overtaken = true;
             if skips_overtaken {
                 survey.leave_out(record.offset, Rule::Overtaken);
