@@ -37,13 +37,6 @@ impl HashFilter {
         before & bits == bits
     }
 
-    /// Brings the words of these hashes into the cache. Nothing waits for one of the reads, so they overlap.
-    #[inline]
-    pub fn prefetch(&self, hashes: impl Iterator<Item = u64>) {
-        let words = hashes.filter_map(|hash| self.0.get(self.position(hash).0));
-        std::hint::black_box(words.fold(0, |all, word| all | word));
-    }
-
     #[inline]
     pub fn may_have(&self, hash: u64) -> bool {
         let (word, bits) = self.position(hash);

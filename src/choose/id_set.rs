@@ -199,6 +199,12 @@ impl IdSet {
         self.find(self.hash(id), id)
     }
 
+    /// Asks for the memory that [`Self::index_of`] will read first.
+    #[inline]
+    pub fn prefetch(&self, id: &[u8]) {
+        self.indexes.prefetch_one(self.hash(PackedId::of(id, &mut [0; _])));
+    }
+
     /// Of the `hash` of each id. It shows sooner than [`Self::index_of`] that one is absent. `None` if it would not.
     pub fn filter(&self, hash: impl Fn(&[u8]) -> u64) -> Option<HashFilter> {
         (self.len() <= MAX_FILTERED_IDS).then(|| {

@@ -2,6 +2,8 @@
 //!
 //! A table of millions of ids lies outside every cache. Here an entry costs one miss, and many can be fetched at once.
 
+use crate::record::prefetch;
+
 /// How many entries are worth [`IndexTable::prefetch`]ing together.
 pub const GROUP: usize = 256;
 
@@ -62,6 +64,12 @@ impl IndexTable {
             slot = self.next_slot(slot);
         }
         self.slots[slot] = hash as u32 & !self.index_mask | (index + 1);
+    }
+
+    /// Asks for the slot of this hash, and goes on without waiting for it.
+    #[inline]
+    pub fn prefetch_one(&self, hash: u64) {
+        prefetch::line(self.slots.as_ptr().wrapping_add(self.first_slot(hash)).cast());
     }
 
     /// Brings the slots of these hashes into the cache. Nothing waits for one of the reads, so they overlap.

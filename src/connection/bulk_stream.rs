@@ -16,8 +16,9 @@ use tokio::time::{Instant, Sleep};
 
 use super::Socket;
 
-/// More than the buffer that TLS reads ahead into.
 const MIN_BULK_BYTES: usize = 128 << 10;
+// TLS offers its buffer whatever is on its way.
+const _: () = assert!(super::tls::READ_AHEAD_BYTES < MIN_BULK_BYTES);
 /// Linux grows the socket's buffer to hold the mark, and a higher one gains little.
 const MAX_MARK_BYTES: usize = 1 << 20;
 /// The system's default.

@@ -9,7 +9,7 @@ mod builder;
 mod compression;
 mod dead_letter;
 mod kept;
-mod prefetch;
+pub(crate) mod prefetch;
 mod subset;
 mod varint;
 mod view;

@@ -17,7 +17,7 @@ pub fn ahead_of(position: *const u8, bytes: usize) {
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn line(address: *const u8) {
+pub fn line(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
     fearless_simd::kernel!(
@@ -33,4 +33,4 @@ fn line(address: *const u8) {
 
 /// Stable Rust has no such instruction for other processors.
 #[cfg(not(target_arch = "x86_64"))]
-fn line(_: *const u8) {}
+pub fn line(_: *const u8) {}

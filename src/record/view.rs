@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{DeadLetter, Unreadable, varint};
+use super::{DeadLetter, Unreadable, prefetch, varint};
 
 /// One record of a topic, borrowed from the batch that it was read in.
 #[derive(Clone, Copy, Debug)]
@@ -168,6 +168,7 @@ impl<'a> Records<'a> {
                 Ok(Some(record)) if record.offset < end => *place = record,
                 _ => return filled,
             }
+            prefetch::ahead_of(ahead.rest.as_ptr(), self.rest.len() - ahead.rest.len());
             self.catch_up_with(&ahead);
         }
         group.len()

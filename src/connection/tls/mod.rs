@@ -29,7 +29,7 @@ use client_certificates::ClientCertificates;
 use verify::Verifier;
 
 /// rustls asks its socket for 4 KiB at a time, which without a buffer would be a system call each.
-const READ_AHEAD_BYTES: usize = 64 << 10;
+pub(super) const READ_AHEAD_BYTES: usize = 64 << 10;
 const NOT_TLS: &str =
     "the listener may not speak TLS: check its port, or set security.protocol to PLAINTEXT or SASL_PLAINTEXT";
 const NOTHING_SHARED: &str = "the broker must share a TLS version (1.2 or 1.3) and a cipher suite with kreplay, and \

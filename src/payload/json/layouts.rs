@@ -16,7 +16,21 @@ const PLACES: usize = 128;
 /// Learning a layout takes long, so a place goes only to one that has asked for it this often in a row.
 const ASKS_BEFORE_LEARNING: u8 = 8;
 
-pub struct Layouts(Box<[Place; PLACES]>);
+pub struct Layouts {
+    places: Box<[Place; PLACES]>,
+    /// By a document's length, the place of the last known layout that was as long. That mostly spares the [`Key`].
+    last_places: [u8; MAX_BYTES + 1],
+}
+
+/// Of a document's layout.
+#[derive(Clone, Copy)]
+pub enum Recognition {
+    /// It is at this place, so the document is sound.
+    Known(usize),
+    New(Key),
+    /// The document is too short or too long to have one.
+    Impossible,
+}
 
 #[derive(Default)]
 struct Place {
@@ -48,7 +62,7 @@ pub struct Found {
 
 impl Default for Layouts {
     fn default() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Place::default())))
+        Self { places: Box::new(std::array::from_fn(|_| Place::default())), last_places: [0; _] }
     }
 }
 
@@ -57,10 +71,10 @@ impl Default for Layouts {
 pub struct Key(u64);
 
 impl Key {
-    /// `None` for a document that is too short or too long to have a layout.
+    /// `None` for a document that is too short to have a layout.
     #[inline(always)]
-    pub fn of(simd: impl Simd, document: &[u8]) -> Option<Self> {
-        let last = document.last_chunk().filter(|_| document.len() <= MAX_BYTES)?;
+    fn of(simd: impl Simd, document: &[u8]) -> Option<Self> {
+        let last = document.last_chunk()?;
         let quotes = |block: &[u8; BLOCK_BYTES]| u8x64::from_slice(simd, block).simd_eq(b'"').to_bitmask();
         let mut hash = document.len() as u64 ^ quotes(last);
         for block in document.as_chunks().0 {
@@ -76,14 +90,52 @@ impl Key {
 }
 
 impl Layouts {
-    /// Whether the document has a layout that is known for this `initial`, and so is sound.
+    /// A layout is known only for the `initial` with which it was learnt.
     #[inline(always)]
-    pub fn know(&mut self, simd: impl Simd, key: Key, document: &[u8], initial: u8) -> bool {
-        let Place { layout, asks, .. } = &mut self.0[key.place()];
-        if layout.key != key.0 || layout.initial != initial || layout.lowest.len() != document.len() {
+    pub fn recognise(&mut self, simd: impl Simd, document: &[u8], initial: u8) -> Recognition {
+        let Some(last_place) = self.last_places.get_mut(document.len()) else { return Recognition::Impossible };
+        let mut place = usize::from(*last_place) % PLACES;
+        if !self.places[place].fits(simd, document, initial) {
+            let Some(key) = Key::of(simd, document) else { return Recognition::Impossible };
+            place = key.place();
+            if self.places[place].layout.key != key.0 || !self.places[place].fits(simd, document, initial) {
+                return Recognition::New(key);
+            }
+            *last_place = place as u8;
+        }
+        Recognition::Known(place)
+    }
+
+    /// For a document whose layout has just been found at `place`: where its own members start whose names have the
+    /// initial.
+    #[inline(always)]
+    pub fn members(&mut self, place: usize) -> (&[usize], &mut Found) {
+        let Layout { members, found, .. } = &mut self.places[place].layout;
+        (members, found)
+    }
+
+    /// Takes note of a sound object whose layout was not known. `members` are its own with the `initial`.
+    #[inline(always)]
+    pub fn note(&mut self, key: Key, document: &[u8], initial: u8, members: &[usize]) {
+        let place = &mut self.places[key.place()];
+        place.asks = if place.asking_key == key.0 { place.asks + 1 } else { 1 };
+        place.asking_key = key.0;
+        if place.asks == ASKS_BEFORE_LEARNING {
+            place.asks = 0;
+            place.layout.learn(key, document, initial, members);
+        }
+    }
+}
+
+impl Place {
+    /// Whether the document has this place's layout. One of the same length keeps the layout from being replaced.
+    #[inline(always)]
+    fn fits(&mut self, simd: impl Simd, document: &[u8], initial: u8) -> bool {
+        let layout = &self.layout;
+        if layout.initial != initial || layout.lowest.len() != document.len() {
             return false;
         }
-        *asks = 0;
+        self.asks = 0;
         let (lowest, leeway) = (&layout.lowest[..], &layout.leeway[..document.len()]);
         let [Some(last), Some(last_lowest), Some(last_leeway)] = [document, lowest, leeway].map(<[u8]>::last_chunk)
         else {
@@ -96,25 +148,6 @@ impl Layouts {
             strays |= strays_in(simd, bytes, lowest, leeway);
         }
         strays.all_false()
-    }
-
-    /// For a document that [`Self::know`] has just known: where its own members start whose names have the initial.
-    #[inline(always)]
-    pub fn members(&mut self, key: Key) -> (&[usize], &mut Found) {
-        let Layout { members, found, .. } = &mut self.0[key.place()].layout;
-        (members, found)
-    }
-
-    /// Takes note of a sound object whose layout was not known. `members` are its own with the `initial`.
-    #[inline(always)]
-    pub fn note(&mut self, key: Key, document: &[u8], initial: u8, members: &[usize]) {
-        let place = &mut self.0[key.place()];
-        place.asks = if place.asking_key == key.0 { place.asks + 1 } else { 1 };
-        place.asking_key = key.0;
-        if place.asks == ASKS_BEFORE_LEARNING {
-            place.asks = 0;
-            place.layout.learn(key, document, initial, members);
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use std::cell::RefCell;
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use super::layouts::{Found, Key, Layouts};
+use super::layouts::{Found, Layouts, Recognition};
 use super::shapes::Shapes;
 
 /// A thread keeps buffers for the largest document that it has taken.
@@ -29,7 +29,7 @@ pub fn members<'a>(document: &'a [u8], initial: u8, mut member: impl FnMut(&'a [
     let document = object_in(document)?;
     MEMORY.with_borrow_mut(|memory| {
         let level = Level::new();
-        let recognition = dispatch!(level, simd => memory.recognise(simd, document, initial));
+        let recognition = dispatch!(level, simd => memory.layouts.recognise(simd, document, initial));
         let (members, _) = memory.members(level, recognition, document, initial)?;
         members.iter().try_for_each(|&at| member(&document[at..]))
     })
@@ -68,25 +68,7 @@ struct Memory {
     shapes: Shapes,
 }
 
-/// Of a document's layout.
-#[derive(Clone, Copy)]
-enum Recognition {
-    Known(Key),
-    New(Key),
-    /// The document is too short or too long to have one.
-    Impossible,
-}
-
 impl Memory {
-    #[inline(always)]
-    fn recognise(&mut self, simd: impl Simd, document: &[u8], initial: u8) -> Recognition {
-        match Key::of(simd, document) {
-            Some(key) if self.layouts.know(simd, key, document, initial) => Recognition::Known(key),
-            Some(key) => Recognition::New(key),
-            None => Recognition::Impossible,
-        }
-    }
-
     /// Where the members start and, with a known layout, what was last found in it.
     #[inline(always)]
     fn members(
@@ -96,8 +78,8 @@ impl Memory {
         document: &[u8],
         initial: u8,
     ) -> Option<(&[usize], Option<&mut Found>)> {
-        if let Recognition::Known(key) = recognition {
-            let (members, found) = self.layouts.members(key);
+        if let Recognition::Known(place) = recognition {
+            let (members, found) = self.layouts.members(place);
             return Some((members, Some(found)));
         }
         let members = self.shapes.members(level, document, initial)?;
@@ -117,7 +99,7 @@ impl Memory {
         search: impl Fn(&'a [u8], &[usize]) -> Option<&'a [u8]>,
     ) -> Option<&'a [u8]> {
         let (document, initial) = (object_in(document)?, *path.first()?);
-        let recognition = self.recognise(simd, document, initial);
+        let recognition = self.layouts.recognise(simd, document, initial);
         let (members, found) = self.members(level, recognition, document, initial)?;
         let Some(found) = found else { return search(document, members) };
         if !found.path.iter().eq(path) {

@@ -9,7 +9,7 @@ use super::overtaken::KeyLog;
 use crate::choose::{Forms, IdSource, Undecided};
 use crate::error::text;
 use crate::mapping::{Chooser, PlainEdit, Rewriter, Skip};
-use crate::offset_set::Runs;
+use crate::offset_set::{Runs, length};
 use crate::read::Chunk;
 use crate::record::Codecs;
 use crate::replay::rules::IfUndecided;
@@ -17,6 +17,8 @@ use crate::{Code, Error, Record, Remedy, Result};
 
 /// With this many from each chunk, the sample of ids comes from all over the slice.
 const MAX_SAMPLED_IDS: usize = 50;
+/// Room for a chunk's hashes is reserved up to this many, which spares moving them as their list grows.
+const MAX_RESERVED_HASHES: u64 = 8 << 10;
 /// Work on a chunk pauses after the batch that brings its output to this size.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
@@ -61,6 +63,13 @@ impl<C: Collector> ChunkSurvey<C> {
     /// Returns the findings, and about how many bytes they hold.
     pub fn run(&self, chunk: &mut Chunk, codecs: &mut Codecs) -> Result<(ChunkFindings<C::Part>, usize)> {
         let mut output = ChunkFindings::default();
+        let expected = length(&chunk.unread()).min(MAX_RESERVED_HASHES) as usize;
+        if self.is_in_slice && self.evaluator.looks_for_repeats {
+            output.id_hashes.reserve(expected);
+        }
+        if self.is_in_slice && self.evaluator.looks_for_overtaken {
+            output.keys.reserve(expected);
+        }
         let mut buffers = IdBuffers::default();
         let plain_edit = self.rewriter.as_deref().and_then(Rewriter::plain_edit);
         let plain_edit = plain_edit.as_ref();
@@ -106,14 +115,17 @@ impl<C: Collector> ChunkSurvey<C> {
     ) {
         let only_asks_lists = self.is_in_slice
             && self.rewriter.is_none()
+            && self.chooser.chosen.is_none()
+            && self.chooser.own_job.is_none()
             && self.evaluator.has_only_lists()
             && output.findings.sampled_ids.len() == MAX_SAMPLED_IDS;
+        let timestamps = self.chooser.window.timestamps();
         for (record, &plain_id) in records.iter().zip(&self.evaluator.plain_ids(records)) {
             // The usual case, without the steps that would do nothing in it.
             if let Some(id) = plain_id
                 && only_asks_lists
                 && record.letter.is_none()
-                && self.chooser.reason_to_skip(record).is_none()
+                && timestamps.contains(&record.timestamp)
             {
                 let rule = self.evaluator.list_against(id, self.topic_index, &mut buffers.forms);
                 self.conclude(record, plain_id, rule, record.key().is_some(), output);

@@ -18,12 +18,14 @@ use crate::replay::rules::LoadedRules;
 pub struct RecordId<'a> {
     pub bytes: &'a [u8],
     pub hash: u64,
+    /// There is one list, and its filter has ruled the id out already.
+    is_ruled_out: bool,
 }
 
 impl<'a> RecordId<'a> {
     #[inline(always)]
     fn of(bytes: &'a [u8]) -> Self {
-        Self { bytes, hash: repeats::hash(bytes) }
+        Self { bytes, hash: repeats::hash(bytes), is_ruled_out: false }
     }
 }
 
@@ -72,8 +74,13 @@ impl RuleEvaluator {
         for (id, text) in ids.iter_mut().zip(texts) {
             *id = text.map(RecordId::of);
         }
-        for filter in self.lists().filter_map(|list| list.filter.as_ref()) {
-            filter.prefetch(ids[..records.len()].iter().flatten().map(|id| id.hash));
+        // Nothing here waits for a read, so the reads of the group overlap.
+        if let (Some(list), None) | (None, Some(list)) = (&self.skip_list, &self.keep_list)
+            && let Some(filter) = &list.filter
+        {
+            let ids = &mut ids[..records.len()];
+            ids.iter_mut().flatten().for_each(|id| id.is_ruled_out = !filter.may_have(id.hash));
+            ids.iter().flatten().filter(|id| !id.is_ruled_out).for_each(|id| list.ids.prefetch(id.bytes));
         }
         ids
     }
@@ -179,11 +186,15 @@ impl ListMatches {
         }
     }
 
+    #[inline(always)]
+    fn may_have(&self, id: RecordId<'_>) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.may_have(id.hash))
+    }
+
     /// Takes note of a record's id, and says whether the list has it.
     #[inline(always)]
     fn note(&self, id: RecordId<'_>, topic_index: usize, forms: &mut Forms) -> bool {
-        let may_be_listed = self.filter.as_ref().is_none_or(|filter| filter.may_have(id.hash));
-        let is_listed = may_be_listed && self.note_match(id.bytes, topic_index);
+        let is_listed = !id.is_ruled_out && self.may_have(id) && self.note_match(id.bytes, topic_index);
         if !is_listed {
             self.lookalikes.note(id.bytes, forms, |index| self.is_unmatched(index));
         }

@@ -2,8 +2,8 @@
 //!
 //! Replaying such a record applies an old change after a newer one.
 //!
-//! Of a missed record only a 64-bit hash of the key is kept. Of a processed record the key itself is kept: always while
-//! those are few, and else if it may be among the missed ones.
+//! Of a missed record only a 64-bit hash of the key is kept. A processed record's key is kept if it may be among those.
+//! Processed records are *sifted* for that at the partition's end or, once they have become many, as they come.
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -98,6 +98,10 @@ struct ProcessedRecord {
 }
 
 impl KeyLog {
+    pub fn reserve(&mut self, missed: usize) {
+        self.missed_hashes.reserve(missed);
+    }
+
     #[inline(always)]
     pub fn push_missed(&mut self, key: &[u8], offset: i64) {
         self.missed_hashes.push(XxHash3_64::oneshot(key));
@@ -118,6 +122,14 @@ impl KeyLog {
 impl ProcessedKeys {
     fn bytes(&self) -> usize {
         size_of_val(&self.records[..]) + self.keys.len()
+    }
+
+    /// Each key, with its record's offset.
+    fn iter(&self) -> impl Iterator<Item = (&[u8], i64)> {
+        let mut keys = &self.keys[..];
+        self.records.iter().map(move |record| {
+            (keys.split_off(..record.key_length).expect("it holds every record's key"), record.offset)
+        })
     }
 
     fn append(&mut self, mut later: Self) {
@@ -162,7 +174,7 @@ pub struct MissedKeys<'a> {
     filter: Option<HashFilter>,
     /// For how many missed records the filter starts with room.
     room: usize,
-    /// The keys of the sifted records, but for those that the filter has ruled out.
+    /// The keys of the processed records that have passed the filter.
     suspects: IdSet,
     /// For each of those, the offset of the last such record.
     last_processed: Vec<i64>,
@@ -211,20 +223,17 @@ impl<'a> MissedKeys<'a> {
 
     /// Adds the unsifted records to the suspects. Returns how much more memory those take.
     fn sift(&mut self) -> Result<usize> {
-        let ProcessedKeys { records, keys } = std::mem::take(&mut self.unsifted);
-        let mut keys = &keys[..];
         let mut added_bytes = 0;
-        for record in records {
-            let key = keys.split_off(..record.key_length).expect("the log holds every record's key");
+        for (key, offset) in std::mem::take(&mut self.unsifted).iter() {
             if self.filter.as_ref().is_some_and(|filter| !filter.may_have(XxHash3_64::oneshot(key))) {
                 continue;
             }
             let index = self.suspects.insert(key)? as usize;
             if index == self.last_processed.len() {
                 added_bytes += BYTES_PER_KEY + key.len();
-                self.last_processed.push(record.offset);
+                self.last_processed.push(offset);
             }
-            self.last_processed[index] = record.offset;
+            self.last_processed[index] = offset;
         }
         Ok(added_bytes)
     }
@@ -250,9 +259,23 @@ impl<'a> MissedKeys<'a> {
         self.hashes.iter().for_each(|hashes| filter.extend(hashes));
     }
 
+    /// A filter of only those missed keys that an unsifted record may have. It is small, and so is filled quickly.
+    fn filter_for_unsifted(&self) -> HashFilter {
+        let mut processed = HashFilter::with_capacity(self.unsifted.records.len());
+        self.unsifted.iter().for_each(|(key, _)| _ = processed.insert(XxHash3_64::oneshot(key)));
+        let mut missed = HashFilter::with_capacity(processed.capacity() + self.count / 64);
+        for &hash in self.hashes.iter().flatten().filter(|&&hash| processed.may_have(hash)) {
+            missed.insert(hash);
+        }
+        missed
+    }
+
     /// Once the partition has been followed to its end.
     pub fn overtaken(&mut self) -> Result<impl Iterator<Item = OvertakenKey<'_>>> {
-        self.sift()?;
+        if !self.unsifted.records.is_empty() {
+            self.filter = Some(self.filter_for_unsifted());
+            self.sift()?;
+        }
         Ok(self.overtaken_by_suspects())
     }
 
@@ -312,13 +335,13 @@ mod tests {
                 }
                 keys.follow(log).unwrap();
             }
+            filtered += usize::from(keys.filter.is_some());
             let expected = missed.into_iter().filter_map(|(offset, key)| {
                 let by_offset = *last_processed.get(&key).filter(|&&later| later > offset)?;
                 Some((offset, key, by_offset))
             });
             let found = keys.overtaken().unwrap().map(|record| (record.offset, record.key.to_vec(), record.by_offset));
             assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "seed {seed}");
-            filtered += usize::from(keys.filter.is_some());
         }
         assert!((40..160).contains(&filtered), "{filtered}");
     }
