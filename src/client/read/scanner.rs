@@ -24,6 +24,9 @@ const BUDGET_BYTES: usize = 12 << 20;
 /// Added for each thread, so that all of them can be kept busy.
 const BUDGET_BYTES_PER_THREAD: usize = 2 << 20;
 const BUDGET_BYTES_FOR_DISTANCE: usize = 60 << 20;
+/// In its place, for a copy of [`MAX_SHARERS`] partitions or more. Their fetches are small with either budget. The larger
+/// one gains next to nothing there, and leaves the allocator with some 50 MB in gaps.
+const BUDGET_BYTES_FOR_MANY_AT_A_DISTANCE: usize = 50 << 20;
 /// While one fetch of a partition is under way, an earlier one is worked on, and the output of a third is written.
 const FETCHES_AT_WORK: usize = 3;
 /// Fetches are sized as if there were at most this many readers, so that they stay large. Further readers wait their turn.
@@ -113,16 +116,21 @@ impl Scanner {
         Self { bytes_per_record, ..self }
     }
 
-    /// With a larger budget of its own. Where round trips are long, the bytes under way set the speed.
-    pub fn for_distance(self) -> Self {
-        let budget_bytes = self.budget_bytes + BUDGET_BYTES_FOR_DISTANCE;
+    /// With a larger budget of its own, to copy this many `partitions`. Where round trips are long, the bytes under way
+    /// set the speed.
+    pub fn for_distance(self, partitions: usize) -> Self {
+        let added =
+            if partitions < MAX_SHARERS { BUDGET_BYTES_FOR_DISTANCE } else { BUDGET_BYTES_FOR_MANY_AT_A_DISTANCE };
+        let budget_bytes = self.budget_bytes + added;
         self.with_own_budget(budget_bytes)
     }
 
     /// With a budget of its own, for work that passes next to nothing on. Half is enough to keep the threads busy.
     pub fn for_reading_only(self) -> Self {
-        let budget_bytes = self.budget_bytes / 2;
-        if self.topic.client().is_distant() { self.for_distance() } else { self.with_own_budget(budget_bytes) }
+        let is_distant = self.topic.client().is_distant();
+        let budget_bytes =
+            if is_distant { self.budget_bytes + BUDGET_BYTES_FOR_DISTANCE } else { self.budget_bytes / 2 };
+        self.with_own_budget(budget_bytes)
     }
 
     /// With the budget of `other` in place of its own.

@@ -71,7 +71,8 @@ impl<'a> Run<'a> {
             scanner = scanner.for_light_work();
         }
         if plan.is_distant() {
-            scanner = scanner.for_distance();
+            let partitions = plan.sources().flat_map(|source| &source.partitions).filter(|frozen| !frozen.is_empty());
+            scanner = scanner.for_distance(partitions.count());
         }
         let is_shown = preview.is_some_and(Preview::wants_more);
         let topics = plan.sources.iter().map(|topic| {
