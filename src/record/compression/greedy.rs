@@ -13,6 +13,9 @@ const HASHED_BYTES: u32 = 6;
 const HASH_BITS: u32 = 13;
 /// A longer stretch without a hint is searched. A shorter one is most likely a random id.
 const MAX_UNSEARCHED_BYTES: usize = 24;
+/// A hint that lies further back within the last match is dropped. Snappy cuts a long run into matches of 64 bytes, and
+/// following each of those to the run's end would take quadratic time.
+const MAX_OVERLAP_BYTES: usize = 256;
 
 /// Writes one format's sequences, each some literals and then a match.
 pub trait Format {
@@ -65,6 +68,8 @@ impl<'a> Block<'a> {
             }
             if at > splitter.literals_from + gap {
                 splitter.search(simd, &mut last_seen, at - 2);
+            } else if at + MAX_OVERLAP_BYTES < splitter.literals_from {
+                continue;
             }
             let equal = equal_mask(simd, &input[at..at + VECTOR_BYTES], &input[from..from + VECTOR_BYTES]);
             let until = match_end(simd, input, at, equal.trailing_ones() as usize, at - from);
