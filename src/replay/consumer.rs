@@ -104,7 +104,7 @@ impl ConsumerChecks<'_> {
     }
 
     fn is_listed(&self, record: &Record<'_>) -> bool {
-        self.rules.skip_list_has(record, &mut Vec::new())
+        self.rules.skip_list_has(record)
     }
 
     /// Whether the list holds a record of any topic and partition with this timestamp or a later one.

@@ -229,8 +229,8 @@ impl LoadedRules {
         self.identity.as_ref()?.extract(record, scratch).ok()
     }
 
-    pub(in crate::replay) fn skip_list_has(&self, record: &Record<'_>, scratch: &mut Vec<u8>) -> bool {
+    pub(in crate::replay) fn skip_list_has(&self, record: &Record<'_>) -> bool {
         let Some(list) = &self.skip_ids else { return false };
-        self.id_of(record, scratch).is_some_and(|id| list.index_of(id).is_some())
+        self.id_of(record, &mut Vec::new()).is_some_and(|id| list.index_of(id).is_some())
     }
 }

@@ -36,7 +36,7 @@ impl Surveyor<'_> {
         let before = scanner.last_record(partition, marks.low..first.offset).await?;
         let after =
             scanner.first_record(partition, last.offset + 1..marks.end(source.slice.isolation), |_| true).await?;
-        let is_listed = |record: &Record<'_>| self.rules.skip_list_has(record, &mut Vec::new());
+        let is_listed = |record: &Record<'_>| self.rules.skip_list_has(record);
         for (offset, _) in before.into_iter().chain(after) {
             if scanner.first_record(partition, offset..offset + 1, is_listed).await?.is_some() {
                 return Ok(true);
