@@ -47,6 +47,20 @@ pub enum Position {
     Time(i64),
 }
 
+/// Where some partitions end, by partition.
+pub struct Ends {
+    pub high_watermarks: BTreeMap<i32, i64>,
+    /// `None` on a service that does not tell.
+    log_ends: BTreeMap<i32, Option<i64>>,
+}
+
+impl Ends {
+    /// Whether the leaders hold nothing past the high watermarks. It does not matter which of the two was answered first.
+    pub fn are_replicated(&self) -> bool {
+        self.log_ends.iter().all(|(partition, end)| end.is_none_or(|end| end == self.high_watermarks[partition]))
+    }
+}
+
 /// What a leader says of one partition. An offset below 0 means that there is none.
 struct OffsetAnswer {
     partition: i32,
@@ -185,19 +199,27 @@ impl Topic {
         }
     }
 
+    /// It takes one round trip.
+    pub(crate) async fn ends(&self, partitions: &[i32]) -> Result<Ends> {
+        let (log_ends, high_watermarks) = tokio::try_join!(
+            self.epoch_ends(partitions, None),
+            self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted)
+        )?;
+        Ok(Ends { high_watermarks, log_ends })
+    }
+
     /// Waits until all that the leaders hold now can be read, and returns the high watermarks.
     ///
     /// A write with an unknown outcome may sit above the high watermark, where no fetch shows it.
     pub(crate) async fn await_replicas(&self, partitions: &[i32]) -> Result<BTreeMap<i32, i64>> {
         let mut retry = self.client().retry();
-        let high_watermarks = || self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted);
-        // If the log end equals the high watermark, it does not matter which was answered first. That saves a round trip.
-        let (mut log_ends, highs) = tokio::try_join!(self.epoch_ends(partitions, None), high_watermarks())?;
-        if partitions.iter().all(|partition| log_ends[partition].is_none_or(|end| end == highs[partition])) {
-            return Ok(highs);
+        let ends = self.ends(partitions).await?;
+        if ends.are_replicated() {
+            return Ok(ends.high_watermarks);
         }
+        let mut log_ends = ends.log_ends;
         loop {
-            let highs = high_watermarks().await?;
+            let highs = self.bounds(partitions, Position::Latest, Isolation::ReadUncommitted).await?;
             let is_behind = |partition: &&i32| log_ends[*partition].is_some_and(|end| highs[*partition] < end);
             let Some(&behind) = partitions.iter().find(is_behind) else { return Ok(highs) };
             let message = format!("{} holds records that its replicas have not confirmed", self.partition_name(behind));

@@ -5,6 +5,7 @@ mod changes;
 mod checker;
 mod consumer;
 mod creation;
+mod distance;
 mod faults;
 mod jobs;
 mod letters;

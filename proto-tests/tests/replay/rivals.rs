@@ -32,6 +32,17 @@ async fn a_dead_runs_request_is_stored_at_most_once_whenever_it_lands() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_destination_whose_only_records_await_their_replicas_is_not_taken_for_empty() {
+    let rig = Rig::new();
+    rig.state().replication_lag = SECOND;
+    rig.kill_at_write(1, Duration::ZERO).await;
+
+    let counts = rig.run(rig.replay().dry_run()).await.unwrap();
+
+    assert_eq!((counts.already_written, counts.written), (10, RECORDS - 10));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_second_copy_shares_the_work_and_doubles_nothing() {
     let rig = Rig::new();
     let has_opened = rig.at_write(2);

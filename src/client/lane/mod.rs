@@ -87,7 +87,10 @@ impl<R: PartitionRequest> Lanes<R> {
     }
 
     pub fn to(&self, broker: i32) -> Arc<Lane<R>> {
-        let new = || Arc::new(Lane { brokers: self.brokers.clone(), broker, state: Mutex::new(LaneState::new()) });
+        let new = || {
+            let state = Mutex::new(LaneState::new());
+            Arc::new(Lane { brokers: self.brokers.clone(), broker, state, opening_ahead: Arc::default() })
+        };
         self.by_broker.lock().entry(broker).or_insert_with(new).clone()
     }
 }
@@ -96,6 +99,8 @@ pub struct Lane<R: PartitionRequest> {
     brokers: Arc<Brokers>,
     broker: i32,
     state: Mutex<LaneState<R>>,
+    /// Held by [`Self::open_connections`]. Workers wait for those connections, which are ready sooner than a new one.
+    opening_ahead: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct LaneState<R: PartitionRequest> {
@@ -160,8 +165,12 @@ impl<R: PartitionRequest> Lane<R> {
 
     /// Opens connections in the background, so that the first requests need not wait for them.
     pub fn open_connections(self: Arc<Self>, count: usize) {
-        // A failure shows again when a request needs the connection.
-        tokio::spawn(async move { join_all((0..count).map(|_| self.connection())).await.clear() });
+        let Ok(opening) = self.opening_ahead.clone().try_lock_owned() else { return };
+        tokio::spawn(async move {
+            // A failure shows again when a request needs the connection.
+            drop(join_all((0..count).map(|_| self.connection())).await);
+            drop(opening);
+        });
     }
 
     pub fn window(&self) -> SendWindow {
@@ -209,6 +218,7 @@ impl<R: PartitionRequest> Lane<R> {
     }
 
     async fn work(self: Arc<Self>) {
+        drop(self.opening_ahead.lock().await);
         self.state.lock().queue.is_worker_starting = false;
         loop {
             match self.next_step() {

@@ -84,11 +84,13 @@ impl Ledger {
     async fn read_once(reader: &BatchReader, reach: Reach<'_>, tracker: &ProgressTracker) -> Result<Self> {
         let destination = reader.scanner.topic();
         let partitions = destination.all_partitions();
-        let (lows, earlier_highs) = tokio::try_join!(
+        let (lows, earlier) = tokio::try_join!(
             destination.bounds(&partitions, Position::Earliest, Isolation::ReadUncommitted),
-            destination.bounds(&partitions, Position::Latest, Isolation::ReadUncommitted)
+            destination.ends(&partitions)
         )?;
-        let highs = destination.await_replicas(&partitions).await?;
+        // Records are judged against two looks at the ends, one after the other. An empty topic needs only the first.
+        let is_empty = earlier.are_replicated() && earlier.high_watermarks == lows;
+        let highs = if is_empty { lows.clone() } else { destination.await_replicas(&partitions).await? };
         let logs: BTreeMap<_, _> =
             partitions.iter().map(|partition| (*partition, lows[partition]..highs[partition])).collect();
         let starts = match reach {
@@ -109,7 +111,7 @@ impl Ledger {
             state.unread_front = log.start..starts[&partition];
             state.read_to = state.unread_front.end;
             state.removed_to = log.start;
-            let mut unmarked = UnmarkedProducers::new(partition, earlier_highs[&partition]);
+            let mut unmarked = UnmarkedProducers::new(partition, earlier.high_watermarks[&partition]);
             let ledger = &shared;
             async move {
                 ledger.lock().other_records.insert(partition, length(&state.unread_front));

@@ -36,7 +36,7 @@ use super::slice::FrozenSlice;
 use super::survey::Survey;
 use super::topics::for_topics;
 use crate::mapping::Mapping;
-use crate::{Client, Result, Topic};
+use crate::{Client, Result};
 
 /// A replay that has passed every check, and has written nothing yet. [`Plan::run`] carries it out.
 #[must_use]
@@ -83,13 +83,6 @@ pub async fn plan(replay: &Replay, source: &Client, destination: &Client) -> Res
         return Box::pin(redrive::plan(replay, caller, source, destination)).await;
     }
     let mut routes = route::open_all(replay, &caller, source, destination).await?;
-    if let Some(first) =
-        routes.first().filter(|route| route.source.partitions.len() == route.source.topic().partition_count() as usize)
-    {
-        // The topics of a job mostly have the same brokers, so the connections of one serve all.
-        first.source.topic().prepare_fetches();
-        first.destination.topic.iter().filter(|_| !replay.is_dry_run).for_each(Topic::prepare_writes);
-    }
     let survey = LazySurvey::new(&routes, replay, &caller);
 
     // What have earlier runs written?

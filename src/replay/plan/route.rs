@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+
 use super::destination::Destination;
 use super::time_lookups::TimeLookup;
 use crate::client::GroupOnTopic;
@@ -56,18 +58,25 @@ pub async fn open_all(replay: &Replay, caller: &Caller, source: &Client, destina
             is_namesake.map_or(Ok(()), |is_namesake| pinned.check_destination_cluster(name, is_namesake))?;
         }
     }
+    // The topics of a job mostly have the same brokers, so the connections of one serve all.
+    if let (Some(slice), Some(topic), Some(found)) = (job.slices.first(), topics.first(), found.first())
+        && slice.partitions_in(topic).is_ok_and(|partitions| partitions.len() == topic.partition_count() as usize)
+    {
+        topic.prepare_fetches();
+        found.iter().filter(|_| !replay.is_dry_run).for_each(Topic::prepare_writes);
+    }
+
     let budget = Arc::default();
     let openings = topics
         .iter()
-        .zip(found)
-        .map(|(topic, found)| Destination::open(&job, caller, topic, destination, found, &budget));
-    let destinations = for_topics(openings.collect()).await?;
-
-    let listed: Vec<_> = destinations.iter().collect();
-    let (sources, groups) = tokio::join!(
-        slice::freeze_all(&job.slices, &topics, &replay.rules, caller),
-        reading_groups(destination, &listed, caller)
-    );
+        .zip(&found)
+        .map(|(topic, found)| Destination::open(&job, caller, topic, destination, found.clone(), &budget));
+    // These share their round trips. A destination's error comes first, and does not wait for the others.
+    let (destinations, sources, groups) = tokio::try_join!(
+        for_topics(openings.collect()),
+        slice::freeze_all(&job.slices, &topics, &replay.rules, caller).map(Ok),
+        reading_groups(destination, found.iter().flatten().collect(), caller).map(Ok)
+    )?;
     let environment = source.environment();
     let generated_id = || format!("replay-{}-{:08x}", environment.now_ms(), environment.random() as u32);
     let job_id = job.id.clone().unwrap_or_else(generated_id);
@@ -116,11 +125,10 @@ fn check_no_source_feeds_another(sources: &[Topic], destinations: &[Option<Topic
 /// By destination. It is empty if the cluster does not tell.
 pub async fn reading_groups(
     client: &Client,
-    destinations: &[&Destination],
+    destinations: Vec<&Topic>,
     caller: &Caller,
 ) -> BTreeMap<String, Vec<GroupOnTopic>> {
-    let existing = destinations.iter().filter(|destination| destination.topic.is_some());
-    let names: BTreeSet<_> = existing.map(|destination| destination.name.as_str()).collect();
+    let names: BTreeSet<_> = destinations.into_iter().map(Topic::name).collect();
     let names = Vec::from_iter(names);
     let cause = match tokio::time::timeout(MAX_WAIT_FOR_GROUPS, client.readers_of_topics(&names)).await {
         Ok(Ok(groups)) => return groups,

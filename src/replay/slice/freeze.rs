@@ -161,6 +161,18 @@ impl Slice {
         let window = self.window();
         Ok(RecordStream::new(source.scanner, ranges, move |record| window.contains(record)))
     }
+
+    /// Those that it names and that fall to its shard. One that `topic` lacks is refused.
+    pub(in crate::replay) fn partitions_in(&self, topic: &Topic) -> Result<Vec<i32>> {
+        let mut partitions = match &self.bounds {
+            Bounds::Between { partitions: None, .. } => topic.all_partitions(),
+            Bounds::Between { partitions: Some(named), .. } => named.iter().copied().collect(),
+            Bounds::Ranges { ranges, .. } => ranges.keys().copied().collect(),
+        };
+        partitions.iter().try_for_each(|&partition| topic.check_partition(partition))?;
+        partitions.retain(|&partition| self.shard.is_none_or(|shard| shard.has(partition)));
+        Ok(partitions)
+    }
 }
 
 pub(super) struct Freezer<'a> {
@@ -176,7 +188,7 @@ impl Freezer<'_> {
         if topic.denies_reading() {
             return Err(Access::topic("Read", topic.name()).denied());
         }
-        let mut marks = topic.watermarks_of(&self.partitions()?).await?;
+        let mut marks = topic.watermarks_of(&self.slice.partitions_in(topic)?).await?;
         if matches!(self.slice.bounds, Bounds::Between { end: End::Time(_), .. }) {
             self.await_open_transactions(&mut marks).await?;
         }
@@ -199,18 +211,6 @@ impl Freezer<'_> {
         self.excuse_idle_partitions(&mut partitions).await?;
         self.check_files(&mut partitions).await?;
         self.note_where_searches_begin(&mut partitions).await?;
-        Ok(partitions)
-    }
-
-    fn partitions(&self) -> Result<Vec<i32>> {
-        let topic = self.scanner.topic();
-        let mut partitions = match &self.slice.bounds {
-            Bounds::Between { partitions: None, .. } => topic.all_partitions(),
-            Bounds::Between { partitions: Some(named), .. } => named.iter().copied().collect(),
-            Bounds::Ranges { ranges, .. } => ranges.keys().copied().collect(),
-        };
-        partitions.iter().try_for_each(|&partition| topic.check_partition(partition))?;
-        partitions.retain(|&partition| self.slice.shard.is_none_or(|shard| shard.has(partition)));
         Ok(partitions)
     }
 

@@ -114,7 +114,8 @@ fn change_the_weather(state: &mut State, rng: &mut Rng) {
         forgetting: rng.choice([0.0, 0.3, 0.9]).unwrap(),
         spared: if rng.bool() { rng.u16(..) } else { 0 },
     };
-    state.latency = Duration::from_millis(rng.u64(1..4));
+    // With the longest, the client takes the cluster for a distant one.
+    state.latency = Duration::from_millis(rng.choice([1, 2, 3, 1, 2, 3, 8]).unwrap());
     state.replication_lag = a_while(rng, 6);
     state.fetch_cap_bytes = rng.choice([1, 1, 700, 1500, usize::MAX]).unwrap();
 }

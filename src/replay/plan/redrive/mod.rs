@@ -74,8 +74,8 @@ pub async fn plan(replay: &Replay, caller: Caller, source: &Client, destination:
         source_plans.push(plan);
     }
 
-    let destinations: Vec<_> = topics.iter().map(|topic| &topic.route.destination).collect();
-    let groups = route::reading_groups(destination, &destinations, &caller).await;
+    let destinations = topics.iter().filter_map(|topic| topic.route.destination.topic.as_ref());
+    let groups = route::reading_groups(destination, destinations.collect(), &caller).await;
     for topic in &mut topics {
         topic.route.note_groups(&groups);
         topic.route.warn_of_live_groups();
