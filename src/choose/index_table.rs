@@ -73,6 +73,7 @@ impl IndexTable {
     }
 
     /// Brings the slots of these hashes into the cache. Nothing waits for one of the reads, so they overlap.
+    /// Unlike [`Self::prefetch_one`], it works on every processor.
     pub fn prefetch(&self, hashes: &[u64]) {
         let entries = hashes.iter().filter_map(|&hash| self.slots.get(self.first_slot(hash)));
         std::hint::black_box(entries.fold(0, |all, entry| all | entry));
