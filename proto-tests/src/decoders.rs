@@ -21,10 +21,11 @@ const fn of<R: Api>() -> Decoder {
     }
 }
 
-pub static ALL: [Decoder; 19] = [
+pub static ALL: [Decoder; 20] = [
     of::<ApiVersionsRequest>(),
     of::<ConsumerGroupDescribeRequest>(),
     of::<CreateTopicsRequest>(),
+    of::<DescribeClientQuotasRequest>(),
     of::<DescribeConfigsRequest>(),
     of::<DescribeGroupsRequest>(),
     of::<FetchRequest>(),

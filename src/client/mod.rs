@@ -1,5 +1,6 @@
 //! The cluster: metadata, leaders and retries, and on top of them offsets, reading and writing.
 
+mod broker_settings;
 mod brokers;
 mod codes;
 mod create;
@@ -15,6 +16,7 @@ mod pool;
 mod produce;
 mod producer_expiry;
 mod quota;
+mod quota_lookup;
 mod reach;
 mod read;
 mod retry;
@@ -23,11 +25,13 @@ mod topic;
 mod vendor;
 mod write;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_protocol::messages::{MetadataResponse, TopicName};
 use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
 
 pub use codes::Access;
 pub use create::{NewTopic, Outlook, Verdict};
@@ -67,6 +71,8 @@ struct Cluster {
     fetch_lanes: Lanes<fetch::PartitionFetch>,
     produce_lanes: Lanes<produce::PartitionProduce>,
     producer_expiries: producer_expiry::ProducerExpiries,
+    /// The brokers that have been asked whether they have quotas.
+    asked_for_quotas: Mutex<BTreeSet<i32>>,
     /// Where this is set, topics are read from there, and `brokers` refuses every request.
     files: Option<Files>,
 }
@@ -75,7 +81,15 @@ impl Cluster {
     fn new(id: &str, brokers: Arc<Brokers>, files: Option<Files>) -> Self {
         let fetch_lanes = Lanes::new(brokers.clone());
         let produce_lanes = Lanes::new(brokers.clone());
-        Self { id: id.into(), brokers, fetch_lanes, produce_lanes, producer_expiries: Default::default(), files }
+        Self {
+            id: id.into(),
+            brokers,
+            fetch_lanes,
+            produce_lanes,
+            producer_expiries: Default::default(),
+            asked_for_quotas: Mutex::default(),
+            files,
+        }
     }
 }
 

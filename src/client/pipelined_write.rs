@@ -25,6 +25,13 @@ pub struct PipelinedWrite {
 }
 
 impl Topic {
+    /// Asks the leaders of `partitions` now for what [`Self::send_pipelined`] has to know of them.
+    pub(crate) fn prepare_pipelining(&self, partitions: impl Iterator<Item = i32>) {
+        for leader in partitions.filter_map(|partition| self.leader(partition).ok()) {
+            self.client().producer_expiry_ms(leader.broker);
+        }
+    }
+
     /// Sends `batch` now, on the connection of `previous` and behind it. `None` if it is not sent.
     ///
     /// It is sent only if the leader is sure to remember a producer whose last batch has `oldest_timestamp`. The leader

@@ -91,10 +91,9 @@ impl Topic {
     /// How large a batch for `partition` may be just now without risking a long throttle. It starts small, soon grows
     /// past any batch where no quota applies, and is advice only: a larger batch is sent all the same.
     pub(crate) fn batch_allowance(&self, partition: i32) -> usize {
-        match self.leader(partition) {
-            Ok(leader) => self.client().0.produce_lanes.to(leader.broker).window().bytes(),
-            Err(_) => FIRST_WINDOW_BYTES,
-        }
+        let Ok(leader) = self.leader(partition) else { return FIRST_WINDOW_BYTES };
+        self.client().look_for_quotas(leader.broker);
+        self.client().0.produce_lanes.to(leader.broker).window().bytes()
     }
 
     /// One attempt. Time spent behind a throttle is not held against `retry`.

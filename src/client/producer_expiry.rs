@@ -6,17 +6,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::messages::DescribeConfigsRequest;
-use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
-use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::broker_settings::BrokerSettings;
 use super::{Brokers, Client};
 use crate::Result;
 
-/// Kafka's number for a broker among the things that have a configuration.
-const BROKER_RESOURCE: i8 = 4;
 const SETTING: &str = "producer.id.expiration.ms";
 /// It applied to all producers before Kafka 3.4.
 const OLDER_SETTING: &str = "transactional.id.expiration.ms";
@@ -39,8 +35,14 @@ pub struct Expiry {
 impl Client {
     /// Whether `broker` is sure to remember, for a good while yet, a producer whose last batch has this `timestamp`.
     ///
-    /// It does not wait. The answer is no until the broker has told its setting, which the first call asks for.
+    /// It does not wait. The answer is no until the broker has told its setting.
     pub(super) fn remembers_producer(&self, broker: i32, timestamp: i64) -> bool {
+        let trusted_ms = self.producer_expiry_ms(broker).map(|ms| (ms / 2).min(ms - MIN_MARGIN_MS));
+        timestamp >= 0 && trusted_ms.is_some_and(|ms| ms > 0 && self.environment().now_ms() - timestamp < ms)
+    }
+
+    /// What `broker` has last told. It is asked in the background, if that is due.
+    pub(super) fn producer_expiry_ms(&self, broker: i32) -> Option<i64> {
         let now = Instant::now();
         let mut expiries = self.0.producer_expiries.lock();
         let expiry = expiries.entry(broker).or_insert(Expiry { ms: None, next_lookup: Some(now) });
@@ -54,22 +56,13 @@ impl Client {
                 }
             });
         }
-        let trusted_ms = expiry.ms.map(|ms| (ms / 2).min(ms - MIN_MARGIN_MS)).filter(|&ms| ms > 0);
-        timestamp >= 0 && trusted_ms.is_some_and(|ms| self.environment().now_ms() - timestamp < ms)
+        expiry.ms
     }
 }
 
 /// `None` if the broker does not tell. That takes the DescribeConfigs permission on the cluster.
 async fn look_up(brokers: &Brokers, broker: i32) -> Result<Option<i64>> {
-    let resource = DescribeConfigsResource::default()
-        .with_resource_type(BROKER_RESOURCE)
-        .with_resource_name(StrBytes::from_string(broker.to_string()))
-        .with_configuration_keys(Some(vec![SETTING.into(), OLDER_SETTING.into()]));
-    let response = brokers.ask(broker, &DescribeConfigsRequest::default().with_resources(vec![resource])).await?;
-    let entries = response.results.iter().filter(|result| result.error_code == 0).flat_map(|result| &result.configs);
-    let setting = |name: &str| {
-        let entry = entries.clone().find(|entry| entry.name.as_str() == name)?;
-        entry.value.as_ref()?.parse::<u32>().ok().map(i64::from)
-    };
+    let settings = BrokerSettings::read(brokers, broker, &[SETTING, OLDER_SETTING]).await?;
+    let setting = |name| settings.get(name)?.parse::<u32>().ok().map(i64::from);
     Ok(setting(SETTING).or_else(|| Some(setting(OLDER_SETTING)?.min(DEFAULT_EXPIRY_MS))))
 }

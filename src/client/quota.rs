@@ -39,6 +39,11 @@ impl SendWindow {
         self.0
     }
 
+    /// For a broker that is known to have no quota.
+    pub fn open(&mut self) {
+        self.0 = self.0.max(MAX_USED_WINDOW_BYTES);
+    }
+
     /// Takes note of the answer to a request of `bytes`.
     pub fn adjust(&mut self, bytes: usize, throttle: Duration) {
         if throttle.is_zero() {

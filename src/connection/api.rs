@@ -149,6 +149,12 @@ api!(
     [THROTTLE, Array(&[ERROR, Str, INT8, Str, CONFIGS])]
 );
 
+const QUOTA_VALUES: Field = Array(&[Str, Fixed(8)]);
+api!(
+    DescribeClientQuotas: DescribeClientQuotasRequest => DescribeClientQuotasResponse, 0..=1,
+    [THROTTLE, ERROR, Str, Array(&[Array(&[Str, Str]), QUOTA_VALUES])]
+);
+
 api!(InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=4, [THROTTLE, ERROR, INT64, INT16]);
 
 // zstd needs version 7. The body is encoded by hand, in the layout that ends with version 8.

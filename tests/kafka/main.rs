@@ -11,6 +11,7 @@ mod client;
 mod command_line;
 mod creation_own_cluster;
 mod dead_letters;
+mod distant_quotas_own_cluster;
 mod examples;
 mod group;
 mod jobs;

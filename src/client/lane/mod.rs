@@ -177,6 +177,15 @@ impl<R: PartitionRequest> Lane<R> {
         self.state.lock().window
     }
 
+    /// For a broker that says it has no quota. A throttle outweighs that.
+    pub fn open_window(self: Arc<Self>) {
+        let mut state = self.state.lock();
+        if state.muted_until.is_none() {
+            state.window.open();
+            self.spawn_worker(&mut state);
+        }
+    }
+
     /// Fails if a throttle holds the lane, and the time is up for a request that has waited `since` then.
     fn check_starvation(&self, since: Instant) -> Result<()> {
         let muted_until = self.state.lock().muted_until.filter(|until| until.elapsed() < STARVATION_CHECK_INTERVAL);

@@ -115,6 +115,10 @@ impl<'a> Run<'a> {
     pub fn write_to(&mut self, plan: &Plan, destinations: Vec<Topic>) -> Result<()> {
         self.lag_gate = LagGate::new(plan, &destinations)?;
         let pipelining = Pipelining::for_job(plan);
+        // The topics of a job mostly have the same brokers, so the answers for one serve all.
+        if let Some(pipelining) = pipelining.as_ref().filter(|_| plan.is_distant()) {
+            pipelining.prepare(&plan.sources[0].source, &destinations[0]);
+        }
         for topic in &mut self.topics {
             for (run, &index) in topic.destinations.values_mut().zip(topic.plan.destinations.values()) {
                 run.writer = Some(Writer::new(

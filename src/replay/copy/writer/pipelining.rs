@@ -23,12 +23,13 @@ use crate::record::Producer;
 use crate::replay::copy::outgoing::{Outgoing, Stopped};
 use crate::replay::counts::Counts;
 use crate::replay::plan::Plan;
+use crate::replay::slice::FrozenSlice;
 
 /// What the writers of one job share.
 pub struct Pipelining {
     sources: Vec<Topic>,
     uncompacted: Arc<OnceLock<BTreeSet<String>>>,
-    /// Begun when the first stream has a second batch.
+    /// Begun when the first stream has a second batch, or by [`Self::prepare`].
     lookup: OnceLock<AbortOnDropHandle<()>>,
 }
 
@@ -46,8 +47,19 @@ impl Pipelining {
         })
     }
 
+    /// Asks the clusters at once for the settings that pipelining depends on. At a distance, that saves two round trips.
+    pub fn prepare(&self, source: &FrozenSlice, destination: &Topic) {
+        self.begin_lookup();
+        destination.prepare_pipelining(source.partitions_with_offsets().map(|frozen| frozen.partition));
+    }
+
     /// It does not wait. The answer is no until the cluster has told.
     fn is_uncompacted(&self, source: &Topic) -> bool {
+        self.begin_lookup();
+        self.uncompacted.get().is_some_and(|names| names.contains(source.name()))
+    }
+
+    fn begin_lookup(&self) {
         self.lookup.get_or_init(|| {
             let (sources, answer) = (self.sources.clone(), self.uncompacted.clone());
             AbortOnDropHandle::new(tokio::spawn(async move {
@@ -55,7 +67,6 @@ impl Pipelining {
                 answer.get_or_init(|| names);
             }))
         });
-        self.uncompacted.get().is_some_and(|names| names.contains(source.name()))
     }
 }
 
