@@ -5,7 +5,7 @@ use std::hint::black_box;
 use criterion::{BenchmarkId, Criterion, Throughput};
 use kreplay::Compression;
 use kreplay::unstable::Codecs;
-use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_output_size};
+use lz4_flex::block::{CompressTable, compress_into_with_table};
 use structured_zstd::encoding::{CompressionLevel, FrameCompressor};
 
 use crate::orders::{self, BATCH_SIZES};
@@ -33,22 +33,45 @@ pub fn codecs(criterion: &mut Criterion) {
                 bencher.iter(|| black_box(codecs.decompress(codec, black_box(&packed)).unwrap()).len());
             });
         }
-        let mut out = vec![0; get_maximum_output_size(plain.len())];
-        let mut table = CompressTable::default();
-        let mut by_lz4_flex = || compress_into_with_table(black_box(&plain), &mut out, &mut table).unwrap();
-        let ours = codecs.compress(Compression::Lz4, &plain).len();
-        println!("lz4 output for {size}: {ours} bytes, and {} from lz4_flex", by_lz4_flex());
-        group.bench_function(BenchmarkId::new("lz4_flex/compress", size), |bencher| bencher.iter(&mut by_lz4_flex));
-
-        let mut encoder: FrameCompressor = FrameCompressor::new(CompressionLevel::Level(1));
-        encoder.set_content_checksum(false);
-        let mut by_structured_zstd = || {
-            encoder.compress_independent_frame_into(black_box(&plain), &mut out);
-            out.len()
-        };
-        let ours = codecs.compress(Compression::Zstd, &plain).len();
-        println!("zstd output for {size}: {ours} bytes, and {} from structured-zstd", by_structured_zstd());
-        let id = BenchmarkId::new("structured-zstd/compress", size);
-        group.bench_function(id, |bencher| bencher.iter(&mut by_structured_zstd));
+        for (name, codec, mut compress) in peers() {
+            let ours = codecs.compress(codec, &plain).len();
+            let mut out = vec![0; 2 * plain.len()];
+            println!("{codec:?} output for {size}: {ours} bytes, and {} from {name}", compress(&plain, &mut out));
+            group.bench_function(BenchmarkId::new(format!("{name}/compress"), size), |bencher| {
+                bencher.iter(|| compress(black_box(&plain), &mut out));
+            });
+        }
     }
+}
+
+/// Compresses into a buffer that is large enough, and returns the length.
+type Compressor = Box<dyn FnMut(&[u8], &mut Vec<u8>) -> usize>;
+
+/// Each keeps its state from one call to the next, as ours do.
+fn peers() -> [(&'static str, Compression, Compressor); 5] {
+    let zlib_rs = |level| -> Compressor {
+        let mut deflate = flate2::Compress::new(flate2::Compression::new(level), false);
+        Box::new(move |plain, out| {
+            deflate.reset();
+            deflate.compress(plain, out, flate2::FlushCompress::Finish).unwrap();
+            deflate.total_out() as usize
+        })
+    };
+    let mut snappy = snap::raw::Encoder::new();
+    let snap = move |plain: &[u8], out: &mut Vec<u8>| snappy.compress(plain, out).unwrap();
+    let mut table = CompressTable::default();
+    let lz4_flex = move |plain: &[u8], out: &mut Vec<u8>| compress_into_with_table(plain, out, &mut table).unwrap();
+    let mut zstd: FrameCompressor = FrameCompressor::new(CompressionLevel::Level(1));
+    zstd.set_content_checksum(false);
+    let structured_zstd = move |plain: &[u8], out: &mut Vec<u8>| {
+        zstd.compress_independent_frame_into(plain, out);
+        out.len()
+    };
+    [
+        ("zlib-rs-1", Compression::Gzip, zlib_rs(1)),
+        ("zlib-rs-2", Compression::Gzip, zlib_rs(2)),
+        ("snap", Compression::Snappy, Box::new(snap)),
+        ("lz4_flex", Compression::Lz4, Box::new(lz4_flex)),
+        ("structured-zstd", Compression::Zstd, Box::new(structured_zstd)),
+    ]
 }
