@@ -95,15 +95,17 @@ impl Topic {
 
     /// For a topic that is about to be read. At a distance, opening a connection takes several long round trips.
     pub(crate) fn prepare_fetches(&self) {
-        self.prepare_lanes(&self.client().0.fetch_lanes);
+        self.open_connections(&self.client().0.fetch_lanes);
     }
 
     /// The same for a topic that is about to be written.
     pub(crate) fn prepare_writes(&self) {
-        self.prepare_lanes(&self.client().0.produce_lanes);
+        self.open_connections(&self.client().0.produce_lanes);
+        let leaders = (0..self.partition_count()).filter_map(|partition| self.leader(partition).ok());
+        leaders.for_each(|leader| self.client().look_for_write_quota(leader.broker));
     }
 
-    fn prepare_lanes<R: PartitionRequest>(&self, lanes: &Lanes<R>) {
+    fn open_connections<R: PartitionRequest>(&self, lanes: &Lanes<R>) {
         if !self.client().is_distant() {
             return;
         }
@@ -111,7 +113,6 @@ impl Topic {
         self.0.leaders.current.lock().iter().for_each(|leader| *led.entry(leader.broker).or_default() += 1);
         for (&broker, &partitions) in led.range(0..) {
             lanes.to(broker).open_connections(partitions.min(MAX_CONNECTIONS_AHEAD));
-            self.client().look_for_quotas(broker);
         }
     }
 

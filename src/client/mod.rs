@@ -20,6 +20,7 @@ mod quota_lookup;
 mod reach;
 mod read;
 mod retry;
+mod send_window;
 mod settings;
 mod topic;
 mod vendor;
@@ -41,9 +42,9 @@ pub use groups::{Commit, Commits, Group, GroupOnTopic, Member, Membership, Rejec
 pub use offsets::{Position, Watermarks};
 pub use pipelined_write::PipelinedWrite;
 pub use produce::Produced;
-pub(crate) use quota::FIRST_WINDOW_BYTES;
 pub use read::{NewLens, OwnedRecord, PartitionDescription, PartitionScan, RecordStream, Scanner};
 pub use retry::Retry;
+pub(crate) use send_window::FIRST_WINDOW_BYTES;
 pub use settings::TopicSettings;
 pub use topic::Topic;
 pub use vendor::Vendor;

@@ -199,7 +199,7 @@ impl Topic {
         }
     }
 
-    /// It takes one round trip.
+    /// Asks for the high watermarks and the log ends side by side, in one round trip.
     pub(crate) async fn ends(&self, partitions: &[i32]) -> Result<Ends> {
         let (log_ends, high_watermarks) = tokio::try_join!(
             self.epoch_ends(partitions, None),

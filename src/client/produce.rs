@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
 use kafka_protocol::ResponseError::{self, *};
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::codes::{broker_error, with_reason};
 use super::lane::{MAX_REQUEST_BYTES, PartitionRequest};
+use super::send_window::SendWindow;
 use super::vendor::VendorProbe;
 use super::{Access, FIRST_WINDOW_BYTES, Retry, Topic};
 use crate::connection::Connection;
@@ -88,11 +90,12 @@ impl Topic {
         producer.id >= 0 && batch.max_timestamp > self.client().environment().now_ms() - MAX_REMEMBERED_AGE_MS
     }
 
-    /// How large a batch for `partition` may be just now without risking a long throttle. It starts small, soon grows
-    /// past any batch where no quota applies, and is advice only: a larger batch is sent all the same.
+    /// How large a batch for `partition` may be just now without risking a long throttle or a timeout. It starts
+    /// small, soon grows past any batch on a fast link with no quota, and is advice only: a larger batch is sent
+    /// all the same.
     pub(crate) fn batch_allowance(&self, partition: i32) -> usize {
         let Ok(leader) = self.leader(partition) else { return FIRST_WINDOW_BYTES };
-        self.client().look_for_quotas(leader.broker);
+        self.client().look_for_write_quota(leader.broker);
         self.client().0.produce_lanes.to(leader.broker).window().bytes()
     }
 
@@ -157,6 +160,10 @@ impl PartitionRequest for PartitionProduce {
 
     fn is_progress(answer: &Produced) -> bool {
         matches!(answer, Produced::Stored { .. })
+    }
+
+    fn adjust_window(window: &mut SendWindow, bytes: usize, time: Duration, is_stored: bool) {
+        if is_stored { window.note_write(bytes, time) } else { window.note_failed_write(time) }
     }
 
     async fn exchange(connection: &Connection, writes: &[Self]) -> Vec<Produced> {

@@ -1,7 +1,7 @@
-//! Learning that a broker has no quota, so that a run need not start slowly.
+//! Learning that a broker has no quota on writes, so that a run need not start slowly.
 //!
-//! The [send window](super::quota::SendWindow) takes about eight round trips to grow. That is worth a question only
-//! where round trips are long.
+//! In case there is one, the [send window](super::send_window) takes about eight round trips to grow. That is worth a
+//! question only where round trips are long.
 
 use kafka_protocol::messages::DescribeClientQuotasRequest;
 
@@ -9,59 +9,42 @@ use super::broker_settings::BrokerSettings;
 use super::{Brokers, Client};
 use crate::Result;
 
+const WRITE_QUOTA: &str = "producer_byte_rate";
 /// A plug-in that sets quotas of its own, which DescribeClientQuotas does not show.
 const CALLBACK: &str = "client.quota.callback.class";
-/// Before Kafka 3.0 these set a quota for every client, which it does not show either.
-const FETCH_DEFAULT: &str = "quota.consumer.default";
-const WRITE_DEFAULT: &str = "quota.producer.default";
-
-/// Whether some client of a broker has a quota on the bytes of each kind. Which of them apply to us, we cannot tell.
-#[derive(Debug)]
-struct Quotas {
-    on_fetches: bool,
-    on_writes: bool,
-}
+/// Before Kafka 3.0 this set a quota for every client, which it does not show either.
+const DEFAULT_QUOTA: &str = "quota.producer.default";
 
 impl Client {
-    /// Opens the windows to a distant `broker`, if it turns out to have no quota. It asks once, and does not wait.
-    pub(super) fn look_for_quotas(&self, broker: i32) {
+    /// Lets writes to a distant `broker` speed up sooner, if it turns out to have no quota. It asks once, and does not wait.
+    pub(super) fn look_for_write_quota(&self, broker: i32) {
         if !self.is_distant() || !self.0.asked_for_quotas.lock().insert(broker) {
             return;
         }
-        let brokers = self.0.brokers.clone();
-        let (fetches, writes) = (self.0.fetch_lanes.to(broker), self.0.produce_lanes.to(broker));
+        let (brokers, lane) = (self.0.brokers.clone(), self.0.produce_lanes.to(broker));
         tokio::spawn(async move {
-            let Ok(Some(quotas)) = look_up(&brokers, broker).await else { return };
-            tracing::debug!(broker, quotas.on_fetches, quotas.on_writes, "quotas");
-            if !quotas.on_fetches {
-                fetches.open_window();
-            }
-            if !quotas.on_writes {
-                writes.open_window();
+            if shows_no_quota(&brokers, broker).await.unwrap_or(false) {
+                tracing::debug!(broker, "no client has a {WRITE_QUOTA}");
+                lane.note_no_quota();
             }
         });
     }
 }
 
-/// `None` if the broker may have quotas that it does not show. Both requests take DescribeConfigs on the cluster.
-async fn look_up(brokers: &Brokers, broker: i32) -> Result<Option<Quotas>> {
+/// Any client's quota counts, since we cannot tell as which user the broker knows us.
+///
+/// Both requests take DescribeConfigs on the cluster. The second is sent only if the first was allowed.
+async fn shows_no_quota(brokers: &Brokers, broker: i32) -> Result<bool> {
     let connection = brokers.connection(&brokers.address_of(broker)?).await?;
     if !connection.is_apache_kafka() {
-        return Ok(None);
+        return Ok(false);
     }
-    let settings = BrokerSettings::read(brokers, broker, &[CALLBACK, FETCH_DEFAULT, WRITE_DEFAULT]).await?;
-    if !settings.shows_unset(CALLBACK) {
-        return Ok(None);
+    let settings = BrokerSettings::read(brokers, broker, &[CALLBACK, DEFAULT_QUOTA]).await?;
+    let has_default = settings.get(DEFAULT_QUOTA).is_some_and(|limit| limit.parse() != Ok(i64::MAX));
+    if has_default || !settings.shows_unset(CALLBACK) {
+        return Ok(false);
     }
     let response = connection.call(&DescribeClientQuotasRequest::default()).await?;
-    let entries = response.entries.unwrap_or_default();
-    let has_quota = |key: &str, default: &str| {
-        let mut values = entries.iter().flat_map(|entry| &entry.values);
-        values.any(|value| value.key.as_str() == key)
-            || settings.get(default).is_some_and(|limit| limit.parse() != Ok(i64::MAX))
-    };
-    Ok((response.error_code == 0).then(|| Quotas {
-        on_fetches: has_quota("consumer_byte_rate", FETCH_DEFAULT),
-        on_writes: has_quota("producer_byte_rate", WRITE_DEFAULT),
-    }))
+    let mut quotas = response.entries.iter().flatten().flat_map(|entry| &entry.values);
+    Ok(response.error_code == 0 && quotas.all(|quota| quota.key.as_str() != WRITE_QUOTA))
 }

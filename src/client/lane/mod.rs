@@ -21,7 +21,7 @@ pub use queue::MAX_REQUEST_BYTES;
 
 use super::Brokers;
 use super::pool::Purpose;
-use super::quota::SendWindow;
+use super::send_window::SendWindow;
 use crate::connection::Connection;
 use crate::{Code, Error, Result, Text, Warning};
 use queue::{CombinedRequest, Queue};
@@ -33,6 +33,8 @@ const MAX_CONNECTIONS_FOR_DISTANCE: usize = 16;
 const CAUTION_AFTER_THROTTLE: Duration = Duration::from_secs(30);
 /// A throttle of this length looks like a stall, so the operator is told its cause.
 const MIN_REPORTED_THROTTLE: Duration = Duration::from_secs(3);
+/// How long workers wait for the connections that are opened ahead. One of those may never be answered.
+const MAX_WAIT_FOR_OPENING: Duration = Duration::from_secs(1);
 /// How often a request that has waited for the whole timeout looks whether a quota is the cause.
 const STARVATION_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -65,6 +67,11 @@ pub trait PartitionRequest: Send + Sync + Sized + 'static {
     /// Whether records have moved.
     fn is_progress(answer: &Self::Answer) -> bool;
 
+    /// For a request of `bytes` that was not throttled, and had its answer after this `time`.
+    fn adjust_window(window: &mut SendWindow, bytes: usize, _time: Duration, _is_progress: bool) {
+        window.grow(bytes);
+    }
+
     /// Sends `requests`, which are sorted by topic, as one. Returns an answer for each, in their order.
     fn exchange(connection: &Connection, requests: &[Self]) -> impl Future<Output = Vec<Self::Answer>> + Send;
 }
@@ -88,7 +95,7 @@ impl<R: PartitionRequest> Lanes<R> {
 
     pub fn to(&self, broker: i32) -> Arc<Lane<R>> {
         let new = || {
-            let state = Mutex::new(LaneState::new());
+            let state = Mutex::new(LaneState::new(SendWindow::new(self.brokers.dialer.patience())));
             Arc::new(Lane { brokers: self.brokers.clone(), broker, state, opening_ahead: Arc::default() })
         };
         self.by_broker.lock().entry(broker).or_insert_with(new).clone()
@@ -99,7 +106,7 @@ pub struct Lane<R: PartitionRequest> {
     brokers: Arc<Brokers>,
     broker: i32,
     state: Mutex<LaneState<R>>,
-    /// Held by [`Self::open_connections`]. Workers wait for those connections, which are ready sooner than a new one.
+    /// Held by [`Self::open_connections`]. Workers wait for those connections, which are mostly ready before a new one.
     opening_ahead: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -112,8 +119,8 @@ struct LaneState<R: PartitionRequest> {
 }
 
 impl<R: PartitionRequest> LaneState<R> {
-    fn new() -> Self {
-        Self { queue: Queue::new(), muted_until: None, window: SendWindow::default(), has_reported_throttle: false }
+    fn new(window: SendWindow) -> Self {
+        Self { queue: Queue::new(), muted_until: None, window, has_reported_throttle: false }
     }
 
     fn was_throttled_lately(&self) -> bool {
@@ -166,9 +173,14 @@ impl<R: PartitionRequest> Lane<R> {
     /// Opens connections in the background, so that the first requests need not wait for them.
     pub fn open_connections(self: Arc<Self>, count: usize) {
         let Ok(opening) = self.opening_ahead.clone().try_lock_owned() else { return };
-        tokio::spawn(async move {
+        let dial = |_| {
+            let lane = self.clone();
             // A failure shows again when a request needs the connection.
-            drop(join_all((0..count).map(|_| self.connection())).await);
+            tokio::spawn(async move { drop(lane.connection().await) })
+        };
+        let dials = join_all((0..count).map(dial));
+        tokio::spawn(async move {
+            let _ = tokio::time::timeout(MAX_WAIT_FOR_OPENING, dials).await;
             drop(opening);
         });
     }
@@ -178,11 +190,10 @@ impl<R: PartitionRequest> Lane<R> {
     }
 
     /// For a broker that says it has no quota. A throttle outweighs that.
-    pub fn open_window(self: Arc<Self>) {
+    pub fn note_no_quota(&self) {
         let mut state = self.state.lock();
         if state.muted_until.is_none() {
-            state.window.open();
-            self.spawn_worker(&mut state);
+            state.window.note_no_quota();
         }
     }
 
@@ -272,10 +283,7 @@ impl<R: PartitionRequest> Lane<R> {
             wanted.map(|part| (part.request, (part.reply, part.queued_at))).unzip();
         let sent_at = Instant::now();
         let answers = if requests.is_empty() { Vec::new() } else { R::exchange(&connection, &requests).await };
-        if answers.iter().any(R::is_progress) {
-            *self.brokers.last_progress.lock() = Some(Instant::now());
-        }
-        self.note_throttle(combined.bytes, sent_at, connection.muted_until());
+        self.note_answer(combined.bytes, sent_at, answers.iter().any(R::is_progress), connection.muted_until());
         // The answers bring on the next requests, which must find this connection free.
         drop(connection);
 
@@ -288,14 +296,21 @@ impl<R: PartitionRequest> Lane<R> {
         }
     }
 
-    /// Adapts the lane to how long the broker has muted a connection after a request of `bytes`, if at all.
-    fn note_throttle(&self, bytes: usize, sent_at: Instant, muted_until: Instant) {
+    /// Adapts the lane to how a request of `bytes` has fared, and to how long the broker has muted its connection.
+    fn note_answer(&self, bytes: usize, sent_at: Instant, is_progress: bool, muted_until: Instant) {
+        if is_progress {
+            *self.brokers.last_progress.lock() = Some(Instant::now());
+        }
         let throttle = muted_until.duration_since(Instant::now());
         let mut state = self.state.lock();
         if muted_until > sent_at {
             state.muted_until = state.muted_until.max(Some(muted_until));
         }
-        state.window.adjust(bytes, throttle);
+        if throttle.is_zero() {
+            R::adjust_window(&mut state.window, bytes, sent_at.elapsed(), is_progress);
+        } else {
+            state.window.note_throttle(throttle);
+        }
         if throttle >= MIN_REPORTED_THROTTLE && !state.has_reported_throttle {
             state.has_reported_throttle = true;
             drop(state);

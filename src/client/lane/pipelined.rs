@@ -30,10 +30,7 @@ impl<R: PartitionRequest> Lane<R> {
 
     /// Takes note of the answer to a request that was admitted.
     pub fn release(self: &Arc<Self>, request: &R, answer: &R::Answer, connection: &Connection, sent_at: Instant) {
-        if R::is_progress(answer) {
-            *self.brokers.last_progress.lock() = Some(Instant::now());
-        }
-        self.note_throttle(request.bytes(), sent_at, connection.muted_until());
+        self.note_answer(request.bytes(), sent_at, R::is_progress(answer), connection.muted_until());
         let mut state = self.state.lock();
         state.queue.bytes_in_flight -= request.bytes();
         self.spawn_worker(&mut state);

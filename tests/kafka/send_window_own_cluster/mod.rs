@@ -1,4 +1,4 @@
-//! At a distance, a replay starts at full speed only where the broker shows that it has no quota.
+//! How much a replay sends at once to a distant broker: little under a quota or on a slow link, and else soon much.
 
 use harness::{Builder, Kafka, Proxy, Record, now_ms};
 
@@ -37,13 +37,16 @@ fn assert_runs_up_little_debt(kafka: &Kafka, proxy: &Proxy) {
 #[test]
 fn a_replay_starts_slowly_only_if_some_client_has_a_quota() {
     let (kafka, proxy) = &start_behind_proxy(Kafka::builder());
-    let topics = filled(kafka, 1);
+    let source = filled(kafka, 1);
+    let most_writes_in_flight = || {
+        let topics = source.afresh(1);
+        let run = topics.replay(&format!("{ALL} --job-id job --brokers {}", proxy.bootstrap()));
+        topics.assert_copied(&run, &source.originals());
+        proxy.take_most_writes_in_flight()
+    };
 
-    let run = topics.replay(&format!("{ALL} --job-id job --brokers {}", proxy.bootstrap()));
-
-    topics.assert_copied(&run, &topics.originals());
-    // In a slow start, each of these batches would fill the window alone.
-    assert!(proxy.take_most_writes_in_flight() >= 3);
+    // In a slow start, each batch would fill the window alone. A busy machine can look like a slow link for one run.
+    assert!((0..5).any(|_| most_writes_in_flight() >= 3));
 
     let quota = "--alter --entity-type clients --entity-name limited --add-config producer_byte_rate=1000";
     kafka.tool("configs", quota).exits(0);
@@ -51,8 +54,20 @@ fn a_replay_starts_slowly_only_if_some_client_has_a_quota() {
 }
 
 #[test]
+fn a_slow_link_is_given_no_more_than_it_carries_within_the_timeout() {
+    let (kafka, proxy) = &start_behind_proxy(Kafka::builder());
+    let topics = filled(kafka, 1);
+    // Half of the records in one batch would take longer than the timeout.
+    proxy.limit_uploads(80_000);
+
+    let run = topics.replay(&format!("{ALL} --job-id job --brokers {} --timeout 4s", proxy.bootstrap()));
+
+    topics.assert_copied(&run, &topics.originals());
+}
+
+#[test]
 fn a_replay_starts_slowly_where_a_plug_in_sets_the_quotas() {
-    let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/distant_quotas_own_cluster/HiddenQuota.java");
+    let plugin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kafka/send_window_own_cluster/HiddenQuota.java");
     let builder = Kafka::builder().plugin(plugin).property("client.quota.callback.class", "HiddenQuota");
     let (kafka, proxy) = &start_behind_proxy(builder);
 
