@@ -73,8 +73,8 @@ func chart(found *results) (string, error) {
 		}
 		y += barGap
 	}
-	draw(`<text x="%d" y="%d">Medians of %d runs. Kafka %s shares %d cores with the client. Longer is faster.</text>`,
-		barsLeft, y+10, len(all[0].Runs), html.EscapeString(found.Kafka), found.Cores)
+	draw(`<text x="%d" y="%d">Medians. Kafka %s shares %d cores with the client. Longer is faster.</text>`,
+		barsLeft, y+10, html.EscapeString(found.Kafka), found.Cores)
 	draw(`</svg>`)
 	return svg.String(), nil
 }
