@@ -28,7 +28,9 @@ public class HiddenQuota implements ClientQuotaCallback {
         return false;
     }
 
+    // Older brokers require it.
     @Override
+    @SuppressWarnings("removal")
     public boolean updateClusterMetadata(Cluster cluster) {
         return false;
     }
