@@ -101,19 +101,25 @@ impl Topic {
     /// The same for a topic that is about to be written.
     pub(crate) fn prepare_writes(&self) {
         self.open_connections(&self.client().0.produce_lanes);
-        let leaders = (0..self.partition_count()).filter_map(|partition| self.leader(partition).ok());
-        leaders.for_each(|leader| self.client().look_for_write_quota(leader.broker));
+        self.partitions_by_leader().into_keys().for_each(|broker| self.client().look_for_write_quota(broker));
     }
 
     fn open_connections<R: PartitionRequest>(&self, lanes: &Lanes<R>) {
         if !self.client().is_distant() {
             return;
         }
-        let mut led = BTreeMap::<i32, usize>::new();
-        self.0.leaders.current.lock().iter().for_each(|leader| *led.entry(leader.broker).or_default() += 1);
-        for (&broker, &partitions) in led.range(0..) {
+        for (broker, partitions) in self.partitions_by_leader() {
             lanes.to(broker).open_connections(partitions.min(MAX_CONNECTIONS_AHEAD));
         }
+    }
+
+    /// How many partitions each broker leads.
+    fn partitions_by_leader(&self) -> BTreeMap<i32, usize> {
+        let mut led = BTreeMap::new();
+        for leader in self.0.leaders.current.lock().iter().filter(|leader| leader.broker >= 0) {
+            *led.entry(leader.broker).or_default() += 1;
+        }
+        led
     }
 
     /// Returns once one of `partitions` has no leader, at the earliest after the time that an election takes.

@@ -71,8 +71,7 @@ impl<'a> Run<'a> {
             scanner = scanner.for_light_work();
         }
         if plan.is_distant() {
-            let partitions = plan.sources().flat_map(|source| &source.partitions).filter(|frozen| !frozen.is_empty());
-            scanner = scanner.for_distance(partitions.count());
+            scanner = scanner.for_distance(plan.sources().flat_map(FrozenSlice::partitions_with_offsets).count());
         }
         let is_shown = preview.is_some_and(Preview::wants_more);
         let topics = plan.sources.iter().map(|topic| {
